@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "core/device_info.hpp"
+#include "core/precision.hpp"
+
+namespace gemmscope {
+
+/// Device memory, aligned to 256 bytes and freed with its last owner.
+using Buffer = std::shared_ptr<std::byte>;
+
+/// A cudaStream_t on a GPU; null on a CPU.
+using Stream = void*;
+
+/// Enqueues call number `index` of a burst.
+using Call = std::function<void(int index, Stream stream)>;
+
+/// Runs recorded calls back to back, waits, and returns the device seconds that they took together.
+using Burst = std::function<double()>;
+
+/// Chosen rows of a dense row-major matrix in device memory.
+struct RowSample {
+  const void* data = nullptr;
+  Type type = Type::f32;
+  std::span<const std::int64_t> rows;
+};
+
+/// A processor and its memory. Work is ordered as it is issued; a failure throws DeviceError.
+class Device {
+ public:
+  Device() = default;
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  [[nodiscard]] virtual const DeviceInfo& info() const = 0;
+  /// Measures what each unit and the DRAM can do. Takes about a second.
+  virtual Peaks measure_ceilings() = 0;
+  virtual Telemetry telemetry() = 0;
+
+  virtual std::size_t free_bytes() = 0;
+  /// Throws OutOfMemory if there is no room.
+  virtual Buffer allocate(std::size_t bytes) = 0;
+  virtual void upload(void* to, const void* host, std::size_t bytes) = 0;
+  virtual void download(void* host, const void* from, std::size_t bytes) = 0;
+  virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
+  virtual void fill(void* to, std::byte value, std::size_t bytes) = 0;
+  /// Rounds `count` numbers to nearest, ties to even. May work in place if the sizes are equal.
+  virtual void convert(void* to, Type to_type, const void* from, Type from_type,
+                       std::size_t count) = 0;
+  /// A hash that depends on every byte and on its place. `data` is aligned to 8 bytes.
+  virtual std::uint64_t checksum(const void* data, std::size_t bytes) = 0;
+  /// The dot product in FP64 of each row of `x` with each row of `w`, by rows of `x`.
+  virtual std::vector<double> dot_fp64(const RowSample& x, const RowSample& w, std::int64_t k) = 0;
+
+  /// The stream that all of the above uses.
+  virtual Stream stream() = 0;
+  virtual void synchronize() = 0;
+  /// Records `calls` calls for replay; `call` may be kept. If `cold`, each replay first evicts the
+  /// last-level cache, outside the timed region. A burst must not outlive its device.
+  virtual Burst record(Call call, int calls, bool cold) = 0;
+
+  /// Wall-clock seconds from any fixed moment. Virtual, as is `rest`, so that tests can script
+  /// time.
+  virtual double now();
+  virtual void rest(double seconds);
+};
+
+}  // namespace gemmscope

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/precision.hpp"
+
+namespace gemmscope {
+
+enum class Backend : std::uint8_t { cpu, cuda };
+
+/// What a device is.
+struct DeviceInfo {
+  Backend backend = Backend::cpu;
+  std::string name;
+  std::string uuid;             ///< Empty on a CPU.
+  std::string instruction_set;  ///< "sm_90", or a CPU's best, such as "AVX-512 BF16".
+  int capability = 0;           ///< 90 for compute capability 9.0; 0 on a CPU.
+  int cores = 0;                ///< SMs, or the CPU threads in use.
+  std::optional<double> max_mhz;
+  std::size_t memory_bytes = 0;
+  std::size_t cache_bytes = 0;             ///< The last-level cache.
+  std::size_t shared_bytes_per_block = 0;  ///< The most shared memory that a block may ask for.
+  std::vector<Unit> units;                 ///< The hardware that it has.
+  /// By result-file key: "driver_version", "cuda_version", "cublas_version", "onednn_version".
+  std::map<std::string, std::string> versions;
+};
+
+/// The rate of one unit.
+struct Peak {
+  double tflops = 0;
+  std::optional<double> mhz;  ///< The clock that a datasheet's figure assumes.
+};
+
+/// The rates that speed-of-light percentages are taken against.
+struct Peaks {
+  bool measured = false;  ///< False for a datasheet's figures.
+  std::map<Unit, Peak> compute;
+  double dram_gbps = 0;
+  std::optional<double> launch_us;  ///< An empty call's time. Never on a datasheet.
+};
+
+/// The state of a device at one moment. What cannot be read is left out.
+struct Telemetry {
+  std::optional<double> sm_mhz;
+  std::vector<std::string> throttle_reasons;  ///< Such as "power cap".
+};
+
+}  // namespace gemmscope

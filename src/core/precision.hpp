@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace gemmscope {
+
+/// How one number is stored. `tf32` is an `f32` whose low 13 bits are zero.
+enum class Type : std::uint8_t { f64, f32, tf32, f16, bf16 };
+
+std::size_t size_of(Type type);
+std::string_view name_of(Type type);
+
+/// The hardware that multiplies. It fixes both the peak rate and how sums are rounded.
+enum class Unit : std::uint8_t {
+  fp32,         ///< FP32 FMAs on CUDA cores or a CPU's vector units.
+  fp16,         ///< Packed FP16 FMAs on CUDA cores, folded into FP32 (see kLongestFp16Sum).
+  tensor_tf32,  ///< Tensor Cores, whose FP32 sums are truncated and not rounded.
+  tensor_fp16,
+  tensor_bf16,  ///< On a CPU: AMX or AVX-512 BF16.
+};
+
+/// A kernel on Unit::fp16 adds at most this many products in FP16 before it folds them into FP32.
+inline constexpr int kLongestFp16Sum = 256;
+
+std::string_view name_of(Unit unit);
+bool is_tensor(Unit unit);
+
+/// One row of the table of number formats.
+struct Precision {
+  std::string_view name;
+  Type operand;  ///< Of X and W.
+  Type output;   ///< Of Y, unless the problem asks for FP32.
+  Unit unit;     ///< The fastest hardware for it, which vendor libraries use.
+};
+
+std::span<const Precision> precisions();
+
+/// The row of that name. Throws InputError, listing the known names, if there is none.
+const Precision& precision_named(std::string_view name);
+
+}  // namespace gemmscope

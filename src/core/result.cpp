@@ -1,0 +1,16 @@
+#include "core/result.hpp"
+
+#include "core/statistics.hpp"
+
+namespace gemmscope {
+
+std::string Result::name() const { return case_name + '/' + size + '/' + precision + '/' + kernel; }
+
+double Result::time_us() const {
+  std::vector<double> times;
+  times.reserve(samples.size());
+  for (const Sample& sample : samples) times.push_back(sample.device_us);
+  return median(times);
+}
+
+}  // namespace gemmscope

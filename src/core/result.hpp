@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/device_info.hpp"
+#include "core/precision.hpp"
+
+namespace gemmscope {
+
+enum class Status : std::uint8_t { ok, wrong, skipped };
+
+/// One repetition: a burst of calls.
+struct Sample {
+  std::int64_t calls = 0;
+  double device_us = 0;  ///< Per call.
+  double host_us = 0;    ///< CPU time per call, as Google Benchmark counts it.
+};
+
+/// One row: a kernel on a problem.
+struct Result {
+  std::string case_name;  ///< "layer1", "layer2", "mlp" or "gemm".
+  std::string size;       ///< "512x8192x27648", or the batch for an MLP.
+  std::string precision;
+  std::string kernel;
+  bool vendor = false;
+
+  Status status = Status::ok;
+  std::string reason;  ///< Why it is wrong or skipped.
+  std::string label;   ///< The configuration that ran.
+  Unit unit = Unit::fp32;
+
+  std::int64_t m = 0;  ///< For an MLP, the shape of its first layer.
+  std::int64_t n = 0;
+  std::int64_t k = 0;
+  double flops = 0;
+  double least_bytes = 0;
+
+  std::vector<Sample> samples;    ///< Empty unless the status is ok.
+  std::optional<double> call_us;  ///< Host time to enqueue one call without a graph.
+  std::optional<double> sm_mhz;
+  std::vector<std::string> throttle_reasons;
+
+  std::optional<double> mse;           ///< Against the FP32 reference on the original operands.
+  std::optional<double> rel_error;     ///< Against FP64 on the original operands.
+  std::optional<double> kernel_error;  ///< Against FP64 on the operands as rounded.
+
+  /// CASE/SIZE/PRECISION/KERNEL.
+  [[nodiscard]] std::string name() const;
+  /// The row's figure: the median device time of a call. Needs samples.
+  [[nodiscard]] double time_us() const;
+};
+
+/// What was measured, and where. Analysis and reports read nothing else.
+struct Run {
+  DeviceInfo device;
+  Peaks peaks;                    ///< The datasheet's, or the ceilings where there is none.
+  std::optional<Peaks> ceilings;  ///< As measured in this run.
+  /// By result-file key: date, commit, data source, seed, fill, timing mode, environment.
+  std::map<std::string, std::string> context;
+  std::vector<Result> results;
+};
+
+}  // namespace gemmscope
