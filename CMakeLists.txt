@@ -24,5 +24,13 @@ find_package(fmt REQUIRED)
 include(cmake/cuda.cmake)
 
 add_subdirectory(src/core)
+add_subdirectory(src/analysis)
+add_subdirectory(src/io)
+add_subdirectory(src/report)
 add_subdirectory(src/cuda)
 add_subdirectory(kernels)
+
+if(GEMMSCOPE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -34,6 +34,7 @@ struct DeviceInfo {
 struct Peak {
   double tflops = 0;
   std::optional<double> mhz;  ///< The clock that a datasheet's figure assumes.
+  bool measured = false;      ///< Among a datasheet's figures: this one had to be measured.
 };
 
 /// The rates that speed-of-light percentages are taken against.

@@ -1,6 +1,7 @@
 #include "core/precision.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <vector>

@@ -1,0 +1,52 @@
+#include "analysis/rows.hpp"
+
+#include <map>
+#include <string>
+#include <utility>
+
+#include "core/statistics.hpp"
+
+namespace gemmscope {
+
+bool is_timed(const Result& row) { return row.status == Status::ok && !row.samples.empty(); }
+
+std::optional<double> spread(const Result& row) {
+  if (row.samples.size() < 2) return std::nullopt;
+  std::vector<double> times;
+  times.reserve(row.samples.size());
+  for (const Sample& sample : row.samples) times.push_back(sample.device_us);
+  return (quantile(times, 0.75) - quantile(times, 0.25)) / 2 / median(times);
+}
+
+std::vector<std::vector<Result>> groups_of(std::span<const Result> rows) {
+  std::vector<std::vector<Result>> groups;
+  std::map<std::pair<std::string, std::string>, std::size_t> places;
+  for (const Result& row : rows) {
+    const auto [place, is_new] = places.try_emplace({row.case_name, row.size}, groups.size());
+    if (is_new) groups.emplace_back();
+    groups[place->second].push_back(row);
+  }
+  return groups;
+}
+
+const Result* fastest(std::span<const Result> group,
+                      const std::function<bool(const Result&)>& wanted) {
+  const Result* best = nullptr;
+  for (const Result& row : group) {
+    if (!is_timed(row) || !wanted(row)) continue;
+    if (best == nullptr || row.time_us() < best->time_us()) best = &row;
+  }
+  return best;
+}
+
+const Result* baseline_of(std::span<const Result> group) {
+  return fastest(group,
+                 [](const Result& row) { return row.precision == "fp32" && !is_tensor(row.unit); });
+}
+
+std::optional<double> speedup(const Result& row, const Result* baseline) {
+  if (baseline == nullptr || !is_timed(row)) return std::nullopt;
+  return baseline->time_us() / row.time_us();
+}
+
+}  // namespace gemmscope

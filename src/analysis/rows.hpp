@@ -1,0 +1,33 @@
+#pragma once
+
+// Rows against each other. A group is the rows of one case and size.
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/result.hpp"
+
+namespace gemmscope {
+
+/// Whether the row is verified and has a time.
+bool is_timed(const Result& row);
+
+/// Half the range of the middle half of a timed row's samples, over their median. Empty for one.
+std::optional<double> spread(const Result& row);
+
+/// The groups, and the rows in each, in the order of their first appearance.
+std::vector<std::vector<Result>> groups_of(std::span<const Result> rows);
+
+/// The fastest timed row that is `wanted`; null if there is none.
+const Result* fastest(std::span<const Result> group,
+                      const std::function<bool(const Result&)>& wanted);
+
+/// What speed-ups are over: the fastest fp32 row off the Tensor Cores, a vendor's included.
+const Result* baseline_of(std::span<const Result> group);
+
+/// The baseline's time over the row's. Empty if either has none.
+std::optional<double> speedup(const Result& row, const Result* baseline);
+
+}  // namespace gemmscope

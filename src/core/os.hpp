@@ -1,0 +1,58 @@
+#pragma once
+
+// Every call to the operating system, so that a port to another one touches only os.cpp.
+
+#include <cstddef>
+#include <cstdio>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace gemmscope::os {
+
+/// Whether `stream`, such as stdout or stderr, is a terminal.
+bool is_terminal(std::FILE* stream);
+
+std::optional<std::string> get_env(const char* name);
+/// Neither of these may run while another thread reads the environment.
+void set_env(const char* name, const char* value);
+void unset_env(const char* name);
+
+std::string host_name();
+std::string cpu_name();
+/// The CPUs that this process may keep busy, given its affinity mask and its container's quota.
+int usable_cpus();
+/// The size of the largest CPU cache, or 0 if the system does not say.
+std::size_t last_level_cache_bytes();
+/// Both respect a container's memory limit.
+std::size_t total_memory_bytes();
+std::size_t available_memory_bytes();
+
+/// What a control group and its ancestors allow. An empty field is no limit.
+struct GroupLimits {
+  std::optional<std::size_t> memory_bytes;
+  std::optional<std::size_t> free_bytes;  ///< Counts file cache that can be dropped as free.
+  std::optional<double> cpus;
+};
+
+/// The limits on this process, from the `proc` and `sys` folders under `root`.
+GroupLimits group_limits(const std::filesystem::path& root = "/");
+
+/// A shared library, which stays loaded; null if it is absent.
+void* load_library(const char* name);
+/// Null if `library` is null or has no such symbol.
+void* find_symbol(void* library, const char* name);
+
+/// From now on the first SIGINT or SIGTERM only sets `interrupted`. A second one ends the process.
+void catch_interrupts();
+bool interrupted();
+
+/// Throws InputError if `replace_file` could not write to `path`. Changes nothing.
+void check_writable(const std::filesystem::path& path);
+
+/// Gives `path` these contents, or throws InputError and leaves it as it was. A symbolic link is
+/// followed and an old file's permissions are kept. A pipe or a device is simply written to.
+void replace_file(const std::filesystem::path& path, std::string_view contents);
+
+}  // namespace gemmscope::os

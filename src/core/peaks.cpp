@@ -1,0 +1,84 @@
+#include "core/peaks.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+namespace gemmscope {
+namespace {
+
+/// Dense FMAs per SM per clock, with FP32 sums on the Tensor Cores. 0 where there is no such unit,
+/// or no sure figure for it.
+struct Design {
+  int capability;
+  int fp32;
+  int fp16;
+  int tensor_tf32;
+  int tensor_fp16;
+  int tensor_bf16;
+};
+
+// The capability alone does not fix the rates: GeForce halves Tensor Core work that sums in FP32.
+constexpr Design kTuring{75, 64, 128, 0, 512, 0};
+constexpr Design kAmpere{80, 64, 256, 512, 1024, 1024};
+constexpr Design kAmpereGeForce{86, 128, 128, 0, 256, 256};
+constexpr Design kAda{89, 128, 128, 256, 512, 512};
+constexpr Design kAdaGeForce{89, 128, 128, 128, 256, 256};
+constexpr Design kHopper{90, 128, 256, 1024, 2048, 2048};
+constexpr Design kBlackwellGeForce{120, 128, 128, 0, 256, 256};
+
+struct Product {
+  std::string_view name;  ///< Whole, as the driver gives it: a Ti or a laptop part is another card.
+  Design design;
+  int sms;  ///< A MIG slice or a cut-down part of the same name has fewer.
+  double mhz;
+  double tensor_mhz;  ///< Hopper's datasheets assume a lower clock for the Tensor Cores.
+  double dram_gbps;
+};
+
+constexpr std::array kProducts{
+    Product{"Tesla T4", kTuring, 40, 1590, 1590, 320},
+    Product{"NVIDIA A100-SXM4-80GB", kAmpere, 108, 1410, 1410, 2039},
+    Product{"NVIDIA GeForce RTX 3090", kAmpereGeForce, 82, 1695, 1695, 936},
+    Product{"NVIDIA GeForce RTX 4060", kAdaGeForce, 24, 2460, 2460, 272},
+    Product{"NVIDIA GeForce RTX 4090", kAdaGeForce, 128, 2520, 2520, 1008},
+    Product{"NVIDIA L4", kAda, 58, 2040, 2040, 300},
+    Product{"NVIDIA H100 80GB HBM3", kHopper, 132, 1980, 1830, 3350},
+    Product{"NVIDIA H100 PCIe", kHopper, 114, 1755, 1620, 2000},
+    Product{"NVIDIA H200", kHopper, 132, 1980, 1830, 4800},
+    Product{"NVIDIA GeForce RTX 5090", kBlackwellGeForce, 170, 2407, 2407, 1792},
+};
+
+}  // namespace
+
+std::optional<Peaks> datasheet_peaks(const DeviceInfo& device) {
+  const auto* product = std::ranges::find(kProducts, device.name, &Product::name);
+  if (product == kProducts.end() || product->design.capability != device.capability ||
+      product->sms != device.cores) {
+    return std::nullopt;
+  }
+  Peaks peaks{.dram_gbps = product->dram_gbps};
+  const auto add = [&](Unit unit, int fmas) {
+    if (fmas == 0) return;
+    const double mhz = is_tensor(unit) ? product->tensor_mhz : product->mhz;
+    peaks.compute[unit] = {.tflops = 2 * mhz * fmas * product->sms / 1e6, .mhz = mhz};
+  };
+  add(Unit::fp32, product->design.fp32);
+  add(Unit::fp16, product->design.fp16);
+  add(Unit::tensor_tf32, product->design.tensor_tf32);
+  add(Unit::tensor_fp16, product->design.tensor_fp16);
+  add(Unit::tensor_bf16, product->design.tensor_bf16);
+  return peaks;
+}
+
+Peaks choose_peaks(const DeviceInfo& device, const Peaks& ceilings) {
+  Peaks peaks =
+      datasheet_peaks(device).value_or(Peaks{.measured = true, .dram_gbps = ceilings.dram_gbps});
+  for (const auto& [unit, ceiling] : ceilings.compute) {
+    peaks.compute.try_emplace(unit, Peak{.tflops = ceiling.tflops, .measured = true});
+  }
+  peaks.launch_us = ceilings.launch_us;
+  return peaks;
+}
+
+}  // namespace gemmscope

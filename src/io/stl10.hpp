@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <string_view>
+#include <vector>
+
+namespace gemmscope {
+
+inline constexpr std::size_t kStl10Side = 96;
+inline constexpr std::size_t kStl10Channels = 3;
+inline constexpr std::size_t kStl10Features = kStl10Channels * kStl10Side * kStl10Side;
+inline constexpr int kStl10Classes = 10;
+
+/// Labelled images, one after another.
+struct Images {
+  std::vector<std::uint8_t> pixels;  ///< By image, channel, row and column, as PyTorch has them.
+  std::vector<std::uint8_t> labels;  ///< From 1, as in the file.
+
+  [[nodiscard]] std::size_t count() const { return labels.size(); }
+};
+
+/// Reads the first `most` images, or all if there are fewer, of `split` ("test" or "train") from
+/// STL-10's official binary files in `folder`. Throws InputError that names the file and the fault.
+Images read_stl10(const std::filesystem::path& folder, std::string_view split, std::size_t most);
+
+}  // namespace gemmscope

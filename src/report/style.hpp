@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace gemmscope {
+
+/// No line of a terminal report is wider.
+inline constexpr std::size_t kReportWidth = 100;
+
+/// Marks text up for a terminal, or leaves it plain.
+struct Style {
+  bool colour = false;
+
+  [[nodiscard]] std::string bold(std::string_view text) const;
+  [[nodiscard]] std::string dim(std::string_view text) const;
+  [[nodiscard]] std::string good(std::string_view text) const;
+  [[nodiscard]] std::string bad(std::string_view text) const;
+};
+
+/// In colour if stdout is a terminal that has it and NO_COLOR is not set.
+Style stdout_style();
+
+}  // namespace gemmscope

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "core/result.hpp"
+#include "report/style.hpp"
+
+namespace gemmscope {
+
+/// The closing lines: each case's gain from Tensor Cores, what bounds it, and any wrong rows.
+std::string format_summary(const Run& run, Style style);
+
+}  // namespace gemmscope

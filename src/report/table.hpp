@@ -1,0 +1,19 @@
+#pragma once
+
+// The terminal report. Print the header, each group as it is measured, then the summary.
+
+#include <span>
+#include <string>
+
+#include "core/result.hpp"
+#include "report/style.hpp"
+
+namespace gemmscope {
+
+/// The device, its peaks, and the context's "data_source" and "timing_mode". Reads no results.
+std::string format_header(const Run& run, Style style);
+
+/// The rows of one case and size, in the order given, after an empty line and a heading.
+std::string format_group(std::span<const Result> group, const Run& run, Style style);
+
+}  // namespace gemmscope

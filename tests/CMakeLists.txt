@@ -1,0 +1,22 @@
+find_package(GTest REQUIRED)
+find_package(nlohmann_json 3 REQUIRED)
+
+# One program and one process for all tests, since starting a GPU takes seconds.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_executable(gemmscope_tests paths.cpp ${support} ${sources})
+target_include_directories(gemmscope_tests PRIVATE ${PROJECT_SOURCE_DIR} .)
+target_link_libraries(gemmscope_tests PRIVATE GTest::gmock GTest::gtest_main
+                                              nlohmann_json::nlohmann_json)
+foreach(part core analysis io report cpu cuda kernels study bench)
+  target_link_libraries(gemmscope_tests PRIVATE $<TARGET_NAME_IF_EXISTS:gemmscope_${part}>)
+endforeach()
+if(TARGET gemmscope)
+  add_dependencies(gemmscope_tests gemmscope)
+endif()
+# Optimizing GoogleTest's macros would take longer than running them.
+target_compile_options(gemmscope_tests PRIVATE -O1)
+set_source_files_properties(paths.cpp PROPERTIES COMPILE_DEFINITIONS
+  "GEMMSCOPE_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";GEMMSCOPE_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
+
+add_test(NAME gemmscope_tests COMMAND gemmscope_tests)
