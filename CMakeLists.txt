@@ -27,6 +27,7 @@ add_subdirectory(src/core)
 add_subdirectory(src/analysis)
 add_subdirectory(src/io)
 add_subdirectory(src/report)
+add_subdirectory(src/study)
 add_subdirectory(src/cuda)
 add_subdirectory(kernels)
 

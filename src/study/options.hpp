@@ -1,0 +1,63 @@
+#pragma once
+
+// What a study is asked to do.
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/precision.hpp"
+#include "io/stl10.hpp"
+
+namespace gemmscope {
+
+/// How generated operands are filled. `uniform` is in [-1, 1].
+enum class Fill : std::uint8_t { normal, uniform, ones, zeros };
+
+std::string_view name_of(Fill fill);
+/// Throws InputError, listing the known names, if there is no such fill.
+Fill fill_named(std::string_view name);
+
+/// How rows are timed.
+struct Timing {
+  bool warm = false;       ///< One set of operands, left in the cache.
+  bool sustained = false;  ///< No rests, and samples only once the clock has settled.
+  int repetitions = 9;
+  bool interleave = true;               ///< Shuffle the repetitions of a problem's rows.
+  std::optional<double> burst_seconds;  ///< Else 2 ms, or 100 ms if sustained. At least one call.
+  std::optional<int> burst_calls;       ///< Overrides `burst_seconds`.
+  double warmup_seconds = 0;            ///< Least time that each row runs before its first sample.
+};
+
+/// What every study takes.
+struct StudyOptions {
+  std::vector<std::string> precisions;  ///< Empty for all that the device's kernels have.
+  std::vector<std::string> kernels;     ///< Empty for all, with lessons on small problems only.
+  std::string filter;                   ///< As --benchmark_filter.
+  std::uint64_t seed = 1;
+  Fill fill = Fill::normal;
+  bool fp32_output = false;  ///< Bare GEMMs write FP32 in every precision.
+  Timing timing;
+  /// If set, our kernels run their fastest configuration, and the winners are kept in this file.
+  std::optional<std::filesystem::path> tune_cache;
+};
+
+/// The MLP, whose study has the cases "layer1", "layer2" and "mlp" at each batch.
+struct MlpOptions {
+  std::vector<std::int64_t> batches;  ///< Empty for `default_batches`.
+  std::int64_t features = kStl10Features;
+  std::int64_t hidden = 8192;
+  std::int64_t classes = kStl10Classes;
+  float mean = 0;
+  float std = 1;
+  /// `features` bytes an image, repeated to fill a batch. Empty for seeded synthetic images.
+  std::vector<std::uint8_t> pixels;
+  std::string pixel_source;  ///< Where `pixels` came from, for the run's context.
+  /// Hand back the logits. Needs one batch and one precision.
+  bool keep_logits = false;
+};
+
+}  // namespace gemmscope

@@ -1,0 +1,69 @@
+#pragma once
+
+// A study in two steps: plan it, which finds all bad input, and then run it.
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/kernel.hpp"
+#include "core/result.hpp"
+#include "core/shape.hpp"
+#include "study/options.hpp"
+
+namespace gemmscope {
+
+/// The rows of one case and size in one precision, which share their operands.
+struct Trial {
+  std::vector<Problem> layers;         ///< One GEMM, or the two of an MLP.
+  std::vector<const Kernel*> kernels;  ///< One for each row.
+};
+
+/// The rows of one case and size. They are timed interleaved.
+struct Group {
+  std::string case_name;
+  std::string size;
+  std::vector<Trial> trials;
+};
+
+struct Plan {
+  StudyOptions options;
+  std::optional<MlpOptions> mlp;
+  std::vector<Group> groups;
+  const Kernel* reference = nullptr;  ///< The vendor's kernel, whose fp32 checks every element.
+
+  /// CASE/SIZE/PRECISION/KERNEL of every row, in order.
+  [[nodiscard]] std::vector<std::string> row_names() const;
+};
+
+std::vector<std::int64_t> default_batches(Backend backend);
+
+/// Both throw InputError for an unknown kernel or precision, a selection of nothing, or a problem
+/// that does not fit in memory. `kernels` must outlive the plan.
+Plan plan_mlp(MlpOptions mlp, const StudyOptions& options, Device& device,
+              std::span<const Kernel> kernels = registered_kernels());
+Plan plan_shapes(std::span<const Shape> shapes, const StudyOptions& options, Device& device,
+                 std::span<const Kernel> kernels = registered_kernels());
+
+/// What a study tells its caller on the way. Any of these may be empty.
+struct Listener {
+  /// The device, peaks and context are known; there are no results yet.
+  std::function<void(const Run& run)> started;
+  /// Work begins on group number `done`, from 0, which is called `name`.
+  std::function<void(std::size_t done, std::size_t total, std::string_view name)> progress;
+  std::function<void(std::span<const Result> group, const Run& run)> group_done;
+  std::function<void(std::string_view message)> warning;
+  /// With `keep_logits`: [batch, classes], from the fastest verified MLP row.
+  std::function<void(std::span<const float> logits, const Result& row)> logits;
+};
+
+/// Verifies and times every row. The context has "data_source", "seed", "fill", "timing_mode" and
+/// "cache_mode". After os::interrupted() it returns the groups that were finished. Throws
+/// DeviceError.
+Run run_study(const Plan& plan, Device& device, const Listener& listener = {});
+
+}  // namespace gemmscope
