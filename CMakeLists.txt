@@ -22,12 +22,14 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 include(cmake/cuda.cmake)
+include(cmake/onednn.cmake)
 
 add_subdirectory(src/core)
 add_subdirectory(src/analysis)
 add_subdirectory(src/io)
 add_subdirectory(src/report)
 add_subdirectory(src/study)
+add_subdirectory(src/cpu)
 add_subdirectory(src/cuda)
 add_subdirectory(kernels)
 

@@ -11,3 +11,7 @@ function(gemmscope_kernel_folder folder)
   target_link_libraries(${target} PUBLIC gemmscope_core ${ARGN})
   target_link_libraries(gemmscope_kernels INTERFACE ${target} $<TARGET_OBJECTS:${target}>)
 endfunction()
+
+if(GEMMSCOPE_HAVE_ONEDNN)
+  gemmscope_kernel_folder(cpu gemmscope::onednn)
+endif()

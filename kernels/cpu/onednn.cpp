@@ -1,0 +1,168 @@
+// oneDNN's matmul: the vendor kernel of the CPU, with bias and ReLU fused.
+//
+// It can read W as it lies, or from a copy that it has packed for its inner loop, as an inference
+// engine would keep. Either may be faster, so both are configurations and the label says which ran.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <oneapi/dnnl/dnnl.hpp>
+#include <unordered_map>
+#include <utility>
+
+#include "core/errors.hpp"
+#include "core/kernel.hpp"
+
+namespace gemmscope {
+namespace {
+
+using Descriptor = dnnl::memory::desc;
+using Layout = dnnl::memory::format_tag;
+using Plan = dnnl::matmul::primitive_desc;
+
+/// Runs `action`, turning oneDNN's errors into ours.
+template <typename Action>
+auto checked(const Action& action) {
+  try {
+    return action();
+  } catch (const dnnl::error& error) {
+    const std::string message = fmt::format("oneDNN {}", error.what());
+    if (error.status == dnnl_unimplemented) throw Unsupported(message);
+    if (error.status == dnnl_out_of_memory) throw OutOfMemory(message);
+    throw DeviceError(message);
+  }
+}
+
+Descriptor matrix(std::int64_t rows, std::int64_t columns, Type type, Layout layout) {
+  using DataType = dnnl::memory::data_type;
+  return {{rows, columns}, type == Type::bf16 ? DataType::bf16 : DataType::f32, layout};
+}
+
+/// oneDNN multiplies by a K x N matrix, so our row-major W[N, K] is its column-major.
+Descriptor weights(const Problem& problem, Layout layout = Layout::ba) {
+  return matrix(problem.k, problem.n, problem.precision->operand, layout);
+}
+
+Plan make_plan(const Problem& problem, Layout weight_layout, const dnnl::engine& engine) {
+  const Descriptor x = matrix(problem.m, problem.k, problem.precision->operand, Layout::ab);
+  const Descriptor w = weights(problem, weight_layout);
+  const Descriptor y = matrix(problem.m, problem.n, problem.output, Layout::ab);
+  const Descriptor bias = problem.epilogue == Epilogue::none
+                              ? Descriptor()
+                              : matrix(1, problem.n, Type::f32, Layout::ab);
+
+  dnnl::primitive_attr attributes;
+  // Otherwise ONEDNN_DEFAULT_FPMATH_MODE lets it round FP32 operands to BF16.
+  attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
+  dnnl::post_ops after;
+  const bool relu = problem.epilogue == Epilogue::bias_relu;
+#if DNNL_VERSION_MAJOR >= 3
+  if (relu) after.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
+  attributes.set_post_ops(after);
+  return {engine, x, w, bias, y, attributes};
+#else
+  if (relu) after.append_eltwise(1, dnnl::algorithm::eltwise_relu, 0, 0);
+  attributes.set_post_ops(after);
+  return {dnnl::matmul::desc(x, w, bias, y), attributes, engine};
+#endif
+}
+
+class Matmul {
+ public:
+  Matmul(const Problem& problem, dnnl::engine engine, const Plan& plan,
+         std::span<const Operands> sets, Device& device)
+      : engine_(std::move(engine)),
+        stream_(engine_),
+        matmul_(plan),
+        x_(wrap(plan.src_desc(), nullptr)),
+        w_(wrap(plan.weights_desc(), nullptr)),
+        bias_(wrap(plan.bias_desc(), nullptr)),
+        y_(wrap(plan.dst_desc(), nullptr)),
+        arguments_{{DNNL_ARG_SRC, x_}, {DNNL_ARG_WEIGHTS, w_}, {DNNL_ARG_DST, y_}} {
+    if (problem.epilogue != Epilogue::none) arguments_[DNNL_ARG_BIAS] = bias_;
+    if (plan.weights_desc() == weights(problem)) return;
+    // Each copy of W gets its own packed one, or cold operands would find theirs in the cache.
+    for (const Operands& set : sets) {
+      if (packed_.contains(set.w)) continue;
+      packed_[set.w] = device.allocate(plan.weights_desc().get_size());
+      dnnl::memory from = wrap(weights(problem), set.w);
+      dnnl::memory to = wrap(plan.weights_desc(), packed_[set.w].get());
+      dnnl::reorder(from, to).execute(stream_, from, to);
+    }
+    stream_.wait();
+  }
+
+  void run(const Operands& operands) {
+    x_.set_data_handle(writable(operands.x));
+    w_.set_data_handle(packed_.empty() ? writable(operands.w) : packed_.at(operands.w).get());
+    if (operands.bias) bias_.set_data_handle(writable(operands.bias));
+    y_.set_data_handle(operands.y);
+    matmul_.execute(stream_, arguments_);
+    stream_.wait();
+  }
+
+ private:
+  /// oneDNN has one type of handle for what it reads and what it writes.
+  static void* writable(const void* data) { return const_cast<void*>(data); }
+
+  [[nodiscard]] dnnl::memory wrap(const Descriptor& descriptor, const void* data) const {
+    return {descriptor, engine_, writable(data)};
+  }
+
+  dnnl::engine engine_;
+  dnnl::stream stream_;
+  dnnl::matmul matmul_;
+  dnnl::memory x_, w_, bias_, y_;
+  std::unordered_map<int, dnnl::memory> arguments_;
+  std::unordered_map<const void*, Buffer> packed_;  ///< By the W that each one is a copy of.
+};
+
+Config make_config(const Problem& problem, const dnnl::engine& engine, const Plan& plan,
+                   Device& device) {
+  const bool packed = plan.weights_desc() != weights(problem);
+  // A plan does not keep its engine alive, so the configuration does.
+  const auto prepare = [problem, engine, plan, &device](std::span<const Operands> sets) -> Launch {
+    const auto matmul =
+        checked([&] { return std::make_shared<Matmul>(problem, engine, plan, sets, device); });
+    return [matmul](const Operands& operands, Stream /*stream*/) {
+      checked([&] { matmul->run(operands); });
+    };
+  };
+  return {.label = fmt::format("{}{}", plan.impl_info_str(), packed ? ", W prepacked" : ""),
+          .unit = problem.precision->unit,
+          .prepare = prepare};
+}
+
+std::vector<Config> configs(const Problem& problem, Device& device) {
+  return checked([&] {
+    const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
+    std::vector found{make_config(problem, engine, make_plan(problem, Layout::ba, engine), device)};
+    const Plan chosen = make_plan(problem, Layout::any, engine);
+    if (chosen.weights_desc() != weights(problem)) {
+      found.push_back(make_config(problem, engine, chosen, device));
+    }
+    return found;
+  });
+}
+
+Refusal supports(const Problem& problem, const DeviceInfo& device) {
+  if (std::ranges::count(device.units, problem.precision->unit) > 0) return std::nullopt;
+  return fmt::format("needs AMX or AVX-512 BF16, and this processor runs {}",
+                     device.instruction_set);
+}
+
+Kernel describe() {
+  return {.name = "onednn",
+          .summary = "oneDNN's matmul, on plain or prepacked weights",
+          .backend = Backend::cpu,
+          .role = Role::vendor,
+          .rank = 120,
+          .precisions = {"fp32", "bf16"},
+          .supports = supports,
+          .configs = configs};
+}
+
+const Registration kRegistration(describe);
+
+}  // namespace
+}  // namespace gemmscope

@@ -1,0 +1,96 @@
+// The host as a Device. Its memory is the heap, and every call has finished when it returns.
+
+#include <fmt/format.h>
+
+#include <new>
+#include <utility>
+
+#include "core/errors.hpp"
+#include "core/os.hpp"
+#include "core/parallel.hpp"
+#include "cpu/arrays.hpp"
+#include "cpu/ceilings.hpp"
+#include "cpu/describe.hpp"
+#include "cpu/loops.hpp"
+#include "cpu/open.hpp"
+
+namespace gemmscope {
+namespace {
+
+constexpr std::align_val_t kAlignment{256};
+
+class CpuDevice final : public Device {
+ public:
+  [[nodiscard]] const DeviceInfo& info() const override { return info_; }
+  Peaks measure_ceilings() override { return cpu::measure_ceilings(*this, isa_); }
+  Telemetry telemetry() override { return {}; }
+
+  std::size_t free_bytes() override { return os::available_memory_bytes(); }
+
+  Buffer allocate(std::size_t bytes) override {
+    // Linux grants more than it has, and kills the process once the pages are written. Asking what
+    // it has means reading several files, which is too slow for small requests.
+    constexpr std::size_t kLargeBytes = std::size_t{16} << 20U;
+    const bool fits = bytes < kLargeBytes || bytes <= free_bytes();
+    void* memory = fits ? ::operator new(bytes, kAlignment, std::nothrow) : nullptr;
+    if (memory == nullptr) {
+      throw OutOfMemory(
+          fmt::format("cannot allocate {} bytes of host memory: {} are free", bytes, free_bytes()));
+    }
+    return {static_cast<std::byte*>(memory),
+            [](std::byte* data) { ::operator delete(data, kAlignment); }};
+  }
+
+  void upload(void* to, const void* host, std::size_t bytes) override { copy(to, host, bytes); }
+  void download(void* host, const void* from, std::size_t bytes) override {
+    copy(host, from, bytes);
+  }
+  void copy(void* to, const void* from, std::size_t bytes) override { cpu::copy(to, from, bytes); }
+  void fill(void* to, std::byte value, std::size_t bytes) override { cpu::fill(to, value, bytes); }
+  void convert(void* to, Type to_type, const void* from, Type from_type,
+               std::size_t count) override {
+    cpu::convert(to, to_type, from, from_type, count);
+  }
+  std::uint64_t checksum(const void* data, std::size_t bytes) override {
+    return cpu::checksum(data, bytes);
+  }
+  std::vector<double> dot_fp64(const RowSample& x, const RowSample& w, std::int64_t k) override {
+    return cpu::dot_fp64(x, w, static_cast<std::size_t>(k));
+  }
+
+  Stream stream() override { return nullptr; }
+  void synchronize() override {}
+
+  Burst record(Call call, int calls, bool cold) override {
+    return [this, call = std::move(call), calls, cold] {
+      if (cold) evict_caches();
+      const double start = now();
+      for (int index = 0; index < calls; ++index) call(index, stream());
+      return now() - start;
+    };
+  }
+
+ private:
+  /// Every thread takes part, since each core has caches of its own.
+  void evict_caches() {
+    const auto threads = static_cast<std::size_t>(info_.cores);
+    const std::size_t share = 2 * info_.cache_bytes / threads;
+    if (!evictor_) {
+      evictor_ = allocate(threads * share);
+      fill(evictor_.get(), std::byte{1}, threads * share);
+    }
+    on_threads(threads, [&](std::size_t thread) {
+      cpu::read_lines({evictor_.get() + thread * share, share});
+    });
+  }
+
+  cpu::Isa isa_ = cpu::effective_isa();
+  DeviceInfo info_ = cpu::describe(isa_, cpu::limit_threads());
+  Buffer evictor_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_cpu_device() { return std::make_unique<CpuDevice>(); }
+
+}  // namespace gemmscope
