@@ -49,4 +49,18 @@ std::optional<double> speedup(const Result& row, const Result* baseline) {
   return baseline->time_us() / row.time_us();
 }
 
+const Result* fastest_tensor(std::span<const Result> group) {
+  return fastest(group, [](const Result& row) { return is_tensor(row.unit); });
+}
+
+std::optional<double> ratio_to_vendor(std::span<const Result> group, std::string_view precision) {
+  const auto best = [&](bool vendor) {
+    return fastest(group, [&](const Result& row) {
+      return row.precision == precision && row.vendor == vendor;
+    });
+  };
+  const Result* ours = best(false);
+  return ours == nullptr ? std::nullopt : speedup(*ours, best(true));
+}
+
 }  // namespace gemmscope

@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "core/result.hpp"
@@ -29,5 +30,11 @@ const Result* baseline_of(std::span<const Result> group);
 
 /// The baseline's time over the row's. Empty if either has none.
 std::optional<double> speedup(const Result& row, const Result* baseline);
+
+/// The fastest row on the Tensor Cores, in any precision; null if there is none.
+const Result* fastest_tensor(std::span<const Result> group);
+
+/// The fastest vendor row's time over that of our fastest row, both in `precision`.
+std::optional<double> ratio_to_vendor(std::span<const Result> group, std::string_view precision);
 
 }  // namespace gemmscope

@@ -8,7 +8,10 @@ namespace gemmscope {
 namespace {
 
 std::string marked(bool colour, int code, std::string_view text) {
-  return colour ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : std::string(text);
+  if (!colour) return std::string(text);
+  // The reset goes before a closing newline, so that progress on stderr starts plain.
+  const std::size_t end = text.size() - (text.ends_with('\n') ? 1 : 0);
+  return fmt::format("\x1b[{}m{}\x1b[0m{}", code, text.substr(0, end), text.substr(end));
 }
 
 }  // namespace

@@ -1,0 +1,195 @@
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <numeric>
+#include <vector>
+
+#include "analysis/rows.hpp"
+#include "core/statistics.hpp"
+#include "io/counters.hpp"
+#include "io/results.hpp"
+
+namespace gemmscope {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// JSON has no NaN, and an unknown value is left out.
+void put(Json& object, std::string_view key, std::optional<double> value) {
+  if (value && std::isfinite(*value)) object[std::string(key)] = *value;
+}
+
+void put_text(Json& object, const std::string& key, const std::string& text) {
+  if (!text.empty()) object[key] = text;
+}
+
+template <typename Number>
+void put_positive(Json& object, const char* key, Number value) {
+  if (value > 0) object[key] = value;
+}
+
+Json peaks_json(const Peaks& peaks) {
+  Json json{{"measured", peaks.measured}};
+  for (const auto& [unit, peak] : peaks.compute) {
+    Json& entry = json["compute"][std::string(name_of(unit))];
+    put(entry, "tflops", peak.tflops);
+    put(entry, "mhz", peak.mhz);
+    entry["measured"] = peaks.measured || peak.measured;
+  }
+  put_positive(json, "dram_gbps", peaks.dram_gbps);
+  put(json, "launch_us", peaks.launch_us);
+  return json;
+}
+
+Json context_json(const Run& run) {
+  const DeviceInfo& device = run.device;
+  Json json{{"gemmscope_format", "1"}, {"json_schema_version", 1}};
+  put_text(json, "device", device.name);
+  put_text(json, "device_uuid", device.uuid);
+  json["backend"] = device.backend == Backend::cuda ? "cuda" : "cpu";
+  put_text(json, "instruction_set", device.instruction_set);
+  put_positive(json, "device_cores", device.cores);
+  put(json, "device_max_mhz", device.max_mhz);
+  put_positive(json, "device_memory_bytes", device.memory_bytes);
+  put_positive(json, "device_cache_bytes", device.cache_bytes);
+  for (const auto& [key, version] : device.versions) put_text(json, key, version);
+  for (const auto& [key, value] : run.context) json.emplace(key, value);
+  json["peaks"] = peaks_json(run.peaks);
+  if (run.ceilings) json["ceilings"] = peaks_json(*run.ceilings);
+  return json;
+}
+
+void put_counters(Json& entry, const Result& row, std::optional<double> time_us,
+                  const Peaks& peaks) {
+  for (const Counter& counter : counters_of(row, time_us, peaks)) {
+    put(entry, counter.name, counter.value);
+  }
+}
+
+/// The fields that every entry of a row in "benchmarks" starts with.
+Json entry_of(const Result& row, std::size_t family, const char* run_type) {
+  // Google Benchmark would also add the counts of iterations and repetitions. They vary from run
+  // to run, and compare.py pairs rows by their whole names.
+  const std::string name = row.name() + "/manual_time";
+  return {{"name", name},     {"family_index", family}, {"per_family_instance_index", 0},
+          {"run_name", name}, {"run_type", run_type},   {"threads", 1}};
+}
+
+void put_times(Json& entry, const Result& row, std::int64_t iterations, double real, double cpu) {
+  entry["repetitions"] = row.samples.size();
+  entry["iterations"] = iterations;
+  put(entry, "real_time", real);
+  put(entry, "cpu_time", cpu);
+  entry["time_unit"] = "us";
+}
+
+double mean(std::span<const double> values) {
+  return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
+}
+
+double stddev(std::span<const double> values) {
+  const double middle = mean(values);
+  double squares = 0;
+  for (const double value : values) squares += (value - middle) * (value - middle);
+  return std::sqrt(squares / static_cast<double>(values.size() - 1));
+}
+
+Json aggregate_of(const Result& row, std::size_t family, const std::string& name,
+                  double (*statistic)(std::span<const double>)) {
+  std::vector<double> real;
+  std::vector<double> cpu;
+  for (const Sample& sample : row.samples) {
+    real.push_back(sample.device_us);
+    cpu.push_back(sample.host_us);
+  }
+  Json entry = entry_of(row, family, "aggregate");
+  entry["name"] = entry["run_name"].get<std::string>() + '_' + name;
+  entry["aggregate_name"] = name;
+  entry["aggregate_unit"] = "time";
+  put_times(entry, row, std::ssize(real), statistic(real), statistic(cpu));
+  return entry;
+}
+
+void add_timed(Json& list, const Result& row, std::size_t family, const Result* baseline,
+               const Peaks& peaks) {
+  for (std::size_t index = 0; index < row.samples.size(); ++index) {
+    const Sample& sample = row.samples[index];
+    Json entry = entry_of(row, family, "iteration");
+    entry["repetition_index"] = index;
+    put_times(entry, row, sample.calls, sample.device_us, sample.host_us);
+    list.push_back(std::move(entry));
+  }
+  list.push_back(aggregate_of(row, family, "mean", mean));
+
+  Json figure = aggregate_of(row, family, "median", median);
+  put_counters(figure, row, row.time_us(), peaks);
+  put(figure, "speedup", speedup(row, baseline));
+  put(figure, "spread", spread(row));
+  figure["unit"] = name_of(row.unit);
+  figure["vendor"] = row.vendor;
+  put_text(figure, "label", row.label);
+  if (!row.throttle_reasons.empty()) figure["throttle_reasons"] = row.throttle_reasons;
+  list.push_back(std::move(figure));
+
+  if (row.samples.size() > 1) list.push_back(aggregate_of(row, family, "stddev", stddev));
+}
+
+Json error_entry(const Result& row, std::size_t family, const Peaks& peaks) {
+  // compare.py needs a time in every "iteration", and would read a time of 0 as a record.
+  Json entry = entry_of(row, family, "aggregate");
+  entry["aggregate_name"] = "error";
+  entry["error_occurred"] = true;
+  entry["error_message"] = row.reason;
+  put_counters(entry, row, std::nullopt, peaks);
+  put_text(entry, "label", row.label);
+  return entry;
+}
+
+Json untimed_entry(const Result& row, const Peaks& peaks) {
+  Json entry{{"name", row.name()}, {"status", status_of(row)}, {"reason", row.reason}};
+  put_counters(entry, row, std::nullopt, peaks);
+  return entry;
+}
+
+/// One entry a line: a study has thousands, and a line is what grep and diff can use.
+std::string dump_by_lines(const Json& file) {
+  // A path in the context need not be UTF-8.
+  const auto dump = [](const Json& json) {
+    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  };
+  std::string text = "{";
+  for (const auto& [key, part] : file.items()) {
+    text += (text.size() == 1 ? "\n  " : ",\n  ") + dump(key) + (part.is_array() ? ": [" : ": {");
+    const char* separator = "\n    ";
+    for (const auto& [name, value] : part.items()) {
+      text += separator + (part.is_array() ? "" : dump(name) + ": ") + dump(value);
+      separator = ",\n    ";
+    }
+    text += part.is_array() ? "\n  ]" : "\n  }";
+  }
+  return text + "\n}\n";
+}
+
+}  // namespace
+
+std::string to_json(const Run& run) {
+  Json benchmarks = Json::array();
+  Json untimed = Json::array();
+  std::size_t family = 0;
+  for (const std::vector<Result>& group : groups_of(run.results)) {
+    const Result* baseline = baseline_of(group);
+    for (const Result& row : group) {
+      if (is_timed(row)) {
+        add_timed(benchmarks, row, family++, baseline, run.peaks);
+      } else if (row.status == Status::wrong) {
+        benchmarks.push_back(error_entry(row, family++, run.peaks));
+      } else {
+        untimed.push_back(untimed_entry(row, run.peaks));
+      }
+    }
+  }
+  return dump_by_lines({{"context", context_json(run)},
+                        {"benchmarks", std::move(benchmarks)},
+                        {"untimed", std::move(untimed)}});
+}
+
+}  // namespace gemmscope

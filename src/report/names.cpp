@@ -1,0 +1,33 @@
+#include "report/names.hpp"
+
+#include <fmt/format.h>
+
+#include "report/text.hpp"
+
+namespace gemmscope {
+
+UnitNames unit_names(Backend backend) {
+  if (backend == Backend::cuda) return {"CUDA", "Tensor", "CUDA cores", "Tensor Cores"};
+  return {"FMA", "BF16", "FMA units", "BF16 units"};
+}
+
+std::string case_title(const Result& row) {
+  if (row.case_name == "layer1") return "Layer 1";
+  if (row.case_name == "layer2") return "Layer 2";
+  if (row.case_name == "mlp") return "MLP";
+  return row.case_name == "gemm" ? "GEMM" : row.case_name;
+}
+
+std::string size_title(const Result& row) {
+  return row.case_name == "gemm" ? row.size : fmt::format("batch {}", row.m);
+}
+
+std::string row_title(const Result& row) { return row.precision + ' ' + row.kernel; }
+
+std::string device_title(const DeviceInfo& device) {
+  return fmt::format("{} ({}, {} {}{}, {})", device.name, device.instruction_set, device.cores,
+                     device.backend == Backend::cuda ? "SM" : "thread",
+                     device.cores == 1 ? "" : "s", format_bytes(device.memory_bytes));
+}
+
+}  // namespace gemmscope

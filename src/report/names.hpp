@@ -1,0 +1,34 @@
+#pragma once
+
+// What the reports call things.
+
+#include <string>
+#include <string_view>
+
+#include "core/result.hpp"
+
+namespace gemmscope {
+
+/// A back end's two kinds of hardware: the plain one, and the one that the study asks about.
+struct UnitNames {
+  std::string_view plain;       ///< In a column: "CUDA".
+  std::string_view tensor;      ///< "Tensor".
+  std::string_view plain_unit;  ///< In a sentence: "CUDA cores".
+  std::string_view tensor_unit;
+};
+
+UnitNames unit_names(Backend backend);
+
+/// "Layer 1", "MLP".
+std::string case_title(const Result& row);
+
+/// "batch 512", or the shape of a plain GEMM.
+std::string size_title(const Result& row);
+
+/// "bf16 cublaslt".
+std::string row_title(const Result& row);
+
+/// "NVIDIA H200 (sm_90, 132 SMs, 140 GiB)".
+std::string device_title(const DeviceInfo& device);
+
+}  // namespace gemmscope

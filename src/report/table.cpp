@@ -1,0 +1,136 @@
+#include "report/table.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "analysis/roofline.hpp"
+#include "analysis/rows.hpp"
+#include "report/names.hpp"
+#include "report/text.hpp"
+
+namespace gemmscope {
+namespace {
+
+std::string field(std::string_view name, std::string_view text) {
+  return wrap(fmt::format("{:8}", name), text);
+}
+
+/// Peaks that have one source share a line, which ends with that source.
+std::string peak_lines(const Peaks& peaks) {
+  std::vector<std::string> lines;
+  std::vector<std::string> sources;
+  for (const auto& [unit, peak] : peaks.compute) {
+    std::string source = peaks.measured || peak.measured ? "measured" : "datasheet";
+    if (peak.mhz) source += fmt::format(", at {:.0f} MHz", *peak.mhz);
+    const std::string figure =
+        fmt::format("{} {}", name_of(unit), format_number(peak.tflops, 3, 3));
+    if (sources.empty() || sources.back() != source) {
+      sources.push_back(source);
+      lines.push_back(figure);
+    } else {
+      lines.back() += ", " + figure;
+    }
+  }
+  for (std::size_t i = 0; i < lines.size(); ++i) lines[i] += " TFLOPS (" + sources[i] + ')';
+  if (peaks.dram_gbps > 0) {
+    lines.push_back(fmt::format("DRAM {} GB/s ({})", format_number(peaks.dram_gbps, 3, 1),
+                                peaks.measured ? "measured" : "datasheet"));
+  }
+  std::string text;
+  for (const std::string& line : lines) text += field(text.empty() ? "Peaks" : "", line);
+  return text;
+}
+
+std::string heading(const Result& row) {
+  std::string text = fmt::format("{}, {}", case_title(row), size_title(row));
+  if (row.case_name.starts_with("layer")) text += fmt::format(" ({})", row.size);
+  return text;
+}
+
+/// Whatever held the clock down while the group ran.
+std::string clock_note(std::span<const Result> group) {
+  std::set<double> clocks;
+  std::set<std::string> reasons;
+  for (const Result& row : group) {
+    if (row.sm_mhz) clocks.insert(*row.sm_mhz);
+    reasons.insert(row.throttle_reasons.begin(), row.throttle_reasons.end());
+  }
+  if (reasons.empty()) return {};
+  std::string note = fmt::format("{}", fmt::join(reasons, ", "));
+  if (!clocks.empty()) note += fmt::format("; the SM clock fell to {:.0f} MHz", *clocks.begin());
+  return wrap("Throttled: ", note);
+}
+
+Cells cells_of(const Result& row, const Run& run, const Result* baseline, bool is_fastest) {
+  Cells cells{row.precision, row.kernel};
+  if (!is_timed(row)) return cells;
+  const UnitNames units = unit_names(run.device.backend);
+  const Rates rates = rates_of(row, row.time_us(), run.peaks);
+  const auto share = spread(row);
+  cells.insert(
+      cells.end(),
+      {std::string(is_tensor(row.unit) ? units.tensor : units.plain), format_time(row.time_us()),
+       format_percent(share ? std::optional(100 * *share) : std::nullopt),
+       format_number(rates.tflops, 3, 4), format_percent(rates.compute_sol_pct),
+       format_percent(rates.memory_sol_pct),
+       format_ratio(speedup(row, baseline)) + (is_fastest ? '*' : ' '), format_error(row.mse)});
+  return cells;
+}
+
+}  // namespace
+
+std::string format_header(const Run& run, Style style) {
+  std::string text = style.bold(field("Device", device_title(run.device))) + peak_lines(run.peaks);
+  for (const auto& [name, key] : {std::pair{"Data", "data_source"}, {"Timing", "timing_mode"}}) {
+    if (run.context.contains(key)) text += field(name, run.context.at(key));
+  }
+  return text +
+         style.dim(field(
+             "Columns",
+             fmt::format("time: the median. compute, memory: speed of light, as shares of the "
+                         "peaks above. speedup: over the fastest fp32 row on {}; * marks the "
+                         "fastest. MSE: against the FP32 reference.",
+                         unit_names(run.device.backend).plain_unit)));
+}
+
+std::string format_group(std::span<const Result> group, const Run& run, Style style) {
+  if (group.empty()) return {};
+  const Result* baseline = baseline_of(group);
+  const Result* best = fastest(group, [](const Result&) { return true; });
+  std::vector<Cells> rows;
+  for (const Result& row : group) rows.push_back(cells_of(row, run, baseline, &row == best));
+  // The least widths keep the columns of all groups in line, though each is printed on its own.
+  const std::vector<std::string> lines = align({{"type", true},
+                                                {"kernel", true, 8},
+                                                {"unit", true, 6},
+                                                {"time", false, 8},
+                                                {"spread"},
+                                                {"TFLOPS"},
+                                                {"compute"},
+                                                {"memory"},
+                                                {"speedup"},
+                                                {"MSE", false, 7}},
+                                               rows, 1);
+
+  std::string text = '\n' + style.bold(wrap("", heading(group.front()))) +
+                     style.dim(wrap(lines.front() + "  ", "config"));
+  for (std::size_t i = 0; i < group.size(); ++i) {
+    const Result& row = group[i];
+    const std::string& line = lines[i + 1];
+    if (row.status == Status::wrong) {
+      text += style.bad(wrap(line + " WRONG: ", row.reason));
+    } else if (!is_timed(row)) {
+      text += style.dim(wrap(line + " skipped: ", row.reason));
+    } else {
+      const std::string whole = wrap(line + "  ", row.label);
+      text += &row == best ? style.good(whole) : whole;
+    }
+  }
+  return text + clock_note(group);
+}
+
+}  // namespace gemmscope

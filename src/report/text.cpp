@@ -1,0 +1,113 @@
+#include "report/text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "report/style.hpp"
+
+namespace gemmscope {
+namespace {
+
+/// How much of `text` goes on a line with room for `room` bytes.
+std::size_t line_length(std::string_view text, std::size_t room) {
+  if (text.size() <= room) return text.size();
+  if (const std::size_t blank = text.rfind(' ', room); blank != std::string_view::npos && blank > 0)
+    return blank;
+  // One long word, such as a path: it must not be cut inside a UTF-8 character.
+  while (room > 1 && (static_cast<unsigned char>(text[room]) & 0xC0U) == 0x80U) --room;
+  return room;
+}
+
+}  // namespace
+
+std::string format_number(double value, int digits, int most_decimals) {
+  int decimals = most_decimals;
+  // The half counts the carry: 9.996 to three digits is 10.0.
+  while (decimals > 0 && (std::abs(value) * std::pow(10, decimals)) + 0.5 >= std::pow(10, digits)) {
+    --decimals;
+  }
+  return fmt::format("{:.{}f}", value, decimals);
+}
+
+std::string format_time(double us) {
+  if (us < 999.95) return format_number(us, 4, 3) + " us";
+  if (us < 999.95e3) return format_number(us / 1e3, 4, 3) + " ms";
+  return format_number(us / 1e6, 4, 3) + " s";
+}
+
+std::string format_ratio(std::optional<double> ratio) {
+  if (!ratio) return std::string(kNoFigure);
+  return format_number(*ratio, 3, *ratio < 0.0995 ? 3 : 2) + 'x';
+}
+
+std::string format_percent(std::optional<double> percent) {
+  return percent ? format_number(*percent, 3, 1) + '%' : std::string(kNoFigure);
+}
+
+std::string format_error(std::optional<double> error) {
+  if (!error) return std::string(kNoFigure);
+  return *error == 0 ? "0" : fmt::format("{:.1e}", *error);
+}
+
+std::string format_bytes(std::size_t bytes) {
+  auto size = static_cast<double>(bytes) / 1024;
+  std::string_view unit = "KiB";
+  for (const std::string_view larger : {"MiB", "GiB"}) {
+    if (size < 1024) break;
+    size /= 1024;
+    unit = larger;
+  }
+  return fmt::format("{} {}", format_number(size, 3, size == std::floor(size) ? 0 : 1), unit);
+}
+
+std::string wrap(std::string_view lead, std::string_view text) {
+  constexpr std::size_t kLeastRoom = 16;
+  std::string flat(text);
+  std::ranges::replace_if(flat, [](unsigned char c) { return c < ' '; }, ' ');
+  std::string_view rest = trimmed(flat);
+
+  const std::size_t indent = std::min(lead.size(), kReportWidth - kLeastRoom);
+  std::string lines;
+  std::string line(lead);
+  if (rest.empty() || (lead.size() > indent && lead.size() + rest.size() > kReportWidth)) {
+    lines = std::string(trimmed(lead)) + '\n';
+    line.assign(indent, ' ');
+  }
+  while (!rest.empty()) {
+    const std::size_t length = line_length(rest, kReportWidth - line.size());
+    lines += fmt::format("{}{}\n", line, trimmed(rest.substr(0, length)));
+    rest.remove_prefix(std::min(rest.find_first_not_of(' ', length), rest.size()));
+    line.assign(indent, ' ');
+  }
+  return lines;
+}
+
+std::vector<std::string> align(std::vector<Column> columns, const std::vector<Cells>& rows,
+                               std::size_t gap) {
+  std::vector<Cells> all(1);
+  for (const Column& column : columns) all.front().push_back(column.heading);
+  all.insert(all.end(), rows.begin(), rows.end());
+  for (const Cells& cells : all) {
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      columns.at(i).width = std::max(columns.at(i).width, cells[i].size());
+    }
+  }
+  std::vector<std::string> lines;
+  for (const Cells& cells : all) {
+    std::string& line = lines.emplace_back();
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      const std::string padding(columns[i].width - cells[i].size(), ' ');
+      line.append(i == 0 ? 0 : gap, ' ');
+      line += columns[i].left ? cells[i] + padding : padding + cells[i];
+    }
+  }
+  return lines;
+}
+
+std::string_view trimmed(std::string_view line) {
+  return line.substr(0, line.find_last_not_of(' ') + 1);
+}
+
+}  // namespace gemmscope
