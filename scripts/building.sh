@@ -1,0 +1,54 @@
+# shellcheck shell=bash
+# Configures and builds. Sourced; all it prints goes to stderr, so that stdout holds only results.
+
+# shellcheck source=scripts/packages.sh
+source "$(dirname "${BASH_SOURCE[0]}")/packages.sh"
+
+build=${GEMMSCOPE_BUILD_DIR:-$root/build}
+
+have_nvcc() { have nvcc || have /usr/local/cuda/bin/nvcc; }
+
+need_program_packages() {
+  # The compiler comes first, since it is what finds the headers.
+  need "g++=${CXX:-c++}" cmake=cmake
+  have make || need ninja-build=ninja
+  need libfmt-dev=fmt/format.h libcli11-dev=CLI/CLI.hpp nlohmann-json3-dev=nlohmann/json.hpp \
+    libbenchmark-dev=benchmark/benchmark.h
+  if have_nvcc; then
+    want libdnnl-dev=dnnl.hpp "the study will run only on a GPU"
+  else
+    need libdnnl-dev=dnnl.hpp
+  fi
+}
+
+need_test_packages() { need libgtest-dev=gtest/gtest.h libgmock-dev=gmock/gmock.h; }
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) && return
+  printf '%s\n' "$output" >&2
+  return 1
+}
+
+configure() {
+  local options=(-DGEMMSCOPE_TESTS=OFF) extra
+  if have gtest/gtest.h && have gmock/gmock.h; then options=(-DGEMMSCOPE_TESTS=ON); fi
+  if [[ ! -f $build/CMakeCache.txt && -z ${CMAKE_GENERATOR:-} ]] && have ninja; then
+    options+=(-G Ninja)
+  fi
+  read -ra extra <<<"${GEMMSCOPE_CMAKE_ARGS:-}"
+  quietly cmake -S "$root" -B "$build" "${options[@]}" "${extra[@]}" || die "CMake failed"
+}
+
+# The cores, or fewer where memory is short: nvcc takes up to 2 GiB a file.
+job_count() {
+  local cores by_memory
+  cores=$(nproc)
+  by_memory=$(($(getconf _PHYS_PAGES) * $(getconf PAGE_SIZE) / (2 << 30)))
+  echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$((by_memory < 1 ? 1 : by_memory < cores ? by_memory : cores))}"
+}
+
+build_target() {
+  cmake --build "$build" --parallel "$(job_count)" --target "$1" >&2 || die "the build failed"
+}
