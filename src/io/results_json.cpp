@@ -66,12 +66,20 @@ void put_counters(Json& entry, const Result& row, std::optional<double> time_us,
 }
 
 /// The fields that every entry of a row in "benchmarks" starts with.
-Json entry_of(const Result& row, std::size_t family, const char* run_type) {
+Json entry_of(const Result& row, std::size_t family) {
   // Google Benchmark would also add the counts of iterations and repetitions. They vary from run
   // to run, and compare.py pairs rows by their whole names.
   const std::string name = row.name() + "/manual_time";
-  return {{"name", name},     {"family_index", family}, {"per_family_instance_index", 0},
-          {"run_name", name}, {"run_type", run_type},   {"threads", 1}};
+  return {{"name", name},     {"family_index", family},  {"per_family_instance_index", 0},
+          {"run_name", name}, {"run_type", "iteration"}, {"threads", 1}};
+}
+
+Json aggregate_entry(const Result& row, std::size_t family, const std::string& name) {
+  Json entry = entry_of(row, family);
+  entry["name"] = entry["run_name"].get<std::string>() + '_' + name;
+  entry["run_type"] = "aggregate";
+  entry["aggregate_name"] = name;
+  return entry;
 }
 
 void put_times(Json& entry, const Result& row, std::int64_t iterations, double real, double cpu) {
@@ -93,17 +101,15 @@ double stddev(std::span<const double> values) {
   return std::sqrt(squares / static_cast<double>(values.size() - 1));
 }
 
-Json aggregate_of(const Result& row, std::size_t family, const std::string& name,
-                  double (*statistic)(std::span<const double>)) {
+Json statistic_entry(const Result& row, std::size_t family, const std::string& name,
+                     double (*statistic)(std::span<const double>)) {
   std::vector<double> real;
   std::vector<double> cpu;
   for (const Sample& sample : row.samples) {
     real.push_back(sample.device_us);
     cpu.push_back(sample.host_us);
   }
-  Json entry = entry_of(row, family, "aggregate");
-  entry["name"] = entry["run_name"].get<std::string>() + '_' + name;
-  entry["aggregate_name"] = name;
+  Json entry = aggregate_entry(row, family, name);
   entry["aggregate_unit"] = "time";
   put_times(entry, row, std::ssize(real), statistic(real), statistic(cpu));
   return entry;
@@ -113,14 +119,14 @@ void add_timed(Json& list, const Result& row, std::size_t family, const Result* 
                const Peaks& peaks) {
   for (std::size_t index = 0; index < row.samples.size(); ++index) {
     const Sample& sample = row.samples[index];
-    Json entry = entry_of(row, family, "iteration");
+    Json entry = entry_of(row, family);
     entry["repetition_index"] = index;
     put_times(entry, row, sample.calls, sample.device_us, sample.host_us);
     list.push_back(std::move(entry));
   }
-  list.push_back(aggregate_of(row, family, "mean", mean));
+  list.push_back(statistic_entry(row, family, "mean", mean));
 
-  Json figure = aggregate_of(row, family, "median", median);
+  Json figure = statistic_entry(row, family, "median", median);
   put_counters(figure, row, row.time_us(), peaks);
   put(figure, "speedup", speedup(row, baseline));
   put(figure, "spread", spread(row));
@@ -130,13 +136,12 @@ void add_timed(Json& list, const Result& row, std::size_t family, const Result* 
   if (!row.throttle_reasons.empty()) figure["throttle_reasons"] = row.throttle_reasons;
   list.push_back(std::move(figure));
 
-  if (row.samples.size() > 1) list.push_back(aggregate_of(row, family, "stddev", stddev));
+  if (row.samples.size() > 1) list.push_back(statistic_entry(row, family, "stddev", stddev));
 }
 
 Json error_entry(const Result& row, std::size_t family, const Peaks& peaks) {
   // compare.py needs a time in every "iteration", and would read a time of 0 as a record.
-  Json entry = entry_of(row, family, "aggregate");
-  entry["aggregate_name"] = "error";
+  Json entry = aggregate_entry(row, family, "error");
   entry["error_occurred"] = true;
   entry["error_message"] = row.reason;
   put_counters(entry, row, std::nullopt, peaks);
