@@ -4,7 +4,7 @@ find_package(nlohmann_json 3 REQUIRED)
 # One program and one process for all tests, since starting a GPU takes seconds.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
-add_executable(gemmscope_tests paths.cpp ${support} ${sources})
+add_executable(gemmscope_tests made_up.cpp paths.cpp ${support} ${sources})
 target_include_directories(gemmscope_tests PRIVATE ${PROJECT_SOURCE_DIR} .)
 target_link_libraries(gemmscope_tests PRIVATE GTest::gmock GTest::gtest_main
                                               nlohmann_json::nlohmann_json)
@@ -20,3 +20,10 @@ set_source_files_properties(paths.cpp PROPERTIES COMPILE_DEFINITIONS
   "GEMMSCOPE_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";GEMMSCOPE_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
 
 add_test(NAME gemmscope_tests COMMAND gemmscope_tests)
+
+file(GLOB script_tests CONFIGURE_DEPENDS scripts/*_test.sh)
+foreach(script IN LISTS script_tests)
+  get_filename_component(name ${script} NAME_WE)
+  add_test(NAME ${name} COMMAND bash ${script})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+endforeach()

@@ -1,0 +1,183 @@
+#include "io/results.hpp"
+
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+#include <limits>
+#include <nlohmann/json.hpp>
+
+#include "input_error.hpp"
+#include "made_up.hpp"
+#include "paths.hpp"
+
+namespace gemmscope {
+namespace {
+
+using nlohmann::json;
+using test::is_refused_with;
+using test::lines_of;
+using test::made_up_row;
+using test::made_up_run;
+using test::untimed;
+using testing::ElementsAre;
+using testing::EndsWith;
+using testing::HasSubstr;
+using testing::Not;
+using testing::StartsWith;
+
+Run one_of_each() {
+  return made_up_run({made_up_row("fp32", "simt", 400), made_up_row("bf16", "cublas", 200),
+                      untimed(made_up_row("fp16", "cublas", 1), Status::wrong, "NaN at [0, 3]"),
+                      untimed(made_up_row("tf32", "cublas", 1), Status::skipped, "needs sm_80")});
+}
+
+std::vector<json> entries(const Run& run, const std::string& name) {
+  const json file = json::parse(to_json(run));
+  std::vector<json> found;
+  for (const json& entry : file.at("benchmarks")) {
+    if (entry.at("name") == "layer1/1x8192x27648/" + name) found.push_back(entry);
+  }
+  return found;
+}
+
+void expect_fields(const json& object, const json& fields) {
+  for (const auto& [key, value] : fields.items())
+    EXPECT_EQ(object.value(key, json()), value) << key;
+}
+
+TEST(ResultJson, TheMedianCarriesTheFigureAndTheCounters) {
+  expect_fields(entries(one_of_each(), "bf16/cublas/manual_time_median").at(0), R"({
+    "run_name": "layer1/1x8192x27648/bf16/cublas/manual_time", "run_type": "aggregate",
+    "aggregate_name": "median", "repetitions": 3, "real_time": 200, "cpu_time": 6,
+    "time_unit": "us", "m": 1, "n": 8192, "k": 27648, "tflops": 5, "gbps": 500,
+    "compute_sol_pct": 5, "memory_sol_pct": 50, "mse": 2.5e-7, "rel_error": 1e-3,
+    "kernel_error": 1e-6, "speedup": 2, "spread": 0.01, "label": "128x128",
+    "unit": "tensor-bf16", "vendor": true})"_json);
+}
+
+TEST(ResultJson, KeepsEverySample) {
+  const auto samples = entries(one_of_each(), "bf16/cublas/manual_time");
+  ASSERT_EQ(samples.size(), 3U);
+  expect_fields(samples[2], R"({"run_type": "iteration", "repetition_index": 2, "iterations": 4,
+                                "real_time": 196, "cpu_time": 6, "family_index": 1})"_json);
+  EXPECT_EQ(entries(one_of_each(), "bf16/cublas/manual_time_mean").at(0).at("real_time"), 200);
+  EXPECT_EQ(entries(one_of_each(), "bf16/cublas/manual_time_stddev").at(0).at("real_time"), 4);
+}
+
+TEST(ResultJson, OneSampleHasAMedianButNoDeviation) {
+  auto run = one_of_each();
+  run.results[0].samples.resize(1);
+  EXPECT_EQ(entries(run, "fp32/simt/manual_time_median").at(0).at("real_time"), 408);
+  EXPECT_TRUE(entries(run, "fp32/simt/manual_time_stddev").empty());
+}
+
+TEST(ResultJson, AWrongRowIsAnErrorWithNoSpeed) {
+  expect_fields(entries(one_of_each(), "fp16/cublas/manual_time_error").at(0), R"({
+    "error_occurred": true, "error_message": "NaN at [0, 3]", "kernel_error": 1e-6,
+    "real_time": null, "tflops": null, "speedup": null})"_json);
+}
+
+TEST(ResultJson, ASkippedRowIsListedApart) {
+  const json file = json::parse(to_json(one_of_each()));
+  ASSERT_EQ(file.at("untimed").size(), 1U);
+  expect_fields(file["untimed"][0], R"({"name": "layer1/1x8192x27648/tf32/cublas", "k": 27648,
+                                        "status": "skipped", "reason": "needs sm_80"})"_json);
+  EXPECT_THAT(file.at("benchmarks").dump(), Not(HasSubstr("/tf32/")));
+}
+
+TEST(ResultJson, LeavesOutWhatIsUnknownOrNotFinite) {
+  auto run = one_of_each();
+  run.peaks = {};
+  run.results[0].mse = std::numeric_limits<double>::quiet_NaN();
+  run.results[0].rel_error = std::numeric_limits<double>::infinity();
+  run.results[0].kernel_error = 0;
+  const json median = entries(run, "fp32/simt/manual_time_median").at(0);
+  for (const char* key : {"mse", "rel_error", "compute_sol_pct", "memory_sol_pct", "sm_mhz"}) {
+    EXPECT_FALSE(median.contains(key)) << key;
+  }
+  EXPECT_EQ(median.at("kernel_error"), 0);
+  EXPECT_THAT(to_json(run), Not(HasSubstr("null")));
+}
+
+TEST(ResultJson, DescribesTheRunEvenWithNoRows) {
+  auto run = made_up_run();
+  run.context["data_source"] = "caf\xe9 \"1\"\n";
+  const json file = json::parse(to_json(run));
+  expect_fields(file, R"({"benchmarks": [], "untimed": []})"_json);
+  expect_fields(file.at("context"), R"({"gemmscope_format": "1", "device": "Made-up GPU",
+    "device_uuid": "GPU-1234", "driver_version": "580.1", "timing_mode": "cold bursts",
+    "data_source": "caf\ufffd \"1\"\n"})"_json);
+  EXPECT_EQ(file.at("/context/peaks/compute/tensor-bf16"_json_pointer),
+            R"({"tflops": 100, "mhz": 1800, "measured": false})"_json);
+}
+
+TEST(ResultJson, GooglesComparePyReadsIt) {
+  const test::TempDir folder;
+  const auto compare = [&](std::string_view arguments) {
+    const std::string command =
+        fmt::format("cd '{}' && /usr/bin/python3 -B /usr/share/benchmark/compare.py {} >out 2>&1",
+                    folder.path().string(), arguments);
+    return std::system(command.c_str());  // NOLINT(bugprone-command-processor)
+  };
+  if (compare("--help") != 0) GTEST_SKIP() << "needs libbenchmark-tools and python3-scipy";
+
+  auto run = one_of_each();
+  write_results(folder / "old.json", run);
+  // One row slows down, one goes wrong and one is mended.
+  run.results[0] = made_up_row("fp32", "simt", 600);
+  run.results[1] = untimed(run.results[1], Status::wrong, "off by one");
+  run.results[2] = made_up_row("fp16", "cublas", 200);
+  write_results(folder / "new.json", run);
+  const int status = compare("--no-color benchmarks old.json new.json");
+  const std::string output = test::squeezed(test::read_file(folder / "out"));
+  EXPECT_EQ(status, 0) << output;
+  EXPECT_THAT(output, HasSubstr("fp32/simt/manual_time_median +0.5000"));
+  EXPECT_THAT(output, Not(HasSubstr("cublas")));
+}
+
+TEST(ResultCsv, HasALineForEachRow) {
+  EXPECT_THAT(
+      lines_of(to_csv(one_of_each())),
+      ElementsAre("name,status,time_us,m,n,k,tflops,gbps,compute_sol_pct,memory_sol_pct,mse,"
+                  "rel_error,kernel_error,sm_mhz,call_us,flops,least_bytes,speedup,spread,unit,"
+                  "label,throttle_reasons,reason",
+                  StartsWith("layer1/1x8192x27648/fp32/simt,ok,400,"),
+                  "layer1/1x8192x27648/bf16/cublas,ok,200,1,8192,27648,5,500,5,50,2.5e-07,"
+                  "0.001,1e-06,,,1000000000,100000000,2,0.01,tensor-bf16,128x128,,",
+                  StartsWith("layer1/1x8192x27648/fp16/cublas,wrong,,1,8192,27648,,,,,"),
+                  "layer1/1x8192x27648/tf32/cublas,skipped,,1,8192,27648,,,,,2.5e-07,"
+                  "0.001,1e-06,,,1000000000,100000000,,,,128x128,,needs sm_80"));
+}
+
+TEST(ResultCsv, TextStaysText) {
+  const auto with_reason = [](const char* reason) {
+    return to_csv(made_up_run({untimed(made_up_row("fp32", "simt", 1), Status::skipped, reason)}));
+  };
+  EXPECT_THAT(with_reason("a, \"b\"\nc"), EndsWith(",\"a, \"\"b\"\"\nc\"\n"));
+  EXPECT_THAT(with_reason("=SUM(1,2)"), EndsWith(",\"'=SUM(1,2)\"\n"));
+  EXPECT_THAT(with_reason("-1+2"), EndsWith(",'-1+2\n"));
+  EXPECT_THAT(with_reason("@cell"), EndsWith(",'@cell\n"));
+  EXPECT_THAT(with_reason("k=1"), EndsWith(",k=1\n"));
+}
+
+TEST(ResultFile, TheExtensionChoosesTheFormat) {
+  const test::TempDir folder;
+  write_results(folder / "run.json", one_of_each());
+  write_results(folder / "run.CSV", one_of_each());
+  EXPECT_EQ(test::read_file(folder / "run.json"), to_json(one_of_each()));
+  EXPECT_EQ(test::read_file(folder / "run.CSV"), to_csv(one_of_each()));
+}
+
+TEST(ResultFile, ABadPathIsRefusedBeforehand) {
+  const test::TempDir folder;
+  EXPECT_THAT([&] { check_result_path(folder / "run.txt"); },
+              is_refused_with("run.txt", ".json or .csv"));
+  EXPECT_THAT([&] { check_result_path(folder / "absent/run.json"); },
+              is_refused_with("absent/run.json", "No such file"));
+  check_result_path(folder / "run.json");
+  EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
+}
+
+}  // namespace
+}  // namespace gemmscope

@@ -1,0 +1,156 @@
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/rows.hpp"
+#include "made_up.hpp"
+#include "report/device_table.hpp"
+#include "report/summary.hpp"
+#include "report/table.hpp"
+
+namespace gemmscope {
+namespace {
+
+using test::lines_of;
+using test::made_up_row;
+using test::made_up_run;
+using test::squeezed;
+using test::untimed;
+using testing::AllOf;
+using testing::Each;
+using testing::HasSubstr;
+using testing::Le;
+using testing::Not;
+using testing::SizeIs;
+
+std::string whole_report(const Run& run, Style style = {}) {
+  std::string text = format_header(run, style);
+  for (const auto& group : groups_of(run.results)) text += format_group(group, run, style);
+  return text + format_summary(run, style);
+}
+
+Run two_batches() {
+  return made_up_run({made_up_row("fp32", "simt", 200), made_up_row("fp32", "cublas", 250),
+                      made_up_row("bf16", "cublas", 125), made_up_row("fp32", "simt", 10000, 64),
+                      made_up_row("fp32", "cublas", 8000, 64),
+                      made_up_row("tf32", "cublas", 1600, 64),
+                      made_up_row("bf16", "cublas", 800, 64)});
+}
+
+TEST(ReportTable, ShowsEveryKindOfRow) {
+  const auto run =
+      made_up_run({made_up_row("fp32", "simt", 400), made_up_row("bf16", "cublaslt", 125),
+                   untimed(made_up_row("fp16", "cublas", 1), Status::wrong, "NaN at [0, 3]"),
+                   untimed(made_up_row("tf32", "cublas", 1), Status::skipped, "needs sm_80")});
+  EXPECT_EQ(format_group(run.results, run, {}), R"(
+Layer 1, batch 1 (1x8192x27648)
+type kernel   unit       time spread TFLOPS compute memory speedup     MSE  config
+fp32 simt     CUDA   400.0 us   1.0%   2.50   25.0%  25.0%  1.00x  2.5e-07  128x128
+bf16 cublaslt Tensor 125.0 us   1.0%   8.00    8.0%  80.0%  3.20x* 2.5e-07  128x128
+fp16 cublas   WRONG: NaN at [0, 3]
+tf32 cublas   skipped: needs sm_80
+)");
+}
+
+TEST(ReportTable, ShowsADashForWhatIsUnknown) {
+  auto run = made_up_run({made_up_row("bf16", "cublas", 125)});
+  run.peaks = {};
+  run.results[0].mse.reset();
+  run.results[0].samples.resize(1);
+  EXPECT_THAT(squeezed(format_group(run.results, run, {})),
+              HasSubstr("Tensor 127.5 us - 7.84 - - -* - 128x128"));
+}
+
+TEST(ReportTable, ALabelOf24CharactersStaysOnItsLine) {
+  for (int exponent = 0; exponent <= 8; ++exponent) {
+    auto run = made_up_run({made_up_row("fp32", "simt", 1.5 * std::pow(10, exponent)),
+                            made_up_row("bf16", "cublaslt", 500)});
+    run.results[0].label = std::string(24, 'x');
+    if (exponent > 6) run.results.pop_back();
+    const auto lines = lines_of(format_group(run.results, run, {}));
+    EXPECT_THAT(lines.at(3), AllOf(SizeIs(kReportWidth), HasSubstr(run.results[0].label)));
+  }
+}
+
+TEST(ReportTable, SaysWhenTheClockWasHeldDown) {
+  auto run = two_batches();
+  EXPECT_THAT(whole_report(run), Not(HasSubstr("Throttled")));
+  run.results[0].sm_mhz = 1980;
+  run.results[1].sm_mhz = 990;
+  run.results[1].throttle_reasons = {"power cap"};
+  EXPECT_THAT(whole_report(run), HasSubstr("Throttled: power cap; the SM clock fell to 990 MHz"));
+}
+
+TEST(ReportHeader, GivesTheSourceOfEachPeak) {
+  auto run = made_up_run();
+  run.peaks.compute[Unit::tensor_bf16] = {.tflops = 90, .measured = true};
+  EXPECT_THAT(squeezed(format_header(run, {})),
+              AllOf(HasSubstr("Made-up GPU (sm_90, 24 SMs, 8 GiB)"),
+                    HasSubstr("fp32 10.0, fp16 20.0 TFLOPS (datasheet, at 2000 MHz)"),
+                    HasSubstr("tensor-bf16 90.0 TFLOPS (measured) DRAM 1000 GB/s (datasheet)"),
+                    HasSubstr("Data synthetic images Timing cold bursts")));
+}
+
+TEST(ReportSummary, GivesTheGainItsBoundAndOurRatioToTheVendor) {
+  EXPECT_THAT(squeezed(format_summary(two_batches(), {})),
+              AllOf(HasSubstr("fastest speedup bound fp32 "
+                              "Layer 1 batch 1 bf16 cublas 1.60x memory 80% 1.25x "
+                              "batch 64 bf16 cublas 10.0x compute 80% 0.80x"),
+                    HasSubstr("Layer 1: Tensor Cores give 1.60x at batch 1 (memory-bound) to "
+                              "10.0x at batch 64 (compute-bound)."),
+                    HasSubstr("7 verified, 0 skipped, 0 wrong")));
+}
+
+TEST(ReportSummary, NamesWrongRowsAndTakesNoGainFromThem) {
+  auto run = two_batches();
+  run.results.resize(3);
+  run.results[2] = untimed(run.results[2], Status::wrong, "dropped the tail");
+  EXPECT_THAT(format_summary(run, {}),
+              AllOf(HasSubstr("WRONG: layer1/1x8192x27648/bf16/cublas: dropped the tail"),
+                    HasSubstr("no speed-up to give"), HasSubstr("2 verified, 0 skipped, 1 wrong")));
+}
+
+TEST(Report, ACpuHasNoTensorCores) {
+  auto run = two_batches();
+  run.device.backend = Backend::cpu;
+  EXPECT_THAT(whole_report(run), AllOf(HasSubstr("BF16 units give 1.60x"), HasSubstr("24 threads"),
+                                       Not(HasSubstr("Tensor")), Not(HasSubstr("CUDA"))));
+}
+
+TEST(Report, LongTextIsWrappedAndNotLost) {
+  auto run = two_batches();
+  const std::string long_text(150, '#');
+  run.context["data_source"] = long_text;
+  run.results[0].label = long_text;
+  run.results[1] = untimed(run.results[1], Status::skipped, long_text);
+  const std::string text = whole_report(run);
+  EXPECT_THAT(lines_of(text), Each(SizeIs(Le(kReportWidth))));
+  EXPECT_EQ(std::ranges::count(text, '#'), 450);
+}
+
+TEST(Report, ColourAddsNothingButEscapes) {
+  std::string text = whole_report(two_batches(), {.colour = true});
+  EXPECT_THAT(text, HasSubstr("\x1b[32mbf16 cublas"));
+  for (auto at = text.find('\x1b'); at != std::string::npos; at = text.find('\x1b')) {
+    text.erase(at, text.find('m', at) + 1 - at);
+  }
+  EXPECT_EQ(text, whole_report(two_batches()));
+}
+
+TEST(ReportDevice, SetsCeilingsBesideTheDatasheetIfThereIsOne) {
+  DeviceInfo device = made_up_run().device;
+  const Peaks ceilings{
+      .measured = true, .compute = {{Unit::fp32, {.tflops = 12}}}, .dram_gbps = 204};
+  EXPECT_THAT(squeezed(format_device(device, ceilings, {})),
+              AllOf(HasSubstr("fp32 - - 12.0 TFLOPS -"), HasSubstr("No datasheet"),
+                    HasSubstr("driver version 580.1")));
+  device.name = "NVIDIA GeForce RTX 4060";
+  device.capability = 89;
+  EXPECT_THAT(squeezed(format_device(device, ceilings, {})),
+              AllOf(HasSubstr("fp32 15.1 TFLOPS 2460 MHz 12.0 TFLOPS 79.4%"),
+                    HasSubstr("DRAM read 272 GB/s - 204 GB/s 75.0%")));
+}
+
+}  // namespace
+}  // namespace gemmscope

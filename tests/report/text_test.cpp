@@ -1,0 +1,54 @@
+#include "report/text.hpp"
+
+#include <gmock/gmock.h>
+
+#include "made_up.hpp"
+
+namespace gemmscope {
+namespace {
+
+using test::lines_of;
+using testing::ElementsAre;
+
+TEST(ReportText, ATimeKeepsItsWidthWhereRoundingCarries) {
+  EXPECT_EQ(format_time(0.8), "0.800 us");
+  EXPECT_EQ(format_time(9.9996), "10.00 us");
+  EXPECT_EQ(format_time(999.94), "999.9 us");
+  EXPECT_EQ(format_time(999.96), "1.000 ms");
+  EXPECT_EQ(format_time(35572.1), "35.57 ms");
+  EXPECT_EQ(format_time(12.5e6), "12.50 s");
+}
+
+TEST(ReportText, FormatsFigures) {
+  EXPECT_EQ(format_ratio(0.0123), "0.012x");
+  EXPECT_EQ(format_ratio(14.24), "14.2x");
+  EXPECT_EQ(format_percent(99.97), "100%");
+  EXPECT_EQ(format_error(0), "0");
+  EXPECT_EQ(format_error(std::nullopt), "-");
+  EXPECT_EQ(format_bytes(std::size_t{99} << 10U), "99 KiB");
+  EXPECT_EQ(format_bytes(std::size_t{3} << 29U), "1.5 GiB");
+}
+
+TEST(ReportText, WrapsBetweenWordsUnderTheLead) {
+  const std::string word(90, 'a');
+  EXPECT_THAT(lines_of(wrap("Note: ", word + " fit\nnext")),
+              ElementsAre("Note: " + word + " fit", "      next"));
+}
+
+TEST(ReportText, BreaksALongWordBetweenCharacters) {
+  const std::string start(99, 'a');
+  EXPECT_THAT(lines_of(wrap("", start + "éb")), ElementsAre(start, "éb"));
+}
+
+TEST(ReportText, TextAfterAFullLineGoesBelowIt) {
+  const std::string lead(98, 'a');
+  EXPECT_THAT(lines_of(wrap(lead, "label")), ElementsAre(lead, std::string(84, ' ') + "label"));
+}
+
+TEST(ReportText, AlignsToTheWidestCell) {
+  EXPECT_THAT(align({{"name", true}, {"n", false, 2}}, {{"longer", "1"}, {"x"}}, 1),
+              ElementsAre("name    n", "longer  1", "x     "));
+}
+
+}  // namespace
+}  // namespace gemmscope
