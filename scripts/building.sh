@@ -41,6 +41,8 @@ configure() {
   quietly cmake -S "$root" -B "$build" "${options[@]}" "${extra[@]}" || die "CMake failed"
 }
 
+builds_cuda() { grep -q '"file": ".*\.cu"' "$build/compile_commands.json"; }
+
 # The cores, or fewer where memory is short: nvcc takes up to 2 GiB a file.
 job_count() {
   local cores by_memory
