@@ -176,6 +176,13 @@ void set_env(const char* name, const char* value) { setenv(name, value, 1); }
 
 void unset_env(const char* name) { unsetenv(name); }
 
+std::string program_stamp() {
+  const std::filesystem::path program = "/proc/self/exe";
+  std::error_code error;
+  return fmt::format("{}-{}", std::filesystem::file_size(program, error),
+                     std::filesystem::last_write_time(program, error).time_since_epoch().count());
+}
+
 std::string host_name() {
   std::array<char, 256> name{};
   gethostname(name.data(), name.size() - 1);

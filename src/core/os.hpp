@@ -19,6 +19,9 @@ std::optional<std::string> get_env(const char* name);
 void set_env(const char* name, const char* value);
 void unset_env(const char* name);
 
+/// The size and time of this program's file, which every new build of it changes.
+std::string program_stamp();
+
 std::string host_name();
 std::string cpu_name();
 /// The CPUs that this process may keep busy, given its affinity mask and its container's quota.

@@ -23,10 +23,10 @@ Fill fill_named(std::string_view name);
 
 /// How rows are timed.
 struct Timing {
-  bool warm = false;       ///< One set of operands, left in the cache.
-  bool sustained = false;  ///< No rests, and samples only once the clock has settled.
-  int repetitions = 9;
-  bool interleave = true;               ///< Shuffle the repetitions of a problem's rows.
+  bool warm = false;               ///< One set of operands, left in the cache.
+  bool sustained = false;          ///< No rests, and samples only once the clock has settled.
+  std::optional<int> repetitions;  ///< Else 9, or as few as 3 where they would take over a second.
+  bool interleave = true;          ///< Shuffle the repetitions of a problem's rows.
   std::optional<double> burst_seconds;  ///< Else 2 ms, or 100 ms if sustained. At least one call.
   std::optional<int> burst_calls;       ///< Overrides `burst_seconds`.
   double warmup_seconds = 0;            ///< Least time that each row runs before its first sample.

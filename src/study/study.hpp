@@ -17,13 +17,13 @@
 
 namespace gemmscope {
 
-/// The rows of one case and size in one precision, which share their operands.
+/// The rows of one case and size in one precision, which share operands and run interleaved.
 struct Trial {
   std::vector<Problem> layers;         ///< One GEMM, or the two of an MLP.
   std::vector<const Kernel*> kernels;  ///< One for each row.
 };
 
-/// The rows of one case and size. They are timed interleaved.
+/// The rows of one case and size.
 struct Group {
   std::string case_name;
   std::string size;
@@ -34,13 +34,17 @@ struct Plan {
   StudyOptions options;
   std::optional<MlpOptions> mlp;
   std::vector<Group> groups;
-  const Kernel* reference = nullptr;  ///< The vendor's kernel, whose fp32 checks every element.
+  std::vector<const Kernel*> references;  ///< The vendors, whose fp32 checks every element.
 
   /// CASE/SIZE/PRECISION/KERNEL of every row, in order.
   [[nodiscard]] std::vector<std::string> row_names() const;
 };
 
 std::vector<std::int64_t> default_batches(Backend backend);
+
+/// An MLP whose first layer is `hidden`: bias and ReLU, then bias and FP32 logits.
+std::vector<Problem> mlp_layers(const Shape& hidden, std::int64_t classes,
+                                const Precision& precision);
 
 /// Both throw InputError for an unknown kernel or precision, a selection of nothing, or a problem
 /// that does not fit in memory. `kernels` must outlive the plan.

@@ -1,0 +1,32 @@
+#pragma once
+
+// A kernel's configurations, bound to a rig. From here on a GEMM and an MLP look alike.
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/kernel.hpp"
+#include "study/rig.hpp"
+
+namespace gemmscope {
+
+struct Candidate {
+  std::string label;
+  std::vector<Unit> units;  ///< One for each layer that it computes.
+  /// Call number i uses the rig's set number i, around and around. May throw Unsupported.
+  std::function<Call()> prepare;
+};
+
+/// Why `kernel` cannot run `layers` on this device.
+Refusal refusal_of(const Kernel& kernel, std::span<const Problem> layers, const DeviceInfo& device);
+
+/// The choices for each launch of a call: one list for a GEMM or a fused MLP, else one a layer. No
+/// list is empty. Throws Unsupported. The rig must outlive them.
+std::vector<std::vector<Candidate>> candidates_of(const Kernel& kernel, const Rig& rig);
+
+/// One after another.
+Candidate in_sequence(std::vector<Candidate> launches);
+
+}  // namespace gemmscope

@@ -1,0 +1,74 @@
+#include "study/footprint.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/errors.hpp"
+#include "core/os.hpp"
+
+namespace gemmscope {
+namespace {
+
+// Sizes are doubles here, since a product of sides and bytes can pass 2^64.
+double fp32_bytes(std::int64_t rows, std::int64_t columns) {
+  return static_cast<double>(rows) * static_cast<double>(columns) * sizeof(float);
+}
+
+struct Footprint {
+  double device = 0;
+  double host = 0;
+};
+
+Footprint footprint_of(const Plan& plan, std::span<const Problem> layers) {
+  double operands = fp32_bytes(layers.front().m, layers.front().k);
+  double outputs = 0;
+  for (const Problem& layer : layers) {
+    operands += fp32_bytes(layer.n, layer.k);
+    outputs += fp32_bytes(layer.m, layer.n);
+  }
+  double originals = operands;
+  if (const auto& mlp = plan.mlp) {
+    const std::int64_t batch = std::ranges::max(mlp->batches);
+    originals = fp32_bytes(batch + mlp->hidden, mlp->features) +
+                fp32_bytes(batch + mlp->classes, mlp->hidden);
+    // Layer 2's input comes from a run of layer 1.
+    outputs = std::max(outputs, fp32_bytes(layers.front().m, mlp->hidden));
+  }
+  // Beside the originals lies one working copy: the reference's in FP32, or else the kernels'. The
+  // host holds two references, and an output both as it is stored and as FP32.
+  return {.device = originals + operands + outputs, .host = 3.5 * outputs};
+}
+
+void require(const Group& group, double needed, std::size_t free, std::string_view where) {
+  if (needed <= static_cast<double>(free)) return;
+  throw InputError(fmt::format(
+      "{}/{} does not fit in {}: it needs {:.0f} bytes ({:.1f} GB) and {} ({:.1f} GB) are free",
+      group.case_name, group.size, where, needed, needed / 1e9, free,
+      static_cast<double>(free) / 1e9));
+}
+
+}  // namespace
+
+void check_memory(const Plan& plan, Device& device) {
+  const std::size_t device_free = device.free_bytes();
+  const std::size_t host_free = os::available_memory_bytes();
+  // The largest is named, since the MLP's operands are sized by it.
+  const Group* largest = nullptr;
+  Footprint most;
+  for (const Group& group : plan.groups) {
+    const Footprint needed = footprint_of(plan, group.trials.front().layers);
+    if (needed.device > most.device) largest = &group;
+    most = {.device = std::max(most.device, needed.device),
+            .host = std::max(most.host, needed.host)};
+  }
+  if (!largest) return;
+  if (device.info().backend == Backend::cpu) {
+    require(*largest, most.device + most.host, device_free, "memory");
+  } else {
+    require(*largest, most.device, device_free, "the GPU's memory");
+    require(*largest, most.host, host_free, "the host's memory");
+  }
+}
+
+}  // namespace gemmscope

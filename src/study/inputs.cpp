@@ -1,0 +1,88 @@
+#include "study/inputs.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "core/hash.hpp"
+
+namespace gemmscope {
+namespace {
+
+/// The top 24 bits as a number in [0, 1).
+float unit_interval(std::uint64_t bits) {
+  return static_cast<float>(static_cast<std::int32_t>(bits >> 40U)) * 0x1p-24F;
+}
+
+/// Box and Muller's transform, which gives two independent values.
+std::array<float, 2> normal_pair(std::uint64_t bits, float deviation) {
+  const float radius = deviation * std::sqrt(-2 * std::log(1 - unit_interval(bits)));
+  const float angle = 2 * std::numbers::pi_v<float> * unit_interval(bits << 24U);
+  return {radius * std::cos(angle), radius * std::sin(angle)};
+}
+
+Source images(const MlpOptions& mlp, std::uint64_t key) {
+  return [&mlp, key](std::size_t place, std::span<float> values) {
+    for (float& value : values) {
+      const std::uint8_t pixel = mlp.pixels.empty()
+                                     ? static_cast<std::uint8_t>(split_mix(key, place))
+                                     : mlp.pixels[place % mlp.pixels.size()];
+      value = ((static_cast<float>(pixel) / 255) - mlp.mean) / mlp.std;
+      ++place;
+    }
+  };
+}
+
+}  // namespace
+
+Source filled(Fill fill, std::uint64_t key, float deviation) {
+  if (fill == Fill::normal) {
+    return [=](std::size_t first, std::span<float> values) {
+      std::array<float, 2> pair{};
+      for (std::size_t place = first; place < first + values.size(); ++place) {
+        if (place == first || place % 2 == 0) {
+          pair = normal_pair(split_mix(key, place / 2), deviation);
+        }
+        values[place - first] = pair[place % 2];
+      }
+    };
+  }
+  if (fill == Fill::uniform) {
+    return [=](std::size_t place, std::span<float> values) {
+      for (float& value : values) value = (2 * unit_interval(split_mix(key, place++))) - 1;
+    };
+  }
+  return [=](std::size_t /*first*/, std::span<float> values) {
+    std::ranges::fill(values, fill == Fill::ones ? 1.0F : 0.0F);
+  };
+}
+
+Layer make_layer(Device& device, std::int64_t n, std::int64_t k, Fill fill, std::uint64_t key) {
+  const float deviation = std::sqrt(2 / static_cast<float>(k));
+  Layer layer{.w = make_matrix(device, n, k, filled(fill, split_mix(key, 0), deviation)),
+              .bias = std::vector<float>(static_cast<std::size_t>(n))};
+  if (fill == Fill::normal || fill == Fill::uniform) {
+    filled(Fill::uniform, split_mix(key, 1))(0, layer.bias);
+    // Seven bits, which even bf16 holds: a library may want the bias in the output's type.
+    for (float& value : layer.bias) value = std::round(value * 64) / 256;
+  }
+  return layer;
+}
+
+Inputs gemm_inputs(Device& device, const Shape& shape, Fill fill, std::uint64_t seed) {
+  return {.x = make_matrix(device, shape.m, shape.k, filled(fill, split_mix(seed, 0))),
+          .layers = {make_layer(device, shape.n, shape.k, fill, split_mix(seed, 1))}};
+}
+
+Inputs mlp_inputs(Device& device, const MlpOptions& mlp, std::int64_t batch, Fill fill,
+                  std::uint64_t seed) {
+  const std::uint64_t key = split_mix(seed, 0);
+  const bool pictures = !mlp.pixels.empty() || fill == Fill::normal;
+  return {.x = make_matrix(device, batch, mlp.features,
+                           pictures ? images(mlp, key) : filled(fill, key)),
+          .layers = {make_layer(device, mlp.hidden, mlp.features, fill, split_mix(seed, 1)),
+                     make_layer(device, mlp.classes, mlp.hidden, fill, split_mix(seed, 2))}};
+}
+
+}  // namespace gemmscope

@@ -1,0 +1,36 @@
+#pragma once
+
+// Seeded operands. A value depends only on the seed and on its place, so it is the same on any
+// device and with any number of threads, and a small batch is the start of a larger one.
+
+#include <cstdint>
+#include <vector>
+
+#include "core/shape.hpp"
+#include "study/matrix.hpp"
+#include "study/options.hpp"
+
+namespace gemmscope {
+
+struct Layer {
+  Matrix w;
+  std::vector<float> bias;  ///< Read only by a problem with an epilogue.
+};
+
+/// The operands of one GEMM, or of the two of an MLP. A problem may use only the first rows of `x`.
+struct Inputs {
+  Matrix x;
+  std::vector<Layer> layers;
+};
+
+/// `deviation` applies to Fill::normal alone.
+Source filled(Fill fill, std::uint64_t key, float deviation = 1);
+
+/// Normal weights have variance 2/k. The bias is exact in every output type.
+Layer make_layer(Device& device, std::int64_t n, std::int64_t k, Fill fill, std::uint64_t key);
+
+Inputs gemm_inputs(Device& device, const Shape& shape, Fill fill, std::uint64_t seed);
+Inputs mlp_inputs(Device& device, const MlpOptions& mlp, std::int64_t batch, Fill fill,
+                  std::uint64_t seed);
+
+}  // namespace gemmscope

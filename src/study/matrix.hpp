@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "core/device.hpp"
+
+namespace gemmscope {
+
+/// Writes elements `first` onwards of a row-major matrix. Called from several threads at once.
+using Source = std::function<void(std::size_t first, std::span<float> values)>;
+
+/// What an error bound needs to know about an operand.
+struct Profile {
+  std::vector<float> row_rms;
+  std::vector<float> row_mean;
+  float largest = 0;     ///< In size.
+  bool integers = true;  ///< Every element is a whole number.
+};
+
+/// An operand as it was before any rounding: FP32, in device memory.
+struct Matrix {
+  Buffer data;
+  std::int64_t columns = 0;
+  Profile profile;
+};
+
+/// Never holds more than a piece of the matrix on the host.
+Matrix make_matrix(Device& device, std::int64_t rows, std::int64_t columns, const Source& source);
+Matrix make_matrix(Device& device, std::span<const float> values, std::int64_t columns);
+
+/// The first `rows` rows with the values that `type` would hold, as FP32.
+Buffer rounded_copy(Device& device, const Matrix& matrix, std::int64_t rows, Type type);
+
+std::vector<float> download_floats(Device& device, const Buffer& data, std::size_t count);
+
+constexpr std::size_t elements(std::int64_t rows, std::int64_t columns) {
+  return static_cast<std::size_t>(rows) * static_cast<std::size_t>(columns);
+}
+
+}  // namespace gemmscope

@@ -1,0 +1,260 @@
+// Turns options into rows, and finds all that is wrong with them before anything is measured.
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <regex>
+
+#include "core/errors.hpp"
+#include "study/footprint.hpp"
+#include "study/reference.hpp"
+#include "study/study.hpp"
+
+namespace gemmscope {
+namespace {
+
+// Layer 1 at a batch of 256, which takes the slowest lesson some tens of milliseconds on a GPU.
+constexpr double kMostLessonFlops = 1.2e11;
+
+bool lists(const std::vector<std::string>& names, std::string_view name) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+std::string row_name(const Group& group, const Trial& trial, const Kernel& kernel) {
+  return fmt::format("{}/{}/{}/{}", group.case_name, group.size,
+                     trial.layers.front().precision->name, kernel.name);
+}
+
+/// Google Benchmark's filter: an extended regular expression, which a leading '-' negates.
+class Filter {
+ public:
+  explicit Filter(const std::string& text) : negated_(text.starts_with('-')) {
+    const std::string pattern = text.substr(negated_ ? 1 : 0);
+    try {
+      regex_.assign(pattern.empty() || pattern == "all" ? "." : pattern, std::regex::extended);
+    } catch (const std::regex_error& error) {
+      throw InputError(
+          fmt::format("the filter '{}' is not a regular expression: {}", text, error.what()));
+    }
+  }
+
+  /// A name may be written as the table has it, or as a result file does.
+  [[nodiscard]] bool passes(const std::string& name) const {
+    return negated_ !=
+           (std::regex_search(name, regex_) || std::regex_search(name + "/manual_time", regex_));
+  }
+
+ private:
+  bool negated_;
+  std::regex regex_;
+};
+
+void check_kernel_names(const StudyOptions& options, std::span<const Kernel> kernels,
+                        const DeviceInfo& device) {
+  std::vector<std::string> here;
+  for (const Kernel& kernel : kernels) {
+    if (kernel.backend == device.backend) here.push_back(kernel.name);
+  }
+  for (const std::string& name : options.kernels) {
+    if (lists(here, name)) continue;
+    const bool elsewhere = std::ranges::count(kernels, name, &Kernel::name) > 0;
+    throw InputError(
+        fmt::format("{}: choose from {}",
+                    elsewhere ? fmt::format("kernel '{}' does not run on {}", name, device.name)
+                              : fmt::format("unknown kernel '{}'", name),
+                    fmt::join(here, ", ")));
+  }
+}
+
+class Planner {
+ public:
+  Planner(const StudyOptions& options, Device& device, std::span<const Kernel> kernels)
+      : plan_{.options = options, .references = reference_kernels(kernels, device.info().backend)},
+        device_(&device),
+        filter_(options.filter) {
+    check_kernel_names(options, kernels, device.info());
+    for (const std::string& name : options.precisions) precision_named(name);
+    for (const Kernel& kernel : kernels) {
+      if (kernel.backend != device.info().backend) continue;
+      if (options.kernels.empty() || lists(options.kernels, kernel.name)) {
+        kernels_.push_back(&kernel);
+      }
+    }
+  }
+
+  /// Adds a group, unless it is there already or has no rows.
+  void add(std::string case_name, std::string size,
+           const std::function<std::vector<Problem>(const Precision&)>& layers_in) {
+    Group group{.case_name = std::move(case_name), .size = std::move(size)};
+    for (const Group& other : plan_.groups) {
+      if (other.case_name == group.case_name && other.size == group.size) return;
+    }
+    const std::vector<std::string>& asked = plan_.options.precisions;
+    for (const Precision& precision : precisions()) {
+      if (!asked.empty() && !lists(asked, precision.name)) continue;
+      Trial trial{.layers = layers_in(precision)};
+      for (const Kernel* kernel : kernels_for(trial.layers)) {
+        offered_ = true;
+        if (!filter_.passes(row_name(group, trial, *kernel))) continue;
+        runnable_ = runnable_ || lists(kernel->precisions, precision.name);
+        trial.kernels.push_back(kernel);
+      }
+      if (!trial.kernels.empty()) group.trials.push_back(std::move(trial));
+    }
+    if (!group.trials.empty()) plan_.groups.push_back(std::move(group));
+  }
+
+  Plan finish(std::optional<MlpOptions> mlp) && {
+    plan_.mlp = std::move(mlp);
+    if (offered_ && plan_.groups.empty()) {
+      throw InputError(fmt::format("the filter '{}' selects nothing", plan_.options.filter));
+    }
+    if (!runnable_) {
+      const std::vector<std::string>& asked = plan_.options.precisions;
+      throw InputError(
+          fmt::format("nothing is selected: no chosen kernel on {} runs these problems{}{}",
+                      device_->info().name, asked.empty() ? "" : " in ", fmt::join(asked, " or ")));
+    }
+    if (plan_.mlp) {
+      // Operands are made for the largest batch, so one that the filter dropped must not count.
+      std::erase_if(plan_.mlp->batches, [&](std::int64_t batch) {
+        return std::ranges::none_of(plan_.groups, [&](const Group& group) {
+          return group.trials.front().layers.front().m == batch;
+        });
+      });
+    }
+    check_memory(plan_, *device_);
+    return std::move(plan_);
+  }
+
+ private:
+  [[nodiscard]] std::vector<const Kernel*> kernels_for(std::span<const Problem> layers) const {
+    const bool small = layers.size() == 1 && layers.front().flops() <= kMostLessonFlops;
+    std::vector<const Kernel*> fitting;
+    std::vector<const Kernel*> able;
+    for (const Kernel* kernel : kernels_) {
+      if (layers.size() == 1 && !kernel->configs) continue;
+      if (kernel->role == Role::lesson && !small && plan_.options.kernels.empty()) continue;
+      fitting.push_back(kernel);
+      if (lists(kernel->precisions, layers.front().precision->name)) able.push_back(kernel);
+    }
+    // A precision that was asked for by name does not vanish: its rows say why they are skipped.
+    return able.empty() && !plan_.options.precisions.empty() ? fitting : able;
+  }
+
+  Plan plan_;
+  Device* device_;
+  Filter filter_;
+  std::vector<const Kernel*> kernels_;
+  bool offered_ = false;   ///< There were rows before the filter.
+  bool runnable_ = false;  ///< Some row's kernel has its precision.
+};
+
+void check_side(std::int64_t side, std::string_view what) {
+  parse_size(std::to_string(side), what);
+}
+
+void check_mlp(const MlpOptions& mlp) {
+  for (const std::int64_t batch : mlp.batches) check_side(batch, "a batch");
+  check_side(mlp.features, "the number of features");
+  check_side(mlp.hidden, "the hidden size");
+  check_side(mlp.classes, "the number of classes");
+  if (!std::isfinite(mlp.mean)) throw InputError("the mean must be a finite number");
+  if (!std::isfinite(mlp.std) || mlp.std <= 0) {
+    throw InputError(fmt::format("the standard deviation must be above 0, not {}", mlp.std));
+  }
+  if (!std::isfinite((1 + std::abs(mlp.mean)) / mlp.std)) {
+    throw InputError("this mean and standard deviation take pixels beyond the range of FP32");
+  }
+  if (std::ssize(mlp.pixels) % mlp.features != 0) {
+    throw InputError(
+        fmt::format("{} bytes are not whole images of {}", mlp.pixels.size(), mlp.features));
+  }
+}
+
+void check_logits(const Plan& plan) {
+  std::size_t trials = 0;
+  for (const Group& group : plan.groups) {
+    if (group.case_name == "mlp") trials += group.trials.size();
+  }
+  if (trials != 1) {
+    throw InputError(
+        trials == 0
+            ? "--save-logits needs an mlp row, and none is selected"
+            : "--save-logits needs one batch and one precision: give --batch and --precision");
+  }
+}
+
+Problem problem_of(const Shape& shape, const Precision& precision, bool fp32_output,
+                   Epilogue epilogue = Epilogue::none) {
+  return {.m = shape.m,
+          .n = shape.n,
+          .k = shape.k,
+          .precision = &precision,
+          .output = fp32_output ? Type::f32 : precision.output,
+          .epilogue = epilogue};
+}
+
+void add_gemm(Planner& planner, const char* case_name, const Shape& shape, bool fp32_output) {
+  planner.add(case_name, to_string(shape), [&](const Precision& precision) {
+    return std::vector{problem_of(shape, precision, fp32_output)};
+  });
+}
+
+}  // namespace
+
+std::vector<std::string> Plan::row_names() const {
+  std::vector<std::string> names;
+  for (const Group& group : groups) {
+    for (const Trial& trial : group.trials) {
+      for (const Kernel* kernel : trial.kernels) names.push_back(row_name(group, trial, *kernel));
+    }
+  }
+  return names;
+}
+
+std::vector<std::int64_t> default_batches(Backend backend) {
+  if (backend == Backend::cpu) return {1, 16, 64, 128};
+  return {1, 16, 64, 128, 256, 512, 1024, 4096};
+}
+
+std::vector<Problem> mlp_layers(const Shape& hidden, std::int64_t classes,
+                                const Precision& precision) {
+  return {problem_of(hidden, precision, false, Epilogue::bias_relu),
+          problem_of({hidden.m, classes, hidden.n}, precision, true, Epilogue::bias)};
+}
+
+Plan plan_mlp(MlpOptions mlp, const StudyOptions& options, Device& device,
+              std::span<const Kernel> kernels) {
+  if (mlp.batches.empty()) mlp.batches = default_batches(device.info().backend);
+  check_mlp(mlp);
+  Planner planner(options, device, kernels);
+  for (const std::int64_t batch : mlp.batches) {
+    add_gemm(planner, "layer1", {batch, mlp.hidden, mlp.features}, options.fp32_output);
+  }
+  for (const std::int64_t batch : mlp.batches) {
+    add_gemm(planner, "layer2", {batch, mlp.classes, mlp.hidden}, true);
+  }
+  for (const std::int64_t batch : mlp.batches) {
+    planner.add("mlp", std::to_string(batch), [&](const Precision& precision) {
+      return mlp_layers({batch, mlp.hidden, mlp.features}, mlp.classes, precision);
+    });
+  }
+  Plan plan = std::move(planner).finish(std::move(mlp));
+  if (plan.mlp->keep_logits) check_logits(plan);
+  return plan;
+}
+
+Plan plan_shapes(std::span<const Shape> shapes, const StudyOptions& options, Device& device,
+                 std::span<const Kernel> kernels) {
+  Planner planner(options, device, kernels);
+  for (const Shape& shape : shapes) {
+    for (const std::int64_t side : {shape.m, shape.n, shape.k}) check_side(side, "a side");
+    add_gemm(planner, "gemm", shape, options.fp32_output);
+  }
+  return std::move(planner).finish(std::nullopt);
+}
+
+}  // namespace gemmscope

@@ -1,0 +1,122 @@
+#include "study/study.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/os.hpp"
+#include "core/peaks.hpp"
+#include "study/trial.hpp"
+
+namespace gemmscope {
+namespace {
+
+std::string data_source(const Plan& plan) {
+  const Fill fill = plan.options.fill;
+  if (plan.mlp && !plan.mlp->pixels.empty()) return plan.mlp->pixel_source;
+  if (plan.mlp && fill == Fill::normal) return "synthetic images";
+  return fmt::format("synthetic, {}", name_of(fill));
+}
+
+Run begin_run(const Plan& plan, Device& device) {
+  const StudyOptions& options = plan.options;
+  Run run{.device = device.info(), .ceilings = device.measure_ceilings()};
+  run.peaks = choose_peaks(run.device, *run.ceilings);
+  run.context = {{"data_source", data_source(plan)},
+                 {"seed", std::to_string(options.seed)},
+                 {"fill", std::string(name_of(options.fill))},
+                 {"timing_mode", options.timing.sustained ? "sustained" : "burst"},
+                 {"cache_mode", options.timing.warm ? "warm" : "cold"}};
+  if (options.tune_cache) run.context["tuned"] = "true";
+  return run;
+}
+
+/// Makes each group's operands. The MLP's are made once, for the largest batch.
+class Supply {
+ public:
+  Supply(const Plan& plan, Device& device) : plan_(&plan), device_(&device) {}
+
+  Inputs inputs_of(const Group& group) {
+    const StudyOptions& options = plan_->options;
+    if (!plan_->mlp) {
+      const Problem& problem = group.trials.front().layers.front();
+      return gemm_inputs(*device_, {problem.m, problem.n, problem.k}, options.fill, options.seed);
+    }
+    if (!mlp_) mlp_ = mlp_inputs(*device_, *plan_->mlp, batch(), options.fill, options.seed);
+    if (group.case_name != "layer2") return *mlp_;
+    if (!hidden_) {
+      const Problem first{.m = batch(),
+                          .n = plan_->mlp->hidden,
+                          .k = plan_->mlp->features,
+                          .precision = &precision_named("fp32"),
+                          .epilogue = Epilogue::bias_relu};
+      hidden_ = hidden_activations(*device_, plan_->references, first, *mlp_);
+    }
+    return {.x = *hidden_, .layers = {mlp_->layers.back()}};
+  }
+
+ private:
+  [[nodiscard]] std::int64_t batch() const { return std::ranges::max(plan_->mlp->batches); }
+
+  const Plan* plan_;
+  Device* device_;
+  std::optional<Inputs> mlp_;
+  std::optional<Matrix> hidden_;
+};
+
+std::vector<Outcome> run_group(Lab& lab, const Group& group, const Inputs& inputs) {
+  const Reference original(*lab.device, lab.plan->references, group.trials.front().layers, inputs,
+                           Type::f32);
+  std::vector<Outcome> outcomes;
+  for (const Trial& trial : group.trials) {
+    if (os::interrupted()) break;
+    std::ranges::move(run_trial(lab, group, trial, inputs, original), std::back_inserter(outcomes));
+  }
+  return outcomes;
+}
+
+void hand_over_logits(std::span<const Outcome> outcomes, const Listener& listener) {
+  const Outcome* best = nullptr;
+  for (const Outcome& outcome : outcomes) {
+    if (outcome.logits.empty() || outcome.row.status != Status::ok) continue;
+    if (!best || outcome.row.time_us() < best->row.time_us()) best = &outcome;
+  }
+  if (best && listener.logits) listener.logits(best->logits, best->row);
+}
+
+}  // namespace
+
+Run run_study(const Plan& plan, Device& device, const Listener& listener) {
+  Run run = begin_run(plan, device);
+  if (listener.started) listener.started(run);
+
+  const Warn warn = [&](std::string_view message) {
+    if (listener.warning) listener.warning(message);
+  };
+  std::optional<TuneCache> cache;
+  if (plan.options.tune_cache) {
+    cache.emplace(*plan.options.tune_cache, os::program_stamp(),
+                  fmt::format("{}, {} cores", run.device.name, run.device.cores), warn);
+  }
+  Lab lab{.device = &device,
+          .plan = &plan,
+          .peaks = run.peaks,
+          .warn = warn,
+          .cache = cache ? &*cache : nullptr};
+  Supply supply(plan, device);
+
+  for (std::size_t done = 0; done < plan.groups.size() && !os::interrupted(); ++done) {
+    const Group& group = plan.groups[done];
+    if (listener.progress) {
+      listener.progress(done, plan.groups.size(), group.case_name + '/' + group.size);
+    }
+    const std::vector<Outcome> outcomes = run_group(lab, group, supply.inputs_of(group));
+    if (os::interrupted()) break;
+    for (const Outcome& outcome : outcomes) run.results.push_back(outcome.row);
+    if (listener.group_done) listener.group_done(std::span(run.results).last(outcomes.size()), run);
+    hand_over_logits(outcomes, listener);
+  }
+  return run;
+}
+
+}  // namespace gemmscope

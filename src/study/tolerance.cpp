@@ -1,0 +1,86 @@
+#include "study/tolerance.hpp"
+
+#include <algorithm>
+
+#include "core/numbers.hpp"
+
+namespace gemmscope {
+namespace {
+
+constexpr double kFp32Roundoff = 0x1p-24;
+constexpr double kFp16Roundoff = 0x1p-11;
+
+/// The errors of a sum, relative to the size of its partial sums.
+struct Rates {
+  double noise = 0;
+  double drift = 0;  ///< If every rounding goes the same way.
+};
+
+Rates rates_of(Unit unit, double k) {
+  Rates rates{.noise = kFp32Roundoff * ((0.5 * std::sqrt(k)) + 2), .drift = kFp32Roundoff * k};
+  if (unit == Unit::fp16) {
+    const double chain = std::min<double>(k, kLongestFp16Sum);
+    rates.noise += kFp16Roundoff * ((0.2 * std::sqrt(chain)) + 0.5);
+    rates.drift += kFp16Roundoff * chain / 2;
+  } else if (is_tensor(unit)) {
+    // Truncation always shrinks the sum, so its errors add up and do not cancel. Before Hopper a
+    // Tensor Core truncates after every 8 products, or 4 in tf32.
+    const double truncations = k / (unit == Unit::tensor_tf32 ? 4 : 8);
+    rates.noise += kFp32Roundoff * 0.5 * truncations;
+  }
+  return rates;
+}
+
+/// Whether `type` holds every whole number up to `size`.
+bool holds(Type type, double size) { return size * format_of(type).roundoff <= 1; }
+
+}  // namespace
+
+Tolerance::Tolerance(const Problem& problem, Unit unit, const Profile& x, const Profile& w,
+                     bool against_fp32)
+    : roundoff_(format_of(problem.output).roundoff),
+      floor_(format_of(problem.output).smallest),
+      largest_x_(x.largest) {
+  const auto k = static_cast<double>(problem.k);
+  const Rates own = rates_of(unit, k);
+  const Rates reference = against_fp32 ? rates_of(Unit::fp32, k) : Rates{};
+  noise_ = own.noise + reference.noise;
+  drift_ = own.drift + reference.drift;
+  // Below its normal range FP16 rounds to a fixed step.
+  if (unit == Unit::fp16) floor_ += 2 * std::sqrt(k) * format_of(Type::f16).smallest;
+
+  rows_.resize(static_cast<std::size_t>(problem.m));
+  for (std::size_t row = 0; row < rows_.size(); ++row) rows_[row].rms = x.row_rms[row];
+  columns_.resize(static_cast<std::size_t>(problem.n));
+  for (std::size_t column = 0; column < columns_.size(); ++column) {
+    const double norm = std::sqrt(k) * w.row_rms[column];
+    // Weights of random sign add up to within four times their norm.
+    const double lean = std::max(0.0, (k * std::abs(w.row_mean[column])) - (4 * norm));
+    columns_[column] = {.norm = norm, .lean = lean};
+  }
+
+  const double product = double{x.largest} * w.largest;
+  // Half of FP32's range is left for the bias.
+  exact_ = x.integers && w.integers && holds(Type::f32, 2 * k * product) &&
+           (unit != Unit::fp16 || holds(Type::f16, std::min<double>(k, kLongestFp16Sum) * product));
+}
+
+void Tolerance::carry(const Tolerance& before, Type type) {
+  exact_ = exact_ && before.exact_ && holds(type, largest_x_ + 1);
+  // A kernel may round a hidden value the other way, or not at all. A Tensor Core that is given
+  // FP32 for tf32 may truncate it.
+  const double rounding = format_of(type).roundoff * (type == Type::tf32 ? 2 : 1.25);
+  Column widest;
+  for (const Column& column : before.columns_) {
+    widest = {.norm = std::max(widest.norm, column.norm),
+              .lean = std::max(widest.lean, column.lean)};
+  }
+  for (std::size_t row = 0; row < rows_.size(); ++row) {
+    const double in = before.rows_[row].rms;
+    const double out = rows_[row].rms;
+    rows_[row].error = (((in * widest.norm) + out) * before.noise_) +
+                       (in * widest.lean * before.drift_) + (out * rounding) + before.floor_;
+  }
+}
+
+}  // namespace gemmscope

@@ -1,0 +1,252 @@
+#include "study/trial.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "analysis/roofline.hpp"
+#include "core/errors.hpp"
+#include "core/os.hpp"
+#include "study/choice.hpp"
+#include "study/sampler.hpp"
+#include "study/verify.hpp"
+
+namespace gemmscope {
+namespace {
+
+constexpr double kIdleSeconds = 2;
+constexpr double kWakeSeconds = 0.3;
+
+/// A row that has passed its first check.
+struct Entry {
+  Outcome* outcome;
+  Verifier verifier;
+  Call call;
+  Recording recording;
+};
+
+void reject(Result& row, Status status, std::string reason) {
+  row.status = status;
+  row.reason = std::move(reason);
+  row.samples.clear();
+  row.call_us = row.sm_mhz = row.mse = row.rel_error = row.kernel_error = std::nullopt;
+}
+
+/// No call of the row's problem can be quicker, on any unit.
+double least_seconds(const Result& row, const Peaks& peaks) {
+  double tflops = 0;
+  for (const auto& [unit, peak] : peaks.compute) tflops = std::max(tflops, peak.tflops);
+  return std::max(tflops > 0 ? row.flops / (tflops * 1e12) : 0,
+                  peaks.dram_gbps > 0 ? row.least_bytes / (peaks.dram_gbps * 1e9) : 0);
+}
+
+Fault beyond_peak(const Result& row, const Problem& last, const Peaks& peaks, bool warm) {
+  // Cards boost past the datasheet's clock, and a ceiling measured on a busy machine is far too
+  // low.
+  constexpr double kOverDatasheet = 1.3;
+  constexpr double kOverMeasured = 4;
+  const double time_us = row.time_us();
+  if (time_us <= 0) return "the timer saw no time pass";
+  const Rates rates = rates_of(row, time_us, peaks);
+  if (rates.compute_sol_pct) {
+    const Peak& peak = peaks.compute.at(row.unit);
+    if (rates.tflops > peak.tflops * (peak.measured ? kOverMeasured : kOverDatasheet)) {
+      return fmt::format("{:.4g} TFLOPS is beyond the {} peak of {:.4g}, so it cannot be true",
+                         rates.tflops, name_of(row.unit), peak.tflops);
+    }
+  }
+  // What is written may still be in the cache when the burst ends, so only reads count.
+  const auto written = static_cast<double>(elements(last.m, last.n) * size_of(last.output));
+  const double read_gbps = rates.gbps * (1 - (written / row.least_bytes));
+  if (!warm && !peaks.measured && read_gbps > peaks.dram_gbps * kOverDatasheet) {
+    return fmt::format("{:.4g} GB/s is beyond the DRAM's peak of {:.4g}, so it cannot be true",
+                       read_gbps, peaks.dram_gbps);
+  }
+  return std::nullopt;
+}
+
+class TrialRun {
+ public:
+  TrialRun(Lab& lab, Rig& rig, const Reference& original, const Reference& rounded)
+      : lab_(&lab), rig_(&rig), original_(&original), rounded_(&rounded) {}
+
+  void enter(const Kernel& kernel, Outcome& outcome) {
+    Result& row = outcome.row;
+    try {
+      const std::vector<Candidate> candidates = shortlist(kernel, *rig_, timing(), lab_->cache);
+      if (candidates.size() > 1 || lab_->cache) {
+        if (const Fault fault = rig_->repair_inputs()) return reject(row, Status::wrong, *fault);
+      }
+      enter_first_right(candidates, outcome);
+    } catch (const Unsupported& refusal) {
+      reject(row, Status::skipped, refusal.what());
+    } catch (const OutOfMemory& refusal) {
+      reject(row, Status::skipped, refusal.what());
+    } catch (const DeviceError& error) {
+      throw DeviceError(fmt::format("{} [{}]: {}", row.name(), row.label, error.what()));
+    }
+  }
+
+  void time() {
+    if (entries_.empty()) return;
+    Device& device = rig_->device();
+    std::vector<Contender> contenders;
+    std::vector<const Recording*> recordings;
+    for (Entry& entry : entries_) {
+      contenders.push_back({&entry.outcome->row, &entry.recording});
+      recordings.push_back(&entry.recording);
+    }
+    if (!timing().sustained) {
+      const double wake = device.now() - lab_->last_busy > kIdleSeconds ? kWakeSeconds : 0;
+      const double asked = timing().warmup_seconds * static_cast<double>(entries_.size());
+      warm_up(device, recordings, std::max(wake, asked));
+    }
+    take_samples(device, contenders, timing());
+    lab_->last_busy = device.now();
+  }
+
+  /// A kernel can be right once and then go wrong, as when it leaves a counter or a workspace
+  /// dirty.
+  void check_again() {
+    if (entries_.empty()) return;
+    const Fault tampered = rig_->repair_inputs();
+    bool explained = false;
+    for (Entry& entry : entries_) {
+      Result& row = entry.outcome->row;
+      const Recording& recording = entry.recording;
+      if (const Fault fault = entry.verifier.check(recording.burst, recording.calls)) {
+        reject(row, Status::wrong, "after timing, " + *fault);
+        explained = true;
+      } else if (const Fault untrue =
+                     beyond_peak(row, rig_->layers().back(), lab_->peaks, timing().warm)) {
+        reject(row, Status::wrong, *untrue);
+      } else if (rig_->device().info().backend == Backend::cuda) {
+        row.call_us = 1e6 * enqueue_seconds(rig_->device(), entry.call, row.time_us() * 1e-6);
+      }
+    }
+    if (!tampered || explained) return;
+    for (const Entry& entry : entries_) {
+      reject(entry.outcome->row, Status::wrong, "during timing, this or a rival: " + *tampered);
+    }
+  }
+
+ private:
+  [[nodiscard]] const Timing& timing() const { return lab_->plan->options.timing; }
+
+  void enter_first_right(std::span<const Candidate> candidates, Outcome& outcome) {
+    Result& row = outcome.row;
+    Fault first_fault;
+    for (const Candidate& candidate : candidates) {
+      row.label = candidate.label;
+      row.unit = candidate.units.front();
+      const Call call = candidate.prepare();
+      const Burst once = rig_->device().record(call, 1, false);
+      Verifier verifier(*rig_, *rounded_, candidate.units);
+      if (const Fault fault = verifier.check(once, 1)) {
+        if (!first_fault) first_fault = fault;
+        continue;
+      }
+      if (first_fault) {
+        lab_->warn(fmt::format("{}: passed over [{}], which is faster but wrong: {}", row.name(),
+                               candidates.front().label, *first_fault));
+      }
+      note_accuracy(verifier.output(), outcome);
+      entries_.push_back({&outcome, verifier, call, record_bursts(*rig_, call, once(), timing())});
+      row.status = Status::ok;
+      return;
+    }
+    row.label = candidates.front().label;
+    reject(row, Status::wrong, first_fault.value());
+  }
+
+  void note_accuracy(std::span<const float> y, Outcome& outcome) const {
+    const std::int64_t n = rig_->layers().back().n;
+    outcome.row.mse = mean_squared_error(y, original_->fp32());
+    outcome.row.rel_error = relative_error(y, n, original_->fp64());
+    outcome.row.kernel_error = relative_error(y, n, rounded_->fp64());
+    if (rig_->layers().size() == 2 && lab_->plan->mlp.value().keep_logits) {
+      outcome.logits.assign(y.begin(), y.end());
+    }
+  }
+
+  Lab* lab_;
+  Rig* rig_;
+  const Reference* original_;
+  const Reference* rounded_;
+  std::vector<Entry> entries_;
+};
+
+/// Skips the rows that have no reason of their own.
+void skip_the_rest(std::vector<Outcome>& outcomes, const std::string& reason) {
+  for (Outcome& outcome : outcomes) {
+    if (outcome.row.reason.empty()) reject(outcome.row, Status::skipped, reason);
+  }
+}
+
+}  // namespace
+
+std::vector<Outcome> blank_outcomes(const Group& group, const Trial& trial) {
+  const Problem& first = trial.layers.front();
+  Result row{.case_name = group.case_name,
+             .size = group.size,
+             .precision = std::string(first.precision->name),
+             .status = Status::skipped,
+             .unit = first.precision->unit,
+             .m = first.m,
+             .n = first.n,
+             .k = first.k};
+  for (const Problem& layer : trial.layers) {
+    row.flops += layer.flops();
+    row.least_bytes += layer.least_bytes();
+  }
+  if (trial.layers.size() == 2) {
+    // The hidden layer need be neither written nor read.
+    row.least_bytes -= 2 * static_cast<double>(elements(first.m, first.n) * size_of(first.output));
+  }
+  std::vector<Outcome> outcomes;
+  for (const Kernel* kernel : trial.kernels) {
+    row.kernel = kernel->name;
+    row.vendor = kernel->role == Role::vendor;
+    outcomes.push_back({.row = row});
+  }
+  return outcomes;
+}
+
+std::vector<Outcome> run_trial(Lab& lab, const Group& group, const Trial& trial,
+                               const Inputs& inputs, const Reference& original) {
+  Device& device = *lab.device;
+  std::vector<Outcome> outcomes = blank_outcomes(group, trial);
+  std::vector<std::size_t> willing;
+  for (std::size_t i = 0; i < outcomes.size(); ++i) {
+    const Refusal refusal = refusal_of(*trial.kernels[i], trial.layers, device.info());
+    outcomes[i].row.reason = refusal.value_or("");
+    if (!refusal) willing.push_back(i);
+  }
+  if (willing.empty()) return outcomes;
+
+  try {
+    const Type operand = trial.layers.front().precision->operand;
+    std::optional<Reference> own;
+    if (operand != Type::f32) {
+      own.emplace(device, lab.plan->references, trial.layers, inputs, operand);
+    }
+    const Reference& rounded = own ? *own : original;
+    if (const Refusal overflow = rounded.overflow(trial.layers)) {
+      skip_the_rest(outcomes, *overflow);
+      return outcomes;
+    }
+    Rig rig(device, trial.layers, inputs,
+            sets_wanted(lab.plan->options.timing, least_seconds(outcomes[0].row, lab.peaks)));
+    TrialRun run(lab, rig, original, rounded);
+    for (const std::size_t i : willing) {
+      if (!os::interrupted()) run.enter(*trial.kernels[i], outcomes[i]);
+    }
+    if (!os::interrupted()) run.time();
+    if (!os::interrupted()) run.check_again();
+  } catch (const OutOfMemory& error) {
+    skip_the_rest(outcomes, error.what());
+  }
+  return outcomes;
+}
+
+}  // namespace gemmscope

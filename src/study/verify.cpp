@@ -1,0 +1,33 @@
+#include "study/verify.hpp"
+
+#include <algorithm>
+
+namespace gemmscope {
+
+Fault Verifier::check(const Burst& burst, int calls) {
+  rig_->poison();
+  burst();
+  if (Fault fault = rig_->repair_inputs()) return fault;
+
+  // Each look waits for the device, so a long burst is sampled, with its first and last calls.
+  constexpr std::size_t kMostLooks = 6;
+  const std::size_t used = std::min(static_cast<std::size_t>(calls), rig_->set_count());
+  const std::size_t looks = std::min(used, kMostLooks);
+  for (std::size_t look = 0; look < looks; ++look) {
+    if (Fault fault = check_set(look == 0 ? 0 : look * (used - 1) / (looks - 1))) return fault;
+  }
+  return std::nullopt;
+}
+
+Fault Verifier::check_set(std::size_t set) {
+  if (Fault fault = rig_->check_guards(set)) return fault;
+  const std::uint64_t checksum = rig_->output_checksum(set);
+  if (checksum == right_checksum_) return std::nullopt;
+  if (right_checksum_) repeatable_ = false;
+  output_ = rig_->read_output(set);
+  Fault fault = reference_->check(output_, rig_->layers(), units_);
+  if (!fault) right_checksum_ = checksum;
+  return fault;
+}
+
+}  // namespace gemmscope

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "study/reference.hpp"
+#include "study/rig.hpp"
+
+namespace gemmscope {
+
+/// Runs one kernel's bursts on poisoned outputs and examines all that they could have touched.
+class Verifier {
+ public:
+  /// `units` has the unit of each layer. The rig and the reference must outlive this.
+  Verifier(Rig& rig, const Reference& reference, std::vector<Unit> units)
+      : rig_(&rig), reference_(&reference), units_(std::move(units)) {}
+
+  /// Replays `burst`, which makes `calls` calls. Leaves the inputs as they should be.
+  Fault check(const Burst& burst, int calls);
+
+  /// What the latest check had to compare in full; valid until the rig's output is read again.
+  [[nodiscard]] std::span<const float> output() const { return output_; }
+  /// Whether all outputs so far were the same, bit for bit.
+  [[nodiscard]] bool repeatable() const { return repeatable_; }
+
+ private:
+  Fault check_set(std::size_t set);
+
+  Rig* rig_;
+  const Reference* reference_;
+  std::vector<Unit> units_;
+  std::span<const float> output_;
+  std::optional<std::uint64_t> right_checksum_;
+  bool repeatable_ = true;
+};
+
+}  // namespace gemmscope
