@@ -32,6 +32,7 @@ add_subdirectory(src/study)
 add_subdirectory(src/cpu)
 add_subdirectory(src/cuda)
 add_subdirectory(kernels)
+add_subdirectory(bench)
 
 if(GEMMSCOPE_TESTS)
   enable_testing()

@@ -1,0 +1,20 @@
+#pragma once
+
+// Results go to stdout and all else to stderr.
+
+#include <string_view>
+
+namespace gemmscope::console {
+
+/// Writes to stdout at once. Throws InputError if it cannot, as on a full disk.
+void print(std::string_view text);
+
+// Each of these is one line, whatever `message` holds.
+void note(std::string_view message);
+void warning(std::string_view message);
+void error(std::string_view message);
+
+/// On a terminal this line gives way to the next output; elsewhere it stays.
+void progress(std::string_view message);
+
+}  // namespace gemmscope::console

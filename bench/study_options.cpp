@@ -1,0 +1,59 @@
+#include "bench/study_options.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "bench/values.hpp"
+#include "core/errors.hpp"
+
+namespace gemmscope {
+namespace {
+
+void add_once(std::vector<std::string>& names, std::string_view name) {
+  if (std::ranges::count(names, name) == 0) names.emplace_back(name);
+}
+
+bool is_fp32_output(const std::string& value) {
+  const std::string name = lower_case(value);
+  if (name == "fp32" || name == "auto") return name == "fp32";
+  throw InputError(fmt::format("unknown output type '{}': choose from auto, fp32", value));
+}
+
+}  // namespace
+
+void add_study_options(Command& command, StudyRequest& request) {
+  StudyOptions& options = request.options;
+  const std::vector<Option> shared{
+      device_option(request.device),
+      {"--precision", "LIST", "Only these precisions, such as fp32,bf16 (see 'gemmscope list')",
+       [&](const std::string& value) {
+         for (const std::string& name : parse_list(value, "--precision")) {
+           add_once(options.precisions, precision_named(name).name);
+         }
+       }},
+      {"--kernel", "LIST", "Only these kernels (see 'gemmscope list')",
+       [&](const std::string& value) {
+         for (const std::string& name : parse_list(value, "--kernel"))
+           add_once(options.kernels, name);
+       }},
+      {"--out", "FILE", "Also write the results to a .json or .csv file",
+       [&](const std::string& value) { request.out = value; }},
+      {"--seed", "N", "Seed of the generated operands (default 1)",
+       [&](const std::string& value) { options.seed = parse_unsigned(value, "--seed"); }},
+      {"--fill", "NAME", "Generated operands: normal (default), uniform, ones or zeros",
+       [&](const std::string& value) { options.fill = fill_named(lower_case(value)); }},
+      {"--output-type", "TYPE", "fp32 makes bare 16-bit GEMMs write FP32 (default auto)",
+       [&](const std::string& value) { options.fp32_output = is_fp32_output(value); }},
+      {"--warm", "", "Leave the operands in the cache between calls",
+       [&](const std::string&) { options.timing.warm = true; }},
+      {"--sustained", "", "Time under steady load, once clocks settle, not in short bursts",
+       [&](const std::string&) { options.timing.sustained = true; }},
+      {"--tune", "", "Time each configuration of our kernels, and cache the winners",
+       [&](const std::string&) { request.tune = true; }},
+  };
+  command.options.insert(command.options.end(), shared.begin(), shared.end());
+  command.takes_benchmark_flags = true;
+}
+
+}  // namespace gemmscope

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "bench/command.hpp"
+#include "bench/device_choice.hpp"
+#include "study/options.hpp"
+
+namespace gemmscope {
+
+/// What every command that runs a study is asked for.
+struct StudyRequest {
+  DeviceChoice device;
+  StudyOptions options;
+  std::optional<std::filesystem::path> out;
+  std::optional<std::filesystem::path> logits;  ///< Where the logits go, if the plan keeps them.
+  bool tune = false;
+};
+
+/// Adds to `command` the options that store in `request`.
+void add_study_options(Command& command, StudyRequest& request);
+
+}  // namespace gemmscope

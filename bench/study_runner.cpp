@@ -1,0 +1,167 @@
+#include "bench/study_runner.hpp"
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "bench/console.hpp"
+#include "bench/version.hpp"
+#include "core/errors.hpp"
+#include "core/os.hpp"
+#include "io/npy.hpp"
+#include "io/results.hpp"
+#include "report/summary.hpp"
+#include "report/table.hpp"
+#include "study/benchmark_flags.hpp"
+#include "study/environment.hpp"
+
+namespace gemmscope {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The MLP's output, and the row that computed it.
+struct Logits {
+  std::vector<float> values;
+  std::size_t batch = 0;
+  std::string row;
+};
+
+/// The file for --tune, in the user's cache folder, which is made if need be.
+fs::path tune_cache_path() {
+  fs::path folder = os::get_env("XDG_CACHE_HOME").value_or("");
+  if (folder.empty()) {
+    const fs::path home = os::get_env("HOME").value_or("");
+    if (home.empty()) throw InputError("--tune needs a cache folder: set XDG_CACHE_HOME or HOME");
+    folder = home / ".cache";
+  }
+  const fs::path path = folder / "gemmscope" / "tune.json";
+  std::error_code ignored;  // The check that follows names the fault.
+  fs::create_directories(path.parent_path(), ignored);
+  os::check_writable(path);
+  return path;
+}
+
+void check_outputs(const StudyRequest& request, const BenchmarkOutput& output) {
+  if (request.out) check_result_path(*request.out);
+  if (output.out) os::check_writable(*output.out);
+  if (request.logits) {
+    // A slip of the shell's completion must not put an array in place of the data or a result.
+    if (request.logits->extension() != ".npy") {
+      throw InputError(fmt::format("cannot write '{}': a file of logits ends in .npy",
+                                   request.logits->string()));
+    }
+    os::check_writable(*request.logits);
+  }
+}
+
+std::map<std::string, std::string> program_context() {
+  std::map<std::string, std::string> context{
+      {"date", fmt::format("{:%Y-%m-%dT%H:%M:%S}+00:00", fmt::gmtime(std::time(nullptr)))},
+      {"host_name", os::host_name()},
+      {"executable", "gemmscope"},
+      {"gemmscope_version", std::string(version())},
+      {"commit", std::string(commit())}};
+  std::erase_if(context, [](const auto& entry) { return entry.second.empty(); });
+  return context;
+}
+
+Listener make_listener(bool table, Logits& logits) {
+  Listener listener{.progress =
+                        [](std::size_t done, std::size_t total, std::string_view name) {
+                          console::progress(fmt::format("[{}/{}] {}", done + 1, total, name));
+                        },
+                    .warning = console::warning,
+                    .logits =
+                        [&logits](std::span<const float> values, const Result& row) {
+                          logits = {.values = {values.begin(), values.end()},
+                                    .batch = static_cast<std::size_t>(row.m),
+                                    .row = row.name()};
+                        }};
+  if (table) {
+    listener.started = [](const Run& run) { console::print(format_header(run, stdout_style())); };
+    listener.group_done = [](std::span<const Result> group, const Run& run) {
+      console::print(format_group(group, run, stdout_style()));
+    };
+  }
+  return listener;
+}
+
+std::string format_run(const Run& run, BenchmarkFormat format) {
+  if (format == BenchmarkFormat::json) return to_json(run);
+  return format == BenchmarkFormat::csv ? to_csv(run) : format_summary(run, stdout_style());
+}
+
+void save_logits(const fs::path& path, const Logits& logits) {
+  write_npy(path, logits.values, logits.batch, logits.values.size() / logits.batch);
+  console::note(fmt::format("wrote the logits of {} to {}", logits.row, path.string()));
+}
+
+Exit finish(const Run& run, const Logits& logits, const StudyRequest& request,
+            const BenchmarkOutput& output) {
+  if (os::interrupted()) {
+    console::note("interrupted: no file was written");
+    return Exit::interrupted;
+  }
+  const auto count = [&](Status status) {
+    return std::ranges::count(run.results, status, &Result::status);
+  };
+  const auto wrong = count(Status::wrong);
+  if (wrong == 0 && count(Status::ok) == 0) {
+    const Result& first = run.results.at(0);
+    throw InputError(fmt::format("no row could run: {}: {}", first.name(), first.reason));
+  }
+
+  console::print(format_run(run, output.format));
+  if (request.out) write_results(*request.out, run);
+  if (output.out) os::replace_file(*output.out, format_run(run, output.out_format));
+  if (request.logits && !logits.values.empty()) {
+    save_logits(*request.logits, logits);
+  } else if (request.logits) {
+    console::error("no logits were written, since no mlp row ran and was verified");
+    if (wrong == 0) return Exit::bad_input;
+  }
+  if (wrong == 0) return Exit::done;
+  console::error(fmt::format("{} of {} rows gave a wrong result", wrong, run.results.size()));
+  return Exit::wrong_result;
+}
+
+}  // namespace
+
+Exit run_study_command(StudyRequest request, std::span<const std::string> benchmark_flags,
+                       const Planner& planner) {
+  BenchmarkOutput output = read_benchmark_flags(benchmark_flags, request.options);
+  check_outputs(request, output);
+  Environment environment = clean_environment();
+  const auto [device, fallback_note] = open_device(request.device);
+  const bool can_tune = device->info().backend == Backend::cuda;
+  if (request.tune && can_tune) request.options.tune_cache = tune_cache_path();
+  const Plan plan = planner(request.options, *device);
+
+  // Nothing is said until here, so that bad input gets one line.
+  if (fallback_note) console::note(*fallback_note);
+  if (request.tune && !can_tune) {
+    console::warning("--tune has no effect on the CPU, where every configuration is always timed");
+  }
+  std::ranges::for_each(environment.warnings, console::warning);
+  std::ranges::for_each(output.warnings, console::warning);
+  if (output.list_tests) {
+    for (const std::string& name : plan.row_names()) console::print(name + '\n');
+    return Exit::done;
+  }
+
+  auto context = program_context();
+  Logits logits;
+  os::catch_interrupts();
+  Run run =
+      run_study(plan, *device, make_listener(output.format == BenchmarkFormat::console, logits));
+  // The first value of a key stays, so --benchmark_context cannot disguise what was run.
+  run.context.merge(context);
+  run.context.merge(environment.context);
+  run.context.merge(output.context);
+  return finish(run, logits, request, output);
+}
+
+}  // namespace gemmscope

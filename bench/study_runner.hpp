@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+
+#include "bench/study_options.hpp"
+#include "study/study.hpp"
+
+namespace gemmscope {
+
+/// Loads a study's inputs and plans it. Throws InputError.
+using Planner = std::function<Plan(const StudyOptions& options, Device& device)>;
+
+/// Checks every input, runs the study, prints it and writes its files. Files are replaced only by a
+/// run that finished: not after an interrupt or an exception, or if every row was skipped.
+Exit run_study_command(StudyRequest request, std::span<const std::string> benchmark_flags,
+                       const Planner& planner);
+
+}  // namespace gemmscope

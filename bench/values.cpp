@@ -1,0 +1,83 @@
+#include "bench/values.hpp"
+
+#include <fmt/format.h>
+
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <regex>
+
+#include "core/errors.hpp"
+
+namespace gemmscope {
+namespace {
+
+constexpr std::string_view kSeparators = ", \t\r\n";
+
+template <typename Number>
+std::optional<Number> whole_text_as(std::string_view text) {
+  Number number{};
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc{} || stop != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+}  // namespace
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
+
+std::vector<std::string> parse_list(std::string_view text, std::string_view what) {
+  std::vector<std::string> items;
+  for (std::size_t begin = text.find_first_not_of(kSeparators); begin != std::string_view::npos;) {
+    const std::size_t end = text.find_first_of(kSeparators, begin);
+    items.push_back(lower_case(text.substr(begin, end - begin)));
+    begin = text.find_first_not_of(kSeparators, end);
+  }
+  if (items.empty()) throw InputError(fmt::format("{} needs at least one value", what));
+  return items;
+}
+
+std::vector<std::int64_t> parse_sizes(std::string_view text, std::string_view what) {
+  std::vector<std::int64_t> sizes;
+  for (const std::string& item : parse_list(text, what)) {
+    // Otherwise 4,096 would run as 4 and 96.
+    if (!sizes.empty() && item.size() == 3 && item.front() == '0') {
+      throw InputError(
+          fmt::format("{} takes numbers with no separator of thousands, not '{}'", what, text));
+    }
+    sizes.push_back(parse_size(item, what));
+  }
+  return sizes;
+}
+
+std::vector<Shape> parse_shapes(std::span<const std::string> words) {
+  std::string text;
+  for (const std::string& word : words) text += lower_case(word) + ' ';
+  if (text.find_first_not_of(kSeparators) == std::string::npos) {
+    throw InputError("gemm needs a shape, MxNxK, such as 512x4096x1024");
+  }
+  text = std::regex_replace(text, std::regex(R"(\s*(x|×|\*)\s*)"), "x");
+  std::vector<Shape> shapes;
+  for (const std::string& item : parse_list(text, "gemm")) shapes.push_back(parse_shape(item));
+  return shapes;
+}
+
+std::uint64_t parse_unsigned(std::string_view text, std::string_view what) {
+  if (const auto number = whole_text_as<std::uint64_t>(text)) return *number;
+  throw InputError(fmt::format("{} must be a whole number from 0 to {}, not '{}'", what,
+                               std::numeric_limits<std::uint64_t>::max(), text));
+}
+
+float parse_real(std::string_view text, std::string_view what) {
+  const auto number = whole_text_as<float>(text);
+  if (number && std::isfinite(*number)) return *number;
+  throw InputError(fmt::format("{} must be one finite number, not '{}'", what, text));
+}
+
+}  // namespace gemmscope

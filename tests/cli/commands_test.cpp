@@ -1,0 +1,218 @@
+// Whole runs, on whichever device this machine has.
+
+#include <gmock/gmock.h>
+
+#include <cstring>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "support/program.hpp"
+
+namespace gemmscope::test {
+namespace {
+
+using Json = nlohmann::json;
+using testing::AllOf;
+using testing::Contains;
+using testing::Each;
+using testing::HasSubstr;
+using testing::Key;
+using testing::Not;
+using testing::StartsWith;
+
+/// The median entries of a result file, by row name.
+std::map<std::string, Json> figures(const Json& file) {
+  std::map<std::string, Json> rows;
+  for (const Json& entry : file.at("benchmarks")) {
+    if (entry.value("aggregate_name", "") == "median") rows[entry.at("run_name")] = entry;
+  }
+  return rows;
+}
+
+class Commands : public ProgramTest {
+ protected:
+  /// Runs a study that must succeed, with few repetitions.
+  [[nodiscard]] Outcome study(const std::string& arguments,
+                              const std::string& variables = "") const {
+    Outcome outcome = shell(variables + " gemmscope --benchmark_repetitions=2 " + arguments);
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return outcome;
+  }
+
+  [[nodiscard]] Json json(const std::string& arguments, const std::string& variables = "") const {
+    return Json::parse(study(arguments + " --benchmark_format=json", variables).out);
+  }
+
+  /// The logits of three images, from a small MLP in fp32.
+  [[nodiscard]] std::vector<float> logits(const std::string& arguments) const {
+    const Outcome outcome = study(
+        "--data data --hidden 16 --batch 3 --precision fp32 --benchmark_filter=^mlp "
+        "--save-logits logits.npy " +
+        arguments);
+    EXPECT_THAT(outcome.err, HasSubstr("wrote the logits of mlp/3/fp32/"));
+    const std::string file = read_file(folder / "logits.npy");
+    EXPECT_THAT(file, AllOf(HasSubstr("<f4"), HasSubstr("(3, 10)")));
+    std::vector<float> values(30);
+    const std::size_t bytes = values.size() * sizeof(float);
+    std::memcpy(values.data(), file.substr(file.size() - bytes).data(), bytes);
+    return values;
+  }
+};
+
+TEST_F(Commands, HelpNamesTheCommandsAndEachOnesOwnOptions) {
+  const Outcome top = gemmscope("--help");
+  EXPECT_EQ(top.status, 0);
+  EXPECT_THAT(top.out,
+              AllOf(HasSubstr("  gemm "), HasSubstr("  device "), HasSubstr("--batch LIST")));
+  EXPECT_THAT(lines_of(top.out), Each(testing::SizeIs(testing::Le(100))));
+  EXPECT_THAT(gemmscope("gemm -h").out,
+              AllOf(HasSubstr("MxNxK"), HasSubstr("--out FILE"), Not(HasSubstr("--batch"))));
+  EXPECT_THAT(gemmscope("--version").out, testing::ContainsRegex("^gemmscope [0-9]+\\.[0-9]+"));
+}
+
+TEST_F(Commands, ListAndDevice) {
+  const Outcome list = gemmscope("list");
+  EXPECT_EQ(list.status, 0);
+  EXPECT_THAT(list.out, AllOf(testing::ContainsRegex("\n  fp32 .*(onednn|cublas)"),
+                              HasSubstr("Bx8192x27648")));
+  EXPECT_THAT(lines_of(list.out), Each(testing::SizeIs(testing::Le(100))));
+  const Outcome device = gemmscope("device");
+  EXPECT_EQ(device.status, 0);
+  EXPECT_THAT(device.out, AllOf(HasSubstr("TFLOPS"), HasSubstr("GB/s")));
+}
+
+TEST_F(Commands, TheDefaultIsTheMlpOnSyntheticImages) {
+  const Outcome outcome = study("--hidden 32 --batch 1,5 --out run.json");
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("synthetic"), HasSubstr("5x32x27648"),
+                                 Not(HasSubstr("[1/6]")), Not(HasSubstr("\033"))));
+  EXPECT_THAT(outcome.err, HasSubstr("[6/6]"));
+  const auto rows = figures(Json::parse(read_file(folder / "run.json")));
+  for (const char* name : {"layer1/1x32x27648/fp32/", "layer2/5x10x32/fp32/", "mlp/5/fp32/"}) {
+    EXPECT_THAT(rows, Contains(Key(StartsWith(name))));
+  }
+}
+
+TEST_F(Commands, OptionsMayBeTypedLoosely) {
+  const auto names = [&](const std::string& arguments) {
+    return study(arguments + " --benchmark_list_tests").out;
+  };
+  const std::string plain = names("mlp --batch 1,16 --hidden 8 --precision fp32");
+  EXPECT_THAT(plain, HasSubstr("mlp/16/fp32/"));
+  EXPECT_EQ(names("--batch 1, 16 --hidden=8 mlp --precision FP32,fp32"), plain);
+  EXPECT_EQ(names("--batch 1 --batch '16 1' --hidden 8 --precision fp32 --mean -.5"), plain);
+  EXPECT_THAT(lines_of(names("--precision fp32 gemm 4 × 5 X 6")),
+              AllOf(Not(testing::IsEmpty()), Each(StartsWith("gemm/4x5x6/fp32/"))));
+}
+
+TEST_F(Commands, TheContextSaysHowTheRunWasMade) {
+  const Json context = json(
+                           "gemm 8x8x8 --precision fp32 --seed 77 --fill uniform --warm --tune "
+                           "--benchmark_context=ticket=42,seed=0",
+                           "NVIDIA_TF32_OVERRIDE=1")
+                           .at("context");
+  EXPECT_EQ(context.at("gemmscope_format"), "1");
+  EXPECT_EQ(context.at("seed"), "77");
+  EXPECT_EQ(context.at("fill"), "uniform");
+  EXPECT_THAT(context.value("cache_mode", ""), HasSubstr("warm"));
+  EXPECT_EQ(context.at("ticket"), "42");
+  EXPECT_EQ(context.at("env_NVIDIA_TF32_OVERRIDE"), "1");
+  EXPECT_THAT(context.value("date", ""), testing::MatchesRegex("2...-..-..T..:..:..\\+00:00"));
+  const std::string commit = context.value("commit", "");
+  EXPECT_EQ(gemmscope("--version").out, "gemmscope " + context.value("gemmscope_version", "") +
+                                            (commit.empty() ? "" : " (commit " + commit + ")") +
+                                            "\n");
+}
+
+TEST_F(Commands, Fp32StaysFp32WhateverTheEnvironmentSays) {
+  const auto rows = figures(json("gemm 128x128x512 --precision fp32",
+                                 "NVIDIA_TF32_OVERRIDE=1 ONEDNN_DEFAULT_FPMATH_MODE=BF16"));
+  ASSERT_FALSE(rows.empty());
+  for (const auto& [name, row] : rows) EXPECT_LT(row.at("rel_error").get<double>(), 1e-5) << name;
+}
+
+TEST_F(Commands, Fp32OutputRemovesTheRoundingOfTheResult) {
+  if (gemmscope("gemm 8x8x8 --precision bf16").status != 0) GTEST_SKIP() << "no bf16 here";
+  const auto error = [&](const std::string& option) {
+    const auto rows = figures(json("gemm 64x64x64 --precision bf16 " + option));
+    return rows.empty() ? 0.0 : rows.begin()->second.at("kernel_error").get<double>();
+  };
+  EXPECT_GT(error(""), 1e-4);
+  EXPECT_LT(error("--output-type fp32"), 1e-5);
+}
+
+TEST_F(Commands, CsvGoesToEveryPlaceThatAsksForIt) {
+  const Outcome outcome = study(
+      "gemm 8x8x8 --precision fp32 --out run.csv --benchmark_format=csv --benchmark_out=copy "
+      "--benchmark_out_format=csv");
+  EXPECT_THAT(outcome.out,
+              AllOf(StartsWith("name,status,time_us,"), HasSubstr("\ngemm/8x8x8/fp32/")));
+  EXPECT_EQ(read_file(folder / "run.csv"), outcome.out);
+  EXPECT_EQ(read_file(folder / "copy"), outcome.out);
+}
+
+TEST_F(Commands, LogitsFollowTheImagesTheSeedAndTheNormalization) {
+  using testing::FloatNear;
+  using testing::Pointwise;
+  write_images(2);
+  const std::vector<float> base = logits("");
+  const auto row = [&](int index) {
+    return std::vector(base.begin() + 10L * index, base.begin() + 10L * (index + 1));
+  };
+  const auto near = FloatNear(1e-4F);
+  EXPECT_THAT(row(2), Pointwise(near, row(0))) << "a batch repeats the images of a short file";
+  EXPECT_THAT(row(1), Not(Pointwise(near, row(0))));
+  EXPECT_THAT(logits("--mean 0 --std 1 --seed 1"), Pointwise(near, base));
+  for (const char* change : {"--mean 0.5", "--std 0.25", "--seed 2"}) {
+    EXPECT_THAT(logits(change), Not(Pointwise(near, base))) << change;
+  }
+}
+
+TEST_F(Commands, AFailedRunKeepsTheEarlierFile) {
+  write_file(folder / "run.json", "earlier");
+  EXPECT_EQ(gemmscope("gemm 8x8x8 --kernel warp9 --out run.json").status, 2);
+  const Outcome full = gemmscope("gemm 8x8x8 --out run.json >/dev/full");
+  EXPECT_EQ(full.status, 2);
+  EXPECT_THAT(full.err, HasSubstr("cannot write to stdout"));
+  EXPECT_EQ(read_file(folder / "run.json"), "earlier");
+}
+
+TEST_F(Commands, AnInterruptKeepsTheEarlierFile) {
+  write_file(folder / "run.json", "earlier");
+  const Outcome outcome = shell(
+      "gemmscope gemm $(seq -f 64x64x%g 200) --out run.json 2>progress & "
+      "until grep -qs '1/200' progress || ! kill -0 $!; do sleep 0.05; done; "
+      "kill -INT $!; wait $!");
+  EXPECT_EQ(outcome.status, 130);
+  EXPECT_THAT(read_file(folder / "progress"),
+              AllOf(HasSubstr("no file was written"), Not(HasSubstr("[200/200]"))));
+  EXPECT_EQ(read_file(folder / "run.json"), "earlier");
+}
+
+/// Runs on the CPU even where there is a GPU.
+class CpuCommands : public Commands {
+  void SetUp() override {
+    if (gemmscope("list --device cpu").status == 3) GTEST_SKIP() << "this build has no oneDNN";
+  }
+};
+
+TEST_F(CpuCommands, OnlyAutoSaysWhyItIsOnTheCpu) {
+  const std::string script = "CUDA_VISIBLE_DEVICES= gemmscope gemm 8x8x8 --benchmark_list_tests";
+  EXPECT_THAT(lines_of(shell(script).err), testing::ElementsAre(HasSubstr("using the CPU: ")));
+  EXPECT_EQ(shell(script + " --device cpu").err, "");
+}
+
+TEST_F(CpuCommands, WithoutBf16InstructionsTheRestStillRuns) {
+  const std::string cap = "ONEDNN_MAX_CPU_ISA=AVX2";
+  EXPECT_THAT(shell(cap + " gemmscope list --device cpu").out,
+              HasSubstr("bf16 unavailable: needs AMX or AVX-512 BF16"));
+  const Json file = json("gemm 8x8x8 --device cpu --precision fp32,bf16", cap);
+  EXPECT_THAT(figures(file), testing::ElementsAre(Key(StartsWith("gemm/8x8x8/fp32/onednn"))));
+  EXPECT_EQ(file.at("untimed").at(0).at("name"), "gemm/8x8x8/bf16/onednn");
+
+  const Outcome nothing = shell(cap + " gemmscope gemm 8x8x8 --device cpu --precision bf16");
+  EXPECT_EQ(nothing.status, 2);
+  EXPECT_THAT(nothing.err, HasSubstr("needs AMX or AVX-512 BF16"));
+}
+
+}  // namespace
+}  // namespace gemmscope::test

@@ -1,0 +1,51 @@
+#include "support/program.hpp"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <sstream>
+
+#include "core/hash.hpp"
+#include "io/stl10.hpp"
+
+namespace gemmscope::test {
+
+std::vector<std::string> lines_of(const std::string& text) {
+  std::vector<std::string> lines;
+  std::istringstream stream(text);
+  for (std::string line; std::getline(stream, line);) lines.push_back(line);
+  return lines;
+}
+
+testing::AssertionResult refused(const Outcome& outcome, const std::string& cause, int status) {
+  if (outcome.status == status && outcome.out.empty() && lines_of(outcome.err).size() == 1 &&
+      outcome.err.find(cause) != std::string::npos) {
+    return testing::AssertionSuccess();
+  }
+  return testing::AssertionFailure()
+         << fmt::format("wanted status {} and one line with \"{}\"; got {}\nstdout: {}\nstderr: {}",
+                        status, cause, outcome.status, outcome.out, outcome.err);
+}
+
+Outcome ProgramTest::shell(const std::string& script) const {
+  const TempDir capture;
+  const std::string command = fmt::format(
+      "export PATH='{0}':\"$PATH\" XDG_CACHE_HOME='{1}/cache'; cd '{1}' && "
+      "({3}) >'{2}/out' 2>'{2}/err'; echo $? >'{2}/status'",
+      std::filesystem::absolute(binary_dir()).string(), folder.path().string(),
+      capture.path().string(), script);
+  // NOLINTNEXTLINE(bugprone-command-processor): quoting and redirection are part of what is tested.
+  EXPECT_EQ(std::system(command.c_str()), 0);
+  return {.status = std::stoi(read_file(capture / "status")),
+          .out = read_file(capture / "out"),
+          .err = read_file(capture / "err")};
+}
+
+void ProgramTest::write_images(std::size_t count) const {
+  std::string pixels(count * kStl10Features, '\0');
+  for (std::size_t i = 0; i < pixels.size(); ++i) pixels[i] = static_cast<char>(split_mix(7, i));
+  write_file(folder / "data/test_X.bin", pixels);
+  write_file(folder / "data/test_y.bin", std::string(count, '\1'));
+}
+
+}  // namespace gemmscope::test
