@@ -29,7 +29,7 @@ struct Logits {
   std::string row;
 };
 
-/// The file for --tune, in the user's cache folder, which is made if need be.
+/// The file for --tune, in the user's cache folder.
 fs::path tune_cache_path() {
   fs::path folder = os::get_env("XDG_CACHE_HOME").value_or("");
   if (folder.empty()) {
@@ -37,11 +37,7 @@ fs::path tune_cache_path() {
     if (home.empty()) throw InputError("--tune needs a cache folder: set XDG_CACHE_HOME or HOME");
     folder = home / ".cache";
   }
-  const fs::path path = folder / "gemmscope" / "tune.json";
-  std::error_code ignored;  // The check that follows names the fault.
-  fs::create_directories(path.parent_path(), ignored);
-  os::check_writable(path);
-  return path;
+  return folder / "gemmscope" / "tune.json";
 }
 
 void check_outputs(const StudyRequest& request, const BenchmarkOutput& output) {

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <oneapi/dnnl/dnnl.hpp>
+#include <string_view>
 #include <unordered_map>
 #include <utility>
 
@@ -117,9 +118,16 @@ class Matmul {
   std::unordered_map<const void*, Buffer> packed_;  ///< By the W that each one is a copy of.
 };
 
+/// Such as "avx512_core packed" or "gemm:jit". Of oneDNN's usual family, brgemm, only the
+/// instruction set is named, so that the label fits the table.
+std::string label_of(const Problem& problem, const Plan& plan) {
+  std::string_view name = plan.impl_info_str();
+  if (name.starts_with("brg")) name.remove_prefix(name.find(':') + 1);
+  return fmt::format("{}{}", name, plan.weights_desc() == weights(problem) ? "" : " packed");
+}
+
 Config make_config(const Problem& problem, const dnnl::engine& engine, const Plan& plan,
                    Device& device) {
-  const bool packed = plan.weights_desc() != weights(problem);
   // A plan does not keep its engine alive, so the configuration does.
   const auto prepare = [problem, engine, plan, &device](std::span<const Operands> sets) -> Launch {
     const auto matmul =
@@ -128,9 +136,7 @@ Config make_config(const Problem& problem, const dnnl::engine& engine, const Pla
       checked([&] { matmul->run(operands); });
     };
   };
-  return {.label = fmt::format("{}{}", plan.impl_info_str(), packed ? ", W prepacked" : ""),
-          .unit = problem.precision->unit,
-          .prepare = prepare};
+  return {.label = label_of(problem, plan), .unit = problem.precision->unit, .prepare = prepare};
 }
 
 std::vector<Config> configs(const Problem& problem, Device& device) {
