@@ -1,2 +1,8 @@
-add_library(gemmscope_cuda STATIC absent.cpp)
+if(GEMMSCOPE_HAVE_CUDA)
+  add_library(gemmscope_cuda STATIC arrays.cu ceilings.cpp cublas_handle.cpp describe.cpp
+                                    device.cpp graph.cpp loops.cu nvml.cpp)
+  target_link_libraries(gemmscope_cuda PUBLIC CUDA::cudart_static CUDA::cublas CUDA::cublasLt)
+else()
+  add_library(gemmscope_cuda STATIC absent.cpp)
+endif()
 target_link_libraries(gemmscope_cuda PUBLIC gemmscope_core)

@@ -1,0 +1,53 @@
+#pragma once
+
+// The cost model that picks a tile and a schedule for a shape. It knows no shape by name.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "kernels/common/schedule.hpp"
+
+namespace gemmscope::gpu {
+
+/// A GPU, with rates counted per SM clock.
+struct Machine {
+  int sms = 1;
+  double fmas = 128;        ///< Of one SM, on the unit in question.
+  double dram_bytes = 100;  ///< Of the whole card.
+  double cache_bytes = 0;
+};
+
+/// A problem as a kernel sees it.
+struct Extent {
+  std::int64_t a_rows = 1;
+  std::int64_t b_rows = 1;
+  std::int64_t k = 1;
+  int element_bytes = 4;
+  int output_bytes = 4;
+};
+
+/// What one block computes, and how well.
+struct Tiling {
+  int a_rows = 1;
+  int b_rows = 1;
+  int depth = 1;          ///< The elements of K in one step.
+  int stages = 2;         ///< The steps that shared memory holds.
+  double efficiency = 1;  ///< The share of the unit's peak that its main loop reaches.
+  int cluster = 1;        ///< The blocks, side by side along A, that load one tile of B together.
+};
+
+struct Plan {
+  Schedule schedule;
+  double clocks = 0;  ///< The time that the model expects.
+};
+
+/// Every sensible schedule on at most `workers` clusters, the best first. Empty if the problem has
+/// too many such tiles to number.
+std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, int workers,
+                            const Machine& machine);
+
+/// "", " split 4" or " stream-K".
+std::string suffix_of(const Schedule& schedule);
+
+}  // namespace gemmscope::gpu

@@ -1,0 +1,175 @@
+#pragma once
+
+// Hopper's barriers, bulk copies (TMA), clusters and warpgroup multiplies (wgmma).
+
+#include <cuda.h>
+
+#include <cstdint>
+
+#include "kernels/common/element.cuh"
+#include "kernels/common/ptx.cuh"
+
+namespace gemmscope::gpu {
+
+inline constexpr int kWarpgroup = 4 * kWarp;
+
+/// A barrier in shared memory. A phase ends once all arrivals and all expected bytes are in.
+class Barrier {
+ public:
+  __device__ void init(int arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address()), "r"(arrivals));
+  }
+
+  __device__ void arrive_expecting(int bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address()),
+                 "r"(bytes)
+                 : "memory");
+  }
+
+  /// Arrives at this barrier's twin in a block of the cluster.
+  __device__ void arrive_in(int rank) {
+    asm volatile(
+        "{ .reg .u32 twin; mapa.shared::cluster.u32 twin, %0, %1;"
+        " mbarrier.arrive.shared::cluster.b64 _, [twin]; }" ::"r"(address()),
+        "r"(rank)
+        : "memory");
+  }
+
+  /// Waits for the phase of that parity to end. A deadlock traps, where it would hang the GPU.
+  __device__ void await(unsigned parity) const {
+    constexpr unsigned kMostTries = 1U << 26U;
+    for (unsigned tries = 0; !has_ended(parity); ++tries) {
+      if (tries == kMostTries) __trap();
+    }
+  }
+
+  [[nodiscard]] __device__ unsigned address() const { return shared_address(&state_); }
+
+ private:
+  [[nodiscard]] __device__ bool has_ended(unsigned parity) const {
+    unsigned ended = 0;
+    asm volatile(
+        "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2;"
+        " selp.u32 %0, 1, 0, p; }"
+        : "=r"(ended)
+        : "r"(address()), "r"(parity)
+        : "memory");
+    return ended != 0;
+  }
+
+  std::uint64_t state_;
+};
+
+/// Shows new barriers to the copy engine and to the cluster's other blocks.
+__device__ inline void publish_barriers() {
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
+
+__device__ inline void meet_cluster() {
+  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+}
+
+/// Whether this is the one lane of a full warp that is chosen to issue copies.
+__device__ inline bool elected() {
+  unsigned chosen = 0;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xFFFFFFFF; selp.u32 %0, 1, 0, p; }"
+               : "=r"(chosen));
+  return chosen != 0;
+}
+
+__device__ inline void prefetch(const CUtensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map));
+}
+
+/// What L2 does with loaded data: a stream that is read once should not push out the rest.
+__device__ inline std::uint64_t cache_policy(bool read_once) {
+  std::uint64_t policy = 0;
+  if (read_once) {
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+  } else {
+    asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(policy));
+  }
+  return policy;
+}
+
+/// Starts to load the map's box at (`row`, `column`). What lies outside the matrix arrives as
+/// zeros, and counts towards the barrier's bytes.
+__device__ inline void load_box(void* to, const CUtensorMap& map, int row, int column,
+                                Barrier& barrier, std::uint64_t policy) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+      " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(to)),
+      "l"(&map), "r"(column), "r"(row), "r"(barrier.address()), "l"(policy)
+      : "memory");
+}
+
+/// The same, to the same place and barrier in each of the cluster's `blocks`.
+__device__ inline void multicast_box(void* to, const CUtensorMap& map, int row, int column,
+                                     Barrier& barrier, int blocks) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(to)),
+      "l"(&map), "r"(column), "r"(row), "r"(barrier.address()),
+      "h"(static_cast<std::uint16_t>((1 << blocks) - 1))
+      : "memory");
+}
+
+/// Each thread that wrote a box calls this before the barrier that precedes `store_box`.
+__device__ inline void publish_to_copy_engine() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+/// Starts to store a box. What lies outside the matrix is dropped.
+__device__ inline void store_box(const CUtensorMap& map, int row, int column, const void* from) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];"
+      " cp.async.bulk.commit_group;" ::"l"(&map),
+      "r"(column), "r"(row), "r"(shared_address(from))
+      : "memory");
+}
+
+/// Waits until this thread's stores no longer need their shared memory.
+__device__ inline void await_stored_boxes() {
+  asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
+}
+
+/// Stores four 8x8 blocks, each transposed. Lane l names row l % 8 of block l / 8.
+__device__ inline void store_blocks_transposed(uint4* row, const unsigned (&blocks)[4]) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                   shared_address(row)),
+               "r"(blocks[0]), "r"(blocks[1]), "r"(blocks[2]), "r"(blocks[3])
+               : "memory");
+}
+
+/// Describes to wgmma a tile of swizzled 128-byte rows, aligned to 1024 bytes. Its low bits count
+/// chunks, so adding to it moves the tile.
+__device__ inline std::uint64_t descriptor_of(const void* tile) {
+  constexpr std::uint64_t kEightRowsApart = std::uint64_t{1024 / kChunkBytes} << 32U;
+  constexpr std::uint64_t kSwizzle128 = std::uint64_t{1} << 62U;
+  return (shared_address(tile) & 0x3FFFFU) / kChunkBytes | kEightRowsApart | kSwizzle128;
+}
+
+// wgmma(Element, float (&d)[N / 2], a, b) starts d[64xN] += a[64x16] · b[Nx16]ᵀ. Each warp holds
+// 16 rows of d, laid out as for mma.sync.
+#include "wgmma_shapes.inc"
+
+__device__ inline void begin_wgmmas() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+
+__device__ inline void commit_wgmmas() {
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+template <int kPending>
+__device__ void await_wgmmas() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
+}
+
+/// The compiler cannot see that wgmma works on its sums later. This stops it from moving their
+/// other uses across this point.
+template <int kCount>
+__device__ void pin(float (&sums)[kCount]) {
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) asm volatile("" : "+f"(sums[i])::"memory");
+}
+
+}  // namespace gemmscope::gpu

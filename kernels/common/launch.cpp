@@ -1,0 +1,189 @@
+#include "kernels/common/launch.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/peaks.hpp"
+#include "cuda/runtime.hpp"
+#include "kernels/common/pad.hpp"
+
+namespace gemmscope::gpu {
+namespace {
+
+using cuda::check;
+
+int lab(const char* name, int otherwise) {  // LAB
+  const char* text = std::getenv(name);
+  return text ? std::atoi(text) : otherwise;
+}
+
+/// Builds the description of a launch, which points into itself.
+class LaunchShape {
+ public:
+  LaunchShape(const Entry& entry, int blocks, Stream stream) {
+    config_.gridDim = dim3(static_cast<unsigned>(blocks));
+    config_.blockDim = dim3(static_cast<unsigned>(entry.threads));
+    config_.dynamicSmemBytes = entry.shared_bytes;
+    config_.stream = cuda::native(stream);
+    config_.attrs = attributes_.data();
+    if (entry.cluster > 1) {
+      add(cudaLaunchAttributeClusterDimension).clusterDim = {static_cast<unsigned>(entry.cluster),
+                                                             1, 1};
+    }
+  }
+
+  cudaLaunchAttributeValue& add(cudaLaunchAttributeID id) {
+    cudaLaunchAttribute& attribute = attributes_.at(config_.numAttrs++);
+    attribute.id = id;
+    return attribute.val;
+  }
+
+  [[nodiscard]] const cudaLaunchConfig_t* get() const { return &config_; }
+
+ private:
+  cudaLaunchConfig_t config_{};
+  std::array<cudaLaunchAttribute, 2> attributes_{};
+};
+
+/// How many blocks, or clusters, the GPU holds at once.
+int resident(const Entry& entry, const DeviceInfo& gpu) {
+  if (entry.shared_bytes > gpu.shared_bytes_per_block) return 0;
+  check(cudaFuncSetAttribute(entry.function, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             static_cast<int>(entry.shared_bytes)),
+        "cudaFuncSetAttribute");
+  int count = 0;
+  if (entry.cluster > 1) {
+    const LaunchShape shape(entry, entry.cluster, nullptr);
+    check(cudaOccupancyMaxActiveClusters(&count, entry.function, shape.get()),
+          "cudaOccupancyMaxActiveClusters");
+    return count;
+  }
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&count, entry.function, entry.threads,
+                                                      entry.shared_bytes),
+        "cudaOccupancyMaxActiveBlocksPerMultiprocessor");
+  return count * gpu.cores;
+}
+
+Machine machine_of(const DeviceInfo& gpu, Unit unit) {
+  const double hertz = cuda::attribute(cudaDevAttrClockRate) * 1e3;
+  // Memory moves data on both edges of its clock, and a plain read reaches about 92% of that.
+  const double dram = 0.92 * 2e3 * cuda::attribute(cudaDevAttrMemoryClockRate) *
+                      cuda::attribute(cudaDevAttrGlobalMemoryBusWidth) / 8;
+  Machine machine{.sms = gpu.cores,
+                  .fmas = is_tensor(unit) ? 1024.0 : 128.0,
+                  .dram_bytes = std::max(dram / hertz, 1.0 * gpu.cores),
+                  .cache_bytes = static_cast<double>(gpu.cache_bytes)};
+  if (const auto peaks = datasheet_peaks(gpu); peaks && peaks->compute.contains(unit)) {
+    machine.fmas = peaks->compute.at(unit).tflops * 1e12 / (2 * hertz * gpu.cores);
+  }
+  return machine;
+}
+
+std::string label_of(const Tiling& tiling, bool w_first, const Schedule& schedule) {
+  return fmt::format("{}x{}x{}/{}{}{}", w_first ? tiling.b_rows : tiling.a_rows,
+                     w_first ? tiling.a_rows : tiling.b_rows, tiling.depth, tiling.stages,
+                     tiling.cluster > 1 ? " pair" : "", suffix_of(schedule));
+}
+
+}  // namespace
+
+void enqueue_packed(const Entry& entry, int blocks, Stream stream, std::span<void*> parameters) {
+  LaunchShape shape(entry, blocks, stream);
+  // Code that was compiled for an older card does not wait, so it must not start early.
+  cudaFuncAttributes compiled{};
+  check(cudaFuncGetAttributes(&compiled, entry.function), "cudaFuncGetAttributes");
+  if (compiled.ptxVersion >= 90 && lab("LAB_PDL", 1) > 0) {
+    shape.add(cudaLaunchAttributeProgrammaticStreamSerialization)
+        .programmaticStreamSerializationAllowed = 1;
+  }
+  check(cudaLaunchKernelExC(shape.get(), entry.function, parameters.data()), "cudaLaunchKernelExC");
+}
+
+std::vector<Choice> choices_for(const Problem& problem, const DeviceInfo& gpu,
+                                std::span<const Variant> variants) {
+  std::vector<Choice> choices;
+  for (const Variant& variant : variants) {
+    const int workers = resident(variant.entry, gpu);
+    if (workers == 0) continue;
+    const bool w_first =
+        variant.first == First::w || (variant.first == First::taller && problem.n > problem.m);
+    const Extent extent{.a_rows = w_first ? problem.n : problem.m,
+                        .b_rows = w_first ? problem.m : problem.n,
+                        .k = problem.k,
+                        .element_bytes = static_cast<int>(size_of(problem.precision->operand)),
+                        .output_bytes = static_cast<int>(size_of(problem.output))};
+    const auto plans = plans_for(extent, variant.tiling, workers, machine_of(gpu, variant.unit));
+    int kept = 0;
+    for (const Plan& plan : plans) {
+      if (++kept > lab("LAB_PLANS", 2) && plan.schedule.span > 0) continue;
+      const std::string label = label_of(variant.tiling, w_first, plan.schedule);
+      if (std::ranges::find(choices, label, &Choice::label) != choices.end()) continue;
+      choices.push_back({variant, plan, w_first, label});
+      if (lab("LAB_MODEL", 0)) {
+        const auto& s = plan.schedule;
+        choices.back().label += fmt::format("|{} {} {} {} {} {} {} {} {} {} {} {:.0f}", +w_first, variant.tiling.efficiency, workers, s.tiles_a, s.tiles_b, s.steps, s.group, s.workers, s.whole_tiles, s.span, s.pitch, plan.clocks);
+      }
+    }
+  }
+  if (choices.empty()) throw Unsupported("no tile of this kernel fits this GPU");
+  std::ranges::stable_sort(choices, {}, [](const Choice& choice) { return choice.plan.clocks; });
+  return choices;
+}
+
+Prepared::Prepared(const Problem& problem, const Choice& choice, Device& device)
+    : problem_(problem), choice_(choice) {
+  const auto row_bytes = static_cast<std::size_t>(problem.k) * size_of(problem.precision->operand);
+  const auto chunks = ceil_div<std::size_t>(row_bytes, kChunkBytes);
+  chunks_ = static_cast<int>(chunks);
+  if (row_bytes % kChunkBytes != 0) {
+    padded_x_ = device.allocate(static_cast<std::size_t>(problem.m) * chunks * kChunkBytes);
+    padded_w_ = device.allocate(static_cast<std::size_t>(problem.n) * chunks * kChunkBytes);
+  }
+  const Schedule& schedule = choice.plan.schedule;
+  if (schedule.slots() == 0) return;
+  const Tiling& tiling = choice.variant.tiling;
+  // Each thread keeps the same number of sums, so a slot may hold a few more than its tile has.
+  const int slot = (tiling.a_rows * tiling.b_rows + choice.variant.entry.threads) * tiling.cluster;
+  sums_ = device.allocate(sizeof(float) * slot * schedule.slots());
+  const std::size_t counter_bytes = sizeof(unsigned) * kMostTeams * schedule.shared_tiles();
+  counters_ = device.allocate(counter_bytes);
+  device.fill(counters_.get(), std::byte{0}, counter_bytes);
+}
+
+Job Prepared::job(const Operands& operands, Stream stream) const {
+  Matrix x{operands.x, static_cast<int>(problem_.m), chunks_};
+  Matrix w{operands.w, static_cast<int>(problem_.n), chunks_};
+  if (padded_x_) {
+    const auto row_bytes = problem_.k * static_cast<int>(size_of(problem_.precision->operand));
+    x = pad_rows(x, row_bytes, padded_x_.get(), stream);
+    w = pad_rows(w, row_bytes, padded_w_.get(), stream);
+  }
+  return {.a = choice_.w_first ? w : x,
+          .b = choice_.w_first ? x : w,
+          .w_first = choice_.w_first,
+          .output = output_of(problem_, operands),
+          .schedule = choice_.plan.schedule,
+          .partials = {reinterpret_cast<float*>(sums_.get()),
+                       reinterpret_cast<unsigned*>(counters_.get())},
+          .early = lab("LAB_EARLY", 0)};
+}
+
+std::vector<Config> configs_for(const Problem& problem, Device& device,
+                                std::span<const Variant> variants, const Runner& runner) {
+  std::vector<Config> configs;
+  for (const Choice& choice : choices_for(problem, device.info(), variants)) {
+    const auto prepare = [problem, choice, runner, &device](std::span<const Operands>) -> Launch {
+      return [prepared = Prepared(problem, choice, device), runner](const Operands& operands,
+                                                                    Stream stream) {
+        const Job job = prepared.job(operands, stream);
+        runner ? runner(prepared, job, stream) : prepared.run(stream, job);
+      };
+    };
+    configs.push_back({choice.label, choice.variant.unit, prepare});
+  }
+  return configs;
+}
+
+}  // namespace gemmscope::gpu

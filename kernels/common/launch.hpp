@@ -1,0 +1,93 @@
+#pragma once
+
+// From a kernel's compiled variants to its configurations for one problem.
+
+#include <cuda_runtime_api.h>
+
+#include <array>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/kernel.hpp"
+#include "kernels/common/cost.hpp"
+#include "kernels/common/job.hpp"
+
+namespace gemmscope::gpu {
+
+/// A __global__ function and the blocks that it runs in.
+struct Entry {
+  const void* function = nullptr;
+  int threads = 0;
+  std::size_t shared_bytes = 0;
+  int cluster = 1;
+};
+
+void enqueue_packed(const Entry& entry, int blocks, Stream stream, std::span<void*> parameters);
+
+/// Enqueues `entry`, which must call await_previous_grid and take parameters of just these types.
+template <typename... Parameters>
+void enqueue(const Entry& entry, int blocks, Stream stream, const Parameters&... parameters) {
+  std::array<void*, sizeof...(Parameters)> pointers{
+      static_cast<void*>(const_cast<Parameters*>(&parameters))...};
+  enqueue_packed(entry, blocks, stream, pointers);
+}
+
+/// Which operand a variant wants as A.
+enum class First : std::uint8_t { x, w, taller };
+
+/// One compiled form of a kernel.
+struct Variant {
+  Entry entry;
+  Tiling tiling;
+  Unit unit = Unit::fp32;
+  First first = First::x;
+};
+
+/// A variant with a schedule.
+struct Choice {
+  Variant variant;
+  Plan plan;
+  bool w_first = false;
+  std::string label;  ///< Such as "128x256x64 split 2": the tile's sides along M, N and K.
+};
+
+/// The ways to run `problem` that fit this GPU and are worth a try, the most promising first.
+std::vector<Choice> choices_for(const Problem& problem, const DeviceInfo& gpu,
+                                std::span<const Variant> variants);
+
+/// A choice with the device memory that it needs.
+class Prepared {
+ public:
+  Prepared(const Problem& problem, const Choice& choice, Device& device);
+
+  /// Describes one call. If rows are not whole chunks, it first enqueues copies that pad them.
+  [[nodiscard]] Job job(const Operands& operands, Stream stream) const;
+
+  /// Enqueues the variant with these as its parameters.
+  template <typename... Parameters>
+  void run(Stream stream, const Parameters&... parameters) const {
+    const Entry& entry = choice_.variant.entry;
+    enqueue(entry, choice_.plan.schedule.workers * entry.cluster, stream, parameters...);
+  }
+
+  [[nodiscard]] const Choice& choice() const { return choice_; }
+
+ private:
+  Problem problem_;
+  Choice choice_;
+  int chunks_;
+  Buffer sums_;
+  Buffer counters_;
+  Buffer padded_x_;
+  Buffer padded_w_;
+};
+
+/// Runs a call. The default suits a variant whose only parameter is the Job.
+using Runner = std::function<void(const Prepared&, const Job&, Stream)>;
+
+std::vector<Config> configs_for(const Problem& problem, Device& device,
+                                std::span<const Variant> variants, const Runner& runner = {});
+
+}  // namespace gemmscope::gpu

@@ -1,0 +1,102 @@
+#pragma once
+
+// Instructions that every kernel family uses, with a plain stand-in on cards that lack one.
+
+#include <cuda_runtime.h>
+
+namespace gemmscope::gpu {
+
+inline constexpr int kWarp = 32;
+
+__device__ inline int thread_index() { return static_cast<int>(threadIdx.x); }
+__device__ inline int block_index() { return static_cast<int>(blockIdx.x); }
+__device__ inline int lane_index() { return thread_index() % kWarp; }
+
+__device__ inline unsigned shared_address(const void* pointer) {
+  return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
+}
+
+/// The block's dynamic shared memory, aligned as the widest swizzle needs.
+template <typename Layout>
+__device__ Layout& shared_memory() {
+  extern __shared__ __align__(1024) unsigned char bytes[];
+  return *reinterpret_cast<Layout*>(bytes);
+}
+
+/// Where a row keeps a chunk, as TMA's 128-byte swizzle has it. Eight rows put one chunk in eight
+/// different groups of banks.
+__device__ inline int swizzle(int row, int chunk) { return chunk ^ (row & 7); }
+
+/// From 9.0 on a grid may start while the one before it in the stream still runs. It must call
+/// this before it touches global memory.
+__device__ inline void await_previous_grid(int early = 0) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  if (early & 1) asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+/// Loads a chunk that no kernel is writing, and has L2 fetch the rest of its line.
+__device__ inline uint4 load_chunk(const uint4* from) {
+  uint4 chunk;
+  asm volatile("ld.global.nc.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(chunk.x), "=r"(chunk.y), "=r"(chunk.z), "=r"(chunk.w)
+               : "l"(from));
+  return chunk;
+}
+
+/// Starts to copy a chunk to shared memory, or zeros if it is not `inside` the matrix.
+__device__ inline void copy_chunk(uint4* to, const uint4* from, bool inside) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
+               "l"(from), "r"(inside ? 16 : 0));
+#else
+  *to = inside ? load_chunk(from) : uint4{};
+#endif
+}
+
+/// Closes a group of copies.
+__device__ inline void commit_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;");
+#endif
+}
+
+/// Waits until all but the last `kPending` of this thread's groups have arrived.
+template <int kPending>
+__device__ void await_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
+#endif
+}
+
+/// A barrier for `kThreads` threads of a block. Number 0 is that of __syncthreads.
+template <int kThreads>
+__device__ void meet(int barrier) {
+  asm volatile("bar.sync %0, %1;" ::"r"(barrier), "n"(kThreads) : "memory");
+}
+
+/// The same, and tells each thread whether any of them voted yes.
+template <int kThreads>
+__device__ bool meet_and_vote(int barrier, bool yes) {
+  unsigned any = 0;
+  asm volatile(
+      "{ .reg .pred p; setp.ne.u32 p, %3, 0; bar.red.or.pred p, %1, %2, p; selp.u32 %0, 1, 0, p; }"
+      : "=r"(any)
+      : "r"(barrier), "n"(kThreads), "r"(static_cast<unsigned>(yes))
+      : "memory");
+  return any != 0;
+}
+
+/// Counts up, and back to 0 after `last`. Returns the old count. Whoever counts later sees all
+/// that this thread wrote or saw before.
+__device__ inline unsigned count_arrival(unsigned* counter, unsigned last) {
+  unsigned old = 0;
+  asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+               : "=r"(old)
+               : "l"(counter), "r"(last)
+               : "memory");
+  return old;
+}
+
+}  // namespace gemmscope::gpu

@@ -1,0 +1,84 @@
+#pragma once
+
+// Who computes what. A persistent grid of workers first takes whole tiles, one wave after another.
+// The tiles that would leave a last wave part-filled are then shared: their steps along K are laid
+// end to end and each worker takes an equal span (stream-K, or split-K if spans divide a tile).
+//
+// A tile spans rows of two operands, A and B. Either may be X, and the other is then W.
+
+#include <algorithm>
+
+namespace gemmscope::gpu {
+
+template <typename Integer>
+constexpr Integer ceil_div(Integer value, Integer divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+/// Steps `first` up to `last` of one tile.
+struct Piece {
+  int tile = 0;
+  int first = 0;
+  int last = 0;
+
+  [[nodiscard]] constexpr bool empty() const { return first >= last; }
+};
+
+/// Where a tile lies, counted in tiles.
+struct Place {
+  int a = 0;
+  int b = 0;
+};
+
+/// How the workers of one shared tile meet.
+struct Share {
+  int parts = 1;
+  int part = 0;        ///< This worker's, in the order of K.
+  int counter = 0;     ///< Which of the shared tiles it is.
+  int first_slot = 0;  ///< Part p keeps its sums in slot `first_slot + p`.
+};
+
+struct Schedule {
+  int tiles_a = 1;
+  int tiles_b = 1;
+  int steps = 1;  ///< Of one tile.
+  int group = 1;  ///< The width along A of the bands that tiles are visited in.
+  int workers = 1;
+  int whole_tiles = 1;
+  int span = 0;   ///< The steps of shared tiles that each worker takes.
+  int pitch = 1;  ///< From one shared tile to the next: `steps`, or the next multiple of `span`.
+
+  [[nodiscard]] constexpr int shared_tiles() const { return tiles_a * tiles_b - whole_tiles; }
+  [[nodiscard]] constexpr int slots() const { return span == 0 ? 0 : workers + shared_tiles(); }
+
+  /// A worker's pieces, from `index` 0 until one is empty.
+  [[nodiscard]] constexpr Piece piece(int worker, int index) const {
+    if (const int tile = index * workers + worker; tile < whole_tiles) return {tile, 0, steps};
+    if (span == 0) return {};
+    // Only full waves come before shared tiles.
+    const int begin = worker * span;
+    const int end = std::min(begin + span, shared_tiles() * pitch);
+    const int tile = begin / pitch + index - whole_tiles / workers;
+    return {whole_tiles + tile, std::max(begin - tile * pitch, 0),
+            std::min(end - tile * pitch, steps)};
+  }
+
+  /// Tiles snake through bands, so that one wave covers a near square whose operands L2 can share.
+  [[nodiscard]] constexpr Place place(int tile) const {
+    const int band = tile / (group * tiles_b);
+    const int inside = tile - band * group * tiles_b;
+    const int width = std::min(group, tiles_a - band * group);
+    const int b = inside / width;
+    return {band * group + inside - b * width, band % 2 == 0 ? b : tiles_b - 1 - b};
+  }
+
+  [[nodiscard]] constexpr Share share(int worker, int tile) const {
+    if (tile < whole_tiles) return {};
+    const int shared = tile - whole_tiles;
+    const int first = shared * pitch / span;
+    const int last = (shared * pitch + steps - 1) / span;
+    return {last - first + 1, worker - first, shared, first + shared};
+  }
+};
+
+}  // namespace gemmscope::gpu

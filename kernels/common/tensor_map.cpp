@@ -1,0 +1,46 @@
+#include "kernels/common/tensor_map.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "cuda/runtime.hpp"
+
+namespace gemmscope::gpu {
+namespace {
+
+using Encode = decltype(&cuTensorMapEncodeTiled);
+
+/// Found at run time, so that the program starts on a machine with no driver.
+Encode find_encoder() {
+  void* function = nullptr;
+  cuda::check(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000,
+                                               cudaEnableDefault),
+              "cudaGetDriverEntryPointByVersion");
+  if (function == nullptr) throw DeviceError("the driver has no cuTensorMapEncodeTiled");
+  return reinterpret_cast<Encode>(function);
+}
+
+}  // namespace
+
+CUtensorMap tensor_map(const void* data, int rows, int columns, int box_rows) {
+  static const Encode kEncode = find_encoder();
+  const std::array sizes{static_cast<cuuint64_t>(columns), static_cast<cuuint64_t>(rows)};
+  const cuuint64_t row_bytes = 2 * sizes[0];
+  const std::array<cuuint32_t, 2> box{kBoxColumns, static_cast<cuuint32_t>(box_rows)};
+  const std::array<cuuint32_t, 2> dense{1, 1};
+  const char* promo = std::getenv("LAB_PROMO");  // LAB
+  CUtensorMap map{};
+  const CUresult status =
+      kEncode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<void*>(data), sizes.data(),
+              &row_bytes, box.data(), dense.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+              CU_TENSOR_MAP_SWIZZLE_128B, promo ? CUtensorMapL2promotion(std::atoi(promo)) : CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+              CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  if (status != CUDA_SUCCESS) {
+    throw DeviceError(fmt::format("cuTensorMapEncodeTiled: error {}", static_cast<int>(status)));
+  }
+  return map;
+}
+
+}  // namespace gemmscope::gpu

@@ -1,0 +1,26 @@
+#include "kernels/simt/simt.hpp"
+
+namespace gemmscope::gpu {
+namespace {
+
+std::vector<Config> configs(const Problem& problem, Device& device) {
+  std::vector<Variant> variants = square_variants(problem.precision->operand);
+  for (const Variant& variant : skinny_variants(problem.precision->operand)) {
+    variants.push_back(variant);
+  }
+  return configs_for(problem, device, variants);
+}
+
+Kernel describe() {
+  return {.name = "simt",
+          .summary = "CUDA cores: register tiles, double buffering, stream-K, skinny paths",
+          .rank = 30,
+          .precisions = {"fp32", "fp16", "bf16"},
+          .supports = [](const Problem&, const DeviceInfo&) { return Refusal{}; },
+          .configs = configs};
+}
+
+const Registration kRegistration(describe);
+
+}  // namespace
+}  // namespace gemmscope::gpu

@@ -1,0 +1,212 @@
+// Step 3: register tiles. A thread keeps 16x8 sums, so six 128-bit loads from shared memory feed 128
+// FMAs. Tiles are transposed on their way in, to put a thread's rows side by side. Both levels are
+// double-buffered: the next tile travels through registers, and the next fragments load, while the
+// FMAs run. The limit is the issue rate: every other instruction takes an FMA's slot.
+//
+// All three types share the loop, which works on 32-bit words. bf16 is widened as it is stored, and
+// an fp16 word is two neighbours along K, which one HFMA2 multiplies.
+
+#include "kernels/common/combine.cuh"
+#include "kernels/simt/simt.hpp"
+#include "kernels/simt/square_sums.cuh"
+
+namespace gemmscope::gpu {
+namespace {
+
+/// A warp is 4 x 8 lanes, and a lane has `kLaneRows` x 8 sums in runs of four.
+template <typename ElementType, int kRows, int kColumns, int kLaneRows, int kRowChunks,
+          int kPerSm>
+struct Tile {
+  using Element = ElementType;
+  static constexpr int kA = kRows;
+  static constexpr int kB = kColumns;
+  static constexpr int kLaneA = kLaneRows;
+  static constexpr int kLaneB = 8;
+  static constexpr int kWarpA = 4 * kLaneA;
+  static constexpr int kWarpB = 8 * kLaneB;
+  static constexpr int kThreads = kA / kWarpA * (kB / kWarpB) * kWarp;
+  static constexpr int kBlocksPerSm = kPerSm;
+  static constexpr int kChunks = kRowChunks;  ///< Of a row in one step.
+  static constexpr int kWordsPerChunk = std::is_same_v<Element, __nv_bfloat16> ? 8 : 4;
+  static constexpr int kWords = kChunks * kWordsPerChunk;
+  using Sums = SquareSums<Element, kLaneA, kLaneB, kThreads>;
+};
+
+/// One operand's tile, transposed. The gap puts the chunks that a warp stores in different banks.
+template <typename T, int kRows>
+struct Panel {
+  struct {
+    unsigned words[T::kWordsPerChunk][kRows];
+    unsigned gap[kWarp / T::kChunks];
+  } chunks[T::kChunks];
+
+  /// Reads runs of four rows, `kStride` apart.
+  template <int kStride, int kCount>
+  __device__ void read(unsigned (&fragment)[kCount], int word, int row) const {
+    const unsigned* line = chunks[word / T::kWordsPerChunk].words[word % T::kWordsPerChunk];
+#pragma unroll
+    for (int i = 0; i < kCount / 4; ++i) {
+      const uint4 run = *reinterpret_cast<const uint4*>(line + row + i * kStride);
+#pragma unroll
+      for (int j = 0; j < 4; ++j) fragment[4 * i + j] = word_of(run, j);
+    }
+  }
+};
+
+template <typename T>
+struct Shared {
+  struct Buffer {
+    Panel<T, T::kA> a;
+    Panel<T, T::kB> b;
+  } buffers[2];
+  typename T::Sums::Shared sums;
+};
+
+/// Carries one thread's chunks of an operand from global to shared memory.
+template <typename T, int kRows>
+class Courier {
+ public:
+  /// Fetches `step`. Steps are counted back from the end of K, so that only step 0 can be ragged
+  /// and the main loop tests nothing. A row past the edge repeats the last one.
+  __device__ Courier(const Matrix& matrix, int first_row, int step, int steps) {
+    const int chunk = matrix.chunks - (steps - step) * T::kChunks + thread_index() % T::kChunks;
+#pragma unroll
+    for (int i = 0; i < kPasses; ++i) {
+      const std::size_t row = min(first_row + row_of(i), matrix.rows - 1);
+      from_[i] = static_cast<const uint4*>(matrix.data) + row * matrix.chunks + chunk;
+      held_[i] = chunk >= 0 && active() ? load_chunk(from_[i]) : uint4{};
+    }
+  }
+
+  __device__ void fetch_next() {
+#pragma unroll
+    for (int i = 0; i < kPasses; ++i) {
+      from_[i] += T::kChunks;
+      if (active()) held_[i] = load_chunk(from_[i]);
+    }
+  }
+
+  __device__ void deliver(Panel<T, kRows>& panel) const {
+    if (!active()) return;
+    auto& words = panel.chunks[thread_index() % T::kChunks].words;
+#pragma unroll
+    for (int i = 0; i < kPasses; ++i) {
+#pragma unroll
+      for (int j = 0; j < T::kWordsPerChunk; ++j) {
+        words[j][row_of(i)] = T::kWordsPerChunk == 4
+                                  ? word_of(held_[i], j)
+                                  : __float_as_uint(widen<__nv_bfloat16>(held_[i], j));
+      }
+    }
+  }
+
+ private:
+  static constexpr int kRowsPerPass = T::kThreads / T::kChunks;
+  static constexpr int kPasses = ceil_div(kRows, kRowsPerPass);
+  static_assert(kRows % kRowsPerPass == 0 || kPasses == 1);
+
+  __device__ static int row_of(int pass) { return pass * kRowsPerPass + threadIdx.x / T::kChunks; }
+  __device__ static bool active() { return kRows >= kRowsPerPass || row_of(0) < kRows; }
+
+  const uint4* from_[kPasses];
+  uint4 held_[kPasses];
+};
+
+/// Adds a piece's products to the sums whose first run starts at (`row`, `column`) of the tile.
+template <typename T>
+__device__ void multiply(typename T::Sums& sums, const Job& job, const Piece& piece, int row,
+                         int column) {
+  auto& shared = shared_memory<Shared<T>>();
+  const Place place = job.schedule.place(piece.tile);
+  Courier<T, T::kA> a(job.a, place.a * T::kA, piece.first, job.schedule.steps);
+  Courier<T, T::kB> b(job.b, place.b * T::kB, piece.first, job.schedule.steps);
+  unsigned a_words[2][T::kLaneA];
+  unsigned b_words[2][T::kLaneB];
+  int current = 0;
+  const auto deliver = [&] {
+    a.deliver(shared.buffers[current].a);
+    b.deliver(shared.buffers[current].b);
+    __syncthreads();
+  };
+  const auto read = [&](int word) {
+    shared.buffers[current].a.template read<16>(a_words[word % 2], word, row);
+    shared.buffers[current].b.template read<32>(b_words[word % 2], word, column);
+  };
+
+  __syncthreads();  // The last piece may still be in use.
+  deliver();
+  read(0);
+  for (int left = piece.last - piece.first; left > 0; sums.fold(shared.sums)) {
+    const int stop = max(left - T::Sums::kWordsPerFold / T::kWords, 0);
+#pragma unroll 1
+    for (; left > stop; --left) {
+      if (left > 1) {
+        a.fetch_next();
+        b.fetch_next();
+      }
+#pragma unroll
+      for (int word = 0; word < T::kWords; ++word) {
+        if (word + 1 == T::kWords) {
+          current ^= 1;
+          deliver();
+        }
+        read((word + 1) % T::kWords);
+        sums.add(a_words[word % 2], b_words[word % 2]);
+      }
+    }
+  }
+}
+
+template <typename T>
+__global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm) square_kernel(const Job job) {
+  // Pairs of lanes read the same run of B, and a half-warp only two runs of A: shared memory then
+  // serves a 128-bit load in two passes and not four.
+  const int warp = thread_index() / kWarp;
+  const int lane = lane_index();
+  const int row = warp / (T::kB / T::kWarpB) * T::kWarpA + (lane % 2 + lane / 16 * 2) * 4;
+  const int column = warp % (T::kB / T::kWarpB) * T::kWarpB + lane / 2 % 8 * 4;
+  auto& shared = shared_memory<Shared<T>>();
+  await_previous_grid(job.early);
+
+  for (int index = 0;; ++index) {
+    const Piece piece = job.schedule.piece(block_index(), index);
+    if (piece.empty()) return;
+    typename T::Sums running(shared.sums);
+    multiply<T>(running, job, piece, row, column);
+
+    float sums[T::kLaneA * T::kLaneB];
+    running.total(sums, shared.sums);
+    const Share share = job.schedule.share(block_index(), piece.tile);
+    if (!combine<T::kThreads>(sums, share, job.partials, {thread_index()})) continue;
+    const Place place = job.schedule.place(piece.tile);
+#pragma unroll
+    for (int i = 0; i < T::kLaneA; ++i) {
+#pragma unroll
+      for (int j = 0; j < T::kLaneB; j += 4) {
+        store_run<typename T::Element, 4>(job.output, place.a * T::kA + row + i / 4 * 16 + i % 4,
+                                          place.b * T::kB + column + j * 8,
+                                          sums + i * T::kLaneB + j);
+      }
+    }
+  }
+}
+
+template <typename T>
+Variant variant(double efficiency) {
+  return {{reinterpret_cast<const void*>(square_kernel<T>), T::kThreads, sizeof(Shared<T>)},
+          {T::kA, T::kB, T::kChunks * kPerChunk<typename T::Element>, 2, efficiency},
+          T::Sums::kUnit};
+}
+
+}  // namespace
+
+std::vector<Variant> square_variants(Type operand) {
+  return with_element(operand, []<typename E>(E /*type*/) -> std::vector<Variant> {
+    return {variant<Tile<E, 128, 256, 16, 2, 1>>(0.8), variant<Tile<E, 128, 256, 16, 4, 1>>(0.8),
+            variant<Tile<E, 128, 128, 16, 2, 2>>(0.78), variant<Tile<E, 64, 256, 16, 2, 2>>(0.76),
+            variant<Tile<E, 128, 128, 8, 4, 2>>(0.72), variant<Tile<E, 32, 256, 8, 2, 3>>(0.65),
+            variant<Tile<E, 64, 64, 4, 4, 4>>(0.55)};
+  });
+}
+
+}  // namespace gemmscope::gpu

@@ -1,0 +1,154 @@
+// Step 6: the whole MLP. The first layer runs on Hopper's pipeline, but a finished piece of the
+// hidden layer never leaves shared memory: it is multiplied at once by its 64 columns of the second
+// layer's weights. A small second launch adds up those partial logits in a fixed order.
+//
+// The hidden values are rounded to 16 bits, just as two separate calls would round them.
+
+#include "kernels/sm90/staging.cuh"
+#include "kernels/sm90/variants.cuh"
+
+namespace gemmscope::gpu {
+namespace {
+
+constexpr int kMostClasses = 16;
+
+struct SecondLayer {
+  const std::uint16_t* w = nullptr;
+  int classes = 0;
+  float* partial = nullptr;  ///< [hidden units / 64][batch][classes]
+};
+
+template <typename Element, int kB>
+class ProjectTile {
+  using Stage = Staging<Element, kB>;
+
+ public:
+  using Arguments = SecondLayer;
+  using Shared = typename Stage::Shared;
+
+  __device__ ProjectTile(Shared& shared, const SecondLayer& layer, const Team& team)
+      : staging_(shared, team), layer_(layer) {}
+
+  __device__ void begin(const Job& job, int unit) { staging_.begin(job.output, unit); }
+
+  __device__ void finish(const float (&sums)[kB / 2], const Job& job, int unit, int image) {
+    const Output& hidden = job.output;
+    unsigned weights[2][kBoxChunks];
+#pragma unroll
+    for (int i = 0; i < 2 * kBoxChunks; ++i) {
+      weights[i % 2][i / 2] = pair_at(row_of_sum(2 * i), unit + column_of_sum(2 * i), hidden.n);
+    }
+    float* partial = layer_.partial + std::size_t{1} * (unit / kTeamRows) * hidden.m * layer_.classes;
+
+    const int mine = staging_.warp() * 16;
+#pragma unroll
+    for (int first = 0; first < kB; first += Stage::kBandRows) {
+      const auto& band = staging_.write(sums, first, hidden);
+      staging_.meet_team();
+      if (mine >= Stage::kBandRows) continue;
+      float logits[8] = {};
+#pragma unroll
+      for (int chunk = 0; chunk < kBoxChunks; chunk += 2) {
+        const int row = mine + lane_index() % 16;
+        unsigned values[4];
+        load_blocks(values, &band[row][swizzle(row, chunk + lane_index() / 16)]);
+        mma<Element>(logits, values, weights[0][chunk], weights[0][chunk + 1]);
+        mma<Element>(logits + 4, values, weights[1][chunk], weights[1][chunk + 1]);
+      }
+#pragma unroll
+      for (int i = 0; i < 8; ++i) {
+        const int m = image + first + mine + row_of_sum(i);
+        if (m < hidden.m && column_of_sum(i) < layer_.classes) {
+          partial[static_cast<std::size_t>(m) * layer_.classes + column_of_sum(i)] = logits[i];
+        }
+      }
+    }
+  }
+
+  __device__ void drain() const {}
+
+ private:
+  /// Two neighbouring weights, with zeros past the edges. A row may start at any element.
+  [[nodiscard]] __device__ unsigned pair_at(int row, int unit, int units) const {
+    const std::uint16_t* at = layer_.w + static_cast<std::size_t>(row) * units + unit;
+    const unsigned low = row < layer_.classes && unit < units ? __ldg(at) : 0;
+    const unsigned high = row < layer_.classes && unit + 1 < units ? __ldg(at + 1) : 0;
+    return low | high << 16U;
+  }
+
+  Stage staging_;
+  const SecondLayer& layer_;
+};
+
+constexpr int kSumWarps = 8;
+
+/// A block finishes 32 logits. Each of its warps takes every eighth partial one.
+template <typename Element>
+__global__ void sum_kernel(const float* partial, int slices, Output output) {
+  __shared__ float sums[kSumWarps][kWarp];
+  const std::size_t count = static_cast<std::size_t>(output.m) * output.n;
+  const std::size_t at = std::size_t{blockIdx.x} * kWarp + lane_index();
+  const int warp = thread_index() / kWarp;
+  await_previous_grid(1);
+  float sum = 0;
+  if (at < count) {
+#pragma unroll 16
+    for (int slice = warp; slice < slices; slice += kSumWarps) sum += partial[slice * count + at];
+  }
+  sums[warp][lane_index()] = sum;
+  __syncthreads();
+  if (warp > 0 || at >= count) return;
+  for (int other = 1; other < kSumWarps; ++other) sum += sums[other][lane_index()];
+  store<Element>(output, static_cast<int>(at / output.n), static_cast<int>(at % output.n), sum);
+}
+
+template <typename Element>
+MlpLaunch prepare(const MlpProblem& problem, const Choice& choice, Device& device) {
+  const int slices = ceil_div(static_cast<int>(problem.hidden.n), kTeamRows);
+  const std::int64_t logits = problem.logits.m * problem.logits.n;
+  const Buffer buffer = device.allocate(sizeof(float) * slices * logits);
+  return [=, first = Prepared(problem.hidden, choice, device)](const MlpOperands& operands,
+                                                              Stream stream) {
+    auto* partial = reinterpret_cast<float*>(buffer.get());
+    const Job job = first.job(operands.hidden, stream);
+    first.run(stream, feed_for(job, choice.variant.tiling), job,
+              SecondLayer{static_cast<const std::uint16_t*>(operands.logits.w),
+                          static_cast<int>(problem.logits.n), partial});
+    enqueue({reinterpret_cast<const void*>(sum_kernel<Element>), kSumWarps * kWarp},
+            static_cast<int>(ceil_div<std::int64_t>(logits, kWarp)), stream, partial, slices,
+            output_of(problem.logits, operands.logits));
+  };
+}
+
+Refusal supports(const MlpProblem& problem, const DeviceInfo& gpu) {
+  if (problem.logits.n > kMostClasses) return "it fuses a second layer of at most 16 outputs";
+  return needs_hopper(gpu);
+}
+
+std::vector<MlpConfig> configs(const MlpProblem& problem, Device& device) {
+  return with_narrow_element(problem.hidden.precision->operand, [&]<typename E>(E /*type*/) {
+    std::vector<MlpConfig> all;
+    for (const Choice& choice :
+         choices_for(problem.hidden, device.info(), wide_variants<E, ProjectTile>())) {
+      all.push_back({choice.label, choice.variant.unit,
+                     [problem, choice, &device](std::span<const MlpOperands> /*sets*/) {
+                       return prepare<E>(problem, choice, device);
+                     }});
+    }
+    return all;
+  });
+}
+
+Kernel describe() {
+  return {.name = "fused",
+          .summary = "The whole MLP on 9.0, with the hidden layer kept in shared memory",
+          .rank = 60,
+          .precisions = {"fp16", "bf16"},
+          .supports_mlp = supports,
+          .mlp_configs = configs};
+}
+
+const Registration kRegistration(describe);
+
+}  // namespace
+}  // namespace gemmscope::gpu

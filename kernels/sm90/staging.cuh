@@ -1,0 +1,62 @@
+#pragma once
+
+// Turns a warpgroup's sums, 64 rows of W by a batch, into finished 16-bit rows of Y in shared
+// memory, a band of the batch at a time. Two buffers take turns.
+
+#include <numeric>
+
+#include "kernels/common/warp_mma.cuh"
+#include "kernels/sm90/pipeline.cuh"
+
+namespace gemmscope::gpu {
+
+constexpr int band_rows(int batch) { return std::gcd(batch, 64); }
+
+template <typename Element, int kBatch>
+class Staging {
+ public:
+  static constexpr int kBandRows = band_rows(kBatch);
+  using Band = uint4[kBandRows][kBoxChunks];
+  using Shared = Band[2];
+
+  __device__ Staging(Shared& shared, const Team& team) : shared_(shared), team_(team) {}
+
+  /// Fetches the bias for the columns of Y from `n` on, well before it is needed.
+  __device__ void begin(const Output& output, int n) {
+    bias_[0] = bias_of(output, n + warp() * 16 + row_of_sum(0));
+    bias_[1] = bias_of(output, n + warp() * 16 + row_of_sum(2));
+  }
+
+  /// Writes the band from `first_row` of the tile on. The team must meet before it reads the band,
+  /// and be done with the band before that by then.
+  __device__ const Band& write(const float (&sums)[kBatch / 2], int first_row,
+                               const Output& output) {
+    turn_ ^= 1;
+    const int row = lane_index() % 8 + lane_index() / 16 * 8;
+    const int chunk = swizzle(row, 2 * warp() + lane_index() / 8 % 2);
+#pragma unroll
+    for (int down = 0; down < kBandRows; down += 16) {
+      unsigned blocks[4];
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        const float* pair = sums + (first_row + down) / 2 + 2 * i;
+        blocks[i] = pack<Element>(activate(output, pair[0] + bias_[i % 2]),
+                                  activate(output, pair[1] + bias_[i % 2]));
+      }
+      store_blocks_transposed(&shared_[turn_][down + row][chunk], blocks);
+    }
+    return shared_[turn_];
+  }
+
+  __device__ void meet_team() const { meet<kWarpgroup>(team_.barrier); }
+  [[nodiscard]] __device__ int warp() const { return team_.thread / kWarp; }
+  [[nodiscard]] __device__ bool leads() const { return team_.thread == 0; }
+
+ private:
+  Shared& shared_;
+  Team team_;
+  float bias_[2] = {};
+  int turn_ = 0;
+};
+
+}  // namespace gemmscope::gpu

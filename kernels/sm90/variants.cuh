@@ -1,0 +1,59 @@
+#pragma once
+
+// The tiles that the Hopper kernels are compiled for, and what their launches share.
+
+#include "kernels/common/launch.hpp"
+#include "kernels/sm90/pipeline.cuh"
+
+namespace gemmscope::gpu {
+
+inline Refusal needs_hopper(const DeviceInfo& gpu) {
+  if (gpu.capability == 90) return {};
+  return "wgmma exists only on compute capability 9.0";
+}
+
+template <typename Element, typename T, typename Epilogue>
+Variant hopper_variant(double efficiency, int cluster, First first) {
+  return {{reinterpret_cast<const void*>(hopper_kernel<Element, T, Epilogue>), T::kThreads,
+           sizeof(HopperShared<T, Epilogue>), cluster},
+          {T::kA, T::kB, T::kBoxes * kBoxColumns, T::kStages, efficiency, cluster},
+          kTensorUnit<Element>,
+          first};
+}
+
+/// The variants with W as A, each alone and, where B is worth sharing, in clusters of two.
+template <typename Element, template <typename, int> typename Epilogue>
+std::vector<Variant> wide_variants() {
+  std::vector<Variant> all;
+  const auto add = [&]<typename T>(T /*tile*/, double efficiency) {
+    for (int cluster = 1; cluster <= (T::kB >= 64 ? 2 : 1); ++cluster) {
+      all.push_back(
+          hopper_variant<Element, T, Epilogue<Element, T::kB>>(efficiency, cluster, First::w));
+    }
+  };
+  add(HopperTile<128, 256, 1, 4>{}, 0.85);
+  add(HopperTile<128, 224, 1, 4>{}, 0.84);
+  add(HopperTile<192, 192, 1, 3>{}, 0.84);
+  add(HopperTile<128, 192, 1, 4>{}, 0.82);
+  add(HopperTile<128, 160, 1, 5>{}, 0.8);
+  add(HopperTile<128, 128, 1, 6>{}, 0.78);
+  add(HopperTile<128, 96, 1, 7>{}, 0.7);
+  add(HopperTile<128, 64, 2, 4>{}, 0.6);
+  add(HopperTile<64, 256, 1, 5>{}, 0.7);
+  add(HopperTile<64, 128, 2, 4>{}, 0.6);
+  add(HopperTile<64, 128, 1, 8>{}, 0.6);
+  add(HopperTile<64, 64, 2, 6>{}, 0.45);
+  add(HopperTile<64, 32, 2, 8>{}, 0.3);
+  add(HopperTile<64, 16, 4, 5>{}, 0.18);
+  add(HopperTile<64, 16, 2, 5>{}, 0.18);
+  return all;
+}
+
+inline Feed feed_for(const Job& job, const Tiling& tiling) {
+  const int columns = job.a.chunks * kPerChunk<__half>;
+  return {tensor_map(job.a.data, job.a.rows, columns, tiling.a_rows),
+          tensor_map(job.b.data, job.b.rows, columns, tiling.b_rows / tiling.cluster),
+          tiling.cluster};
+}
+
+}  // namespace gemmscope::gpu

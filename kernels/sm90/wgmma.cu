@@ -1,0 +1,93 @@
+// A GEMM on Hopper's pipeline. Its epilogue hands rows of Y to TMA, so that a consumer is back at
+// the Tensor Cores while they are still being written.
+
+#include "kernels/sm90/staging.cuh"
+#include "kernels/sm90/variants.cuh"
+
+namespace gemmscope::gpu {
+namespace {
+
+struct Destination {
+  CUtensorMap y;
+  bool by_tma = false;  ///< Or else by plain stores, which suit any type, alignment and A.
+};
+
+template <typename Element, int kB>
+class StoreTile {
+  using Stage = Staging<Element, kB>;
+
+ public:
+  using Arguments = Destination;
+  using Shared = typename Stage::Shared;
+
+  __device__ StoreTile(Shared& shared, const Destination& destination, const Team& team)
+      : staging_(shared, team), destination_(destination) {
+    if (destination.by_tma && staging_.leads()) prefetch(destination.y);
+  }
+
+  __device__ void begin(const Job& job, int a_row) { staging_.begin(job.output, a_row); }
+
+  __device__ void finish(const float (&sums)[kB / 2], const Job& job, int a_row, int b_row) {
+    if (!destination_.by_tma) {
+      const int my_rows = a_row + staging_.warp() * 16;
+#pragma unroll
+      for (int i = 0; i < kB / 2; ++i) {
+        store<Element>(job, my_rows + row_of_sum(i), b_row + column_of_sum(i), sums[i]);
+      }
+      return;
+    }
+#pragma unroll
+    for (int row = 0; row < kB; row += Stage::kBandRows) {
+      const auto& band = staging_.write(sums, row, job.output);
+      publish_to_copy_engine();
+      drain();
+      staging_.meet_team();
+      if (staging_.leads()) store_box(destination_.y, b_row + row, a_row, band);
+    }
+  }
+
+  __device__ void drain() const {
+    if (staging_.leads()) await_stored_boxes();
+  }
+
+ private:
+  Stage staging_;
+  const Destination& destination_;
+};
+
+void run(const Prepared& prepared, const Job& job, Stream stream) {
+  const Tiling& tiling = prepared.choice().variant.tiling;
+  const Output& output = job.output;
+  Destination destination{};
+  destination.by_tma = job.w_first && !output.fp32 && output.n % kPerChunk<__half> == 0;
+  if (destination.by_tma) {
+    destination.y = tensor_map(output.y, output.m, output.n, band_rows(tiling.b_rows));
+  }
+  prepared.run(stream, feed_for(job, tiling), job, destination);
+}
+
+std::vector<Config> configs(const Problem& problem, Device& device) {
+  return with_narrow_element(problem.precision->operand, [&]<typename Element>(Element /*type*/) {
+    std::vector<Variant> variants = wide_variants<Element, StoreTile>();
+    // For a narrow output, all of W fits the instruction's short side and X streams through.
+    for (Variant narrow : std::vector(variants)) {
+      narrow.first = First::x;
+      if (narrow.tiling.b_rows <= 32 && problem.n <= 32) variants.push_back(narrow);
+    }
+    return configs_for(problem, device, variants, run);
+  });
+}
+
+Kernel describe() {
+  return {.name = "wgmma",
+          .summary = "Tensor Cores on 9.0: TMA, producer and consumers, clusters, stream-K",
+          .rank = 50,
+          .precisions = {"fp16", "bf16"},
+          .supports = [](const Problem&, const DeviceInfo& gpu) { return needs_hopper(gpu); },
+          .configs = configs};
+}
+
+const Registration kRegistration(describe);
+
+}  // namespace
+}  // namespace gemmscope::gpu

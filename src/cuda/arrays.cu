@@ -1,0 +1,137 @@
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <algorithm>
+
+#include "cuda/arrays.hpp"
+#include "cuda/runtime.hpp"
+
+namespace gemmscope::cuda {
+namespace {
+
+constexpr unsigned kThreads = 256;
+constexpr unsigned kWarp = 32;
+
+unsigned blocks_for(std::size_t threads) {
+  return static_cast<unsigned>(std::clamp<std::size_t>(threads / kThreads, 1, 8192));
+}
+
+__device__ std::size_t thread_index() { return (std::size_t{blockIdx.x} * kThreads) + threadIdx.x; }
+__device__ std::size_t thread_count() { return std::size_t{gridDim.x} * kThreads; }
+
+/// Any element but an FP64 one fits a float, and GeForce cards are slow at doubles.
+template <typename Number>
+__device__ Number load(const void* data, Type type, std::size_t i) {
+  switch (type) {
+    case Type::f64:
+      return static_cast<Number>(static_cast<const double*>(data)[i]);
+    case Type::f16:
+      return __half2float(static_cast<const __half*>(data)[i]);
+    case Type::bf16:
+      return __bfloat162float(static_cast<const __nv_bfloat16*>(data)[i]);
+    default:
+      return static_cast<const float*>(data)[i];
+  }
+}
+
+__device__ float round_to_tf32(float value) {
+  if (isnan(value)) return value;
+  const unsigned bits = __float_as_uint(value);
+  return __uint_as_float((bits + 0xFFFU + ((bits >> 13U) & 1U)) & ~0x1FFFU);
+}
+
+template <typename Number>
+__device__ void store(void* data, Type type, std::size_t i, Number value) {
+  switch (type) {
+    case Type::f64:
+      static_cast<double*>(data)[i] = value;
+      break;
+    case Type::f32:
+      static_cast<float*>(data)[i] = static_cast<float>(value);
+      break;
+    case Type::tf32:
+      static_cast<float*>(data)[i] = round_to_tf32(static_cast<float>(value));
+      break;
+    case Type::f16:
+      static_cast<__half*>(data)[i] = value;
+      break;
+    case Type::bf16:
+      static_cast<__nv_bfloat16*>(data)[i] = value;
+      break;
+  }
+}
+
+template <typename Number>
+__global__ void convert_kernel(void* to, Type to_type, const void* from, Type from_type,
+                               std::size_t count) {
+  for (std::size_t i = thread_index(); i < count; i += thread_count()) {
+    store(to, to_type, i, load<Number>(from, from_type, i));
+  }
+}
+
+/// One to one in `word`, so no change to a single word goes unseen.
+__device__ std::uint64_t scramble(std::uint64_t word, std::uint64_t place) {
+  std::uint64_t bits = word + ((place + 1) * 0x9E3779B97F4A7C15ULL);
+  bits = (bits ^ (bits >> 31U)) * 0xD6E8FEB86659FD93ULL;
+  return bits ^ (bits >> 29U);
+}
+
+template <typename Number>
+__device__ Number warp_sum(Number value) {
+  for (unsigned gap = kWarp / 2; gap > 0; gap /= 2) value += __shfl_down_sync(~0U, value, gap);
+  return value;
+}
+
+__global__ void checksum_kernel(unsigned long long* sum, const void* data, std::size_t bytes) {
+  const std::size_t words = bytes / sizeof(std::uint64_t);
+  std::uint64_t mine = 0;
+  for (std::size_t i = thread_index(); i < words; i += thread_count()) {
+    mine += scramble(static_cast<const std::uint64_t*>(data)[i], i);
+  }
+  const std::size_t tail = (words * sizeof(std::uint64_t)) + thread_index();
+  if (tail < bytes) mine += scramble(static_cast<const unsigned char*>(data)[tail], tail);
+  mine = warp_sum(mine);
+  if (threadIdx.x % kWarp == 0) atomicAdd(sum, mine);
+}
+
+/// A warp to each product. Neighbours share a row of `w`, so that W is read from DRAM once.
+__global__ void dot_kernel(double* out, ChosenRows x, ChosenRows w, std::size_t k) {
+  const std::size_t lane = threadIdx.x % kWarp;
+  for (std::size_t pair = thread_index() / kWarp; pair < x.count * w.count;
+       pair += thread_count() / kWarp) {
+    const std::size_t i = pair % x.count;
+    const std::size_t j = pair / x.count;
+    const std::size_t x_start = static_cast<std::size_t>(x.rows[i]) * k;
+    const std::size_t w_start = static_cast<std::size_t>(w.rows[j]) * k;
+    double sum = 0;
+    for (std::size_t p = lane; p < k; p += kWarp) {
+      sum += load<double>(x.data, x.type, x_start + p) * load<double>(w.data, w.type, w_start + p);
+    }
+    sum = warp_sum(sum);
+    if (lane == 0) out[(i * w.count) + j] = sum;
+  }
+}
+
+}  // namespace
+
+void convert(void* to, Type to_type, const void* from, Type from_type, std::size_t count,
+             cudaStream_t stream) {
+  const auto kernel = from_type == Type::f64 ? convert_kernel<double> : convert_kernel<float>;
+  kernel<<<blocks_for(count), kThreads, 0, stream>>>(to, to_type, from, from_type, count);
+  check(cudaGetLastError(), "the conversion kernel");
+}
+
+void add_checksum(std::uint64_t* sum, const void* data, std::size_t bytes, cudaStream_t stream) {
+  checksum_kernel<<<blocks_for(bytes / 64), kThreads, 0, stream>>>(
+      reinterpret_cast<unsigned long long*>(sum), data, bytes);
+  check(cudaGetLastError(), "the checksum kernel");
+}
+
+void dot_fp64(double* out, const ChosenRows& x, const ChosenRows& w, std::int64_t k,
+              cudaStream_t stream) {
+  dot_kernel<<<blocks_for(x.count * w.count * kWarp), kThreads, 0, stream>>>(
+      out, x, w, static_cast<std::size_t>(k));
+  check(cudaGetLastError(), "the FP64 reference kernel");
+}
+
+}  // namespace gemmscope::cuda

@@ -1,0 +1,64 @@
+#include "cuda/cublas_handle.hpp"
+
+#include <string>
+
+#include "cuda/runtime.hpp"
+
+namespace gemmscope::cuda {
+
+void check(cublasStatus_t status, const char* call) {
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  const std::string message = std::string(call) + ": " + cublasGetStatusString(status);
+  if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH) {
+    throw Unsupported(message);
+  }
+  if (status == CUBLAS_STATUS_ALLOC_FAILED) throw OutOfMemory(message);
+  throw DeviceError(message);
+}
+
+cudaDataType data_type(Type type) {
+  switch (type) {
+    case Type::f64:
+      return CUDA_R_64F;
+    case Type::f16:
+      return CUDA_R_16F;
+    case Type::bf16:
+      return CUDA_R_16BF;
+    default:
+      return CUDA_R_32F;
+  }
+}
+
+cublasComputeType_t compute_type(const Problem& problem) {
+  return problem.precision->operand == Type::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                  : CUBLAS_COMPUTE_32F;
+}
+
+CublasGemm::CublasGemm(Device& device) : workspace_(device.allocate(kCublasWorkspaceBytes)) {
+  cublasHandle_t handle = nullptr;
+  check(cublasCreate(&handle), "cublasCreate");
+  handle_.reset(handle, cublasDestroy);
+  // Without this, split-K may add its parts in the 16-bit output type.
+  check(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
+        "cublasSetMathMode");
+}
+
+void CublasGemm::operator()(const Problem& problem, const Operands& operands, Stream stream) const {
+  // In this order: setting the stream drops the workspace.
+  check(cublasSetStream(handle_.get(), native(stream)), "cublasSetStream");
+  check(cublasSetWorkspace(handle_.get(), workspace_.get(), kCublasWorkspaceBytes),
+        "cublasSetWorkspace");
+  // cuBLAS is column-major, so it computes Yᵀ = W · Xᵀ.
+  const auto m = static_cast<int>(problem.m);
+  const auto n = static_cast<int>(problem.n);
+  const auto k = static_cast<int>(problem.k);
+  const cudaDataType operand = data_type(problem.precision->operand);
+  const float one = 1;
+  const float zero = 0;
+  check(cublasGemmEx(handle_.get(), CUBLAS_OP_T, CUBLAS_OP_N, n, m, k, &one, operands.w, operand, k,
+                     operands.x, operand, k, &zero, operands.y, data_type(problem.output), n,
+                     compute_type(problem), CUBLAS_GEMM_DEFAULT),
+        "cublasGemmEx");
+}
+
+}  // namespace gemmscope::cuda

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cublas_v2.h>
+
+#include <cstddef>
+#include <memory>
+
+#include "core/device.hpp"
+#include "core/problem.hpp"
+
+namespace gemmscope::cuda {
+
+/// What NVIDIA recommends for Hopper. Both libraries get it on every card.
+inline constexpr std::size_t kCublasWorkspaceBytes = std::size_t{32} << 20U;
+
+/// Throws Unsupported if cuBLAS declined the problem, and DeviceError on any other failure.
+void check(cublasStatus_t status, const char* call);
+
+cudaDataType data_type(Type type);
+/// Sums are FP32 in every precision, and only tf32 may drop bits of an FP32 operand.
+cublasComputeType_t compute_type(const Problem& problem);
+
+/// cublasGemmEx with a workspace of its own.
+class CublasGemm {
+ public:
+  explicit CublasGemm(Device& device);
+
+  /// Enqueues the bare product: cublasGemmEx has no epilogue.
+  void operator()(const Problem& problem, const Operands& operands, Stream stream) const;
+
+ private:
+  std::shared_ptr<cublasContext> handle_;
+  Buffer workspace_;
+};
+
+}  // namespace gemmscope::cuda

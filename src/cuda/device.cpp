@@ -1,0 +1,145 @@
+// The Device interface on one GPU.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cuda/arrays.hpp"
+#include "cuda/ceilings.hpp"
+#include "cuda/describe.hpp"
+#include "cuda/graph.hpp"
+#include "cuda/loops.hpp"
+#include "cuda/nvml.hpp"
+#include "cuda/open.hpp"
+#include "cuda/runtime.hpp"
+
+namespace gemmscope {
+namespace cuda {
+namespace {
+
+class Gpu final : public Device {
+ public:
+  explicit Gpu(int ordinal)
+      : info_(select_gpu(ordinal)),
+        nvml_(pci_bus_id(ordinal)),
+        stream_(make_stream()),
+        word_(allocate(sizeof(std::uint64_t))),
+        evictor_(allocate(evictor_bytes())) {
+    if (const auto version = nvml_.driver_version()) info_.versions["driver_version"] = *version;
+    fill(evictor_.get(), std::byte{1}, evictor_bytes());
+  }
+
+  [[nodiscard]] const DeviceInfo& info() const override { return info_; }
+  Peaks measure_ceilings() override { return cuda::measure_ceilings(*this); }
+  Telemetry telemetry() override { return nvml_.telemetry(); }
+
+  std::size_t free_bytes() override {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
+    return free;
+  }
+
+  Buffer allocate(std::size_t bytes) override {
+    void* data = nullptr;
+    check(cudaMalloc(&data, std::max<std::size_t>(bytes, 1)),
+          fmt::format("cudaMalloc of {} bytes", bytes).c_str());
+    return {static_cast<std::byte*>(data), cudaFree};
+  }
+
+  void upload(void* to, const void* host, std::size_t bytes) override {
+    copy(to, host, bytes);
+    synchronize();
+  }
+
+  void download(void* host, const void* from, std::size_t bytes) override {
+    copy(host, from, bytes);
+    synchronize();
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes) override {
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_.get()), "cudaMemcpyAsync");
+  }
+
+  void fill(void* to, std::byte value, std::size_t bytes) override {
+    check(cudaMemsetAsync(to, static_cast<int>(value), bytes, stream_.get()), "cudaMemsetAsync");
+  }
+
+  void convert(void* to, Type to_type, const void* from, Type from_type,
+               std::size_t count) override {
+    cuda::convert(to, to_type, from, from_type, count, stream_.get());
+  }
+
+  std::uint64_t checksum(const void* data, std::size_t bytes) override {
+    std::uint64_t sum = 0;
+    fill(word_.get(), std::byte{0}, sizeof sum);
+    add_checksum(reinterpret_cast<std::uint64_t*>(word_.get()), data, bytes, stream_.get());
+    download(&sum, word_.get(), sizeof sum);
+    return sum;
+  }
+
+  std::vector<double> dot_fp64(const RowSample& x, const RowSample& w, std::int64_t k) override {
+    std::vector<double> products(x.rows.size() * w.rows.size());
+    const std::size_t product_bytes = products.size() * sizeof(double);
+    const Buffer scratch = allocate(product_bytes + x.rows.size_bytes() + w.rows.size_bytes());
+    std::byte* next = scratch.get() + product_bytes;
+    const auto on_device = [&](const RowSample& sample) {
+      auto* rows = reinterpret_cast<std::int64_t*>(next);
+      next += sample.rows.size_bytes();
+      upload(rows, sample.rows.data(), sample.rows.size_bytes());
+      return ChosenRows{sample.data, sample.type, rows, sample.rows.size()};
+    };
+    cuda::dot_fp64(reinterpret_cast<double*>(scratch.get()), on_device(x), on_device(w), k,
+                   stream_.get());
+    download(products.data(), scratch.get(), product_bytes);
+    return products;
+  }
+
+  Stream stream() override { return stream_.get(); }
+
+  void synchronize() override {
+    check(cudaStreamSynchronize(stream_.get()), "cudaStreamSynchronize");
+  }
+
+  // The events are nodes of the graph, so neither the launch's delay nor a stalled host thread is
+  // timed. Nothing on the GPU ever waits for the host, so blocking launches cannot deadlock it.
+  Burst record(Call call, int calls, bool cold) override {
+    const OwnedEvent start = make_event();
+    const OwnedEvent stop = make_event();
+    const Graph graph(stream_.get(), [&] {
+      if (cold) read_all(evictor_.get(), evictor_bytes(), word_.get(), stream_.get());
+      mark(start);
+      for (int index = 0; index < calls; ++index) call(index, stream_.get());
+      mark(stop);
+    });
+    // `call` is kept because it may own the workspace that the graph uses.
+    return [this, graph, start, stop, call = std::move(call)] {
+      graph.launch(stream_.get());
+      synchronize();
+      return seconds_between(start, stop);
+    };
+  }
+
+ private:
+  [[nodiscard]] std::size_t evictor_bytes() const { return 2 * info_.cache_bytes; }
+
+  void mark(const OwnedEvent& event) {
+    check(cudaEventRecordWithFlags(event.get(), stream_.get(), cudaEventRecordExternal),
+          "cudaEventRecordWithFlags");
+  }
+
+  DeviceInfo info_;
+  Nvml nvml_;
+  OwnedStream stream_;
+  Buffer word_;     // Scratch for results of one word.
+  Buffer evictor_;  // Reading it pushes all else out of the L2 cache.
+};
+
+}  // namespace
+}  // namespace cuda
+
+std::unique_ptr<Device> open_cuda_device(int ordinal) {
+  return std::make_unique<cuda::Gpu>(ordinal);
+}
+
+}  // namespace gemmscope

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <functional>
+#include <memory>
+
+namespace gemmscope::cuda {
+
+/// Work that was captured from a stream, ready to replay with one launch.
+class Graph {
+ public:
+  /// Captures all that `enqueue` puts on `stream`, and runs none of it.
+  Graph(cudaStream_t stream, const std::function<void()>& enqueue);
+
+  void launch(cudaStream_t stream) const;
+
+ private:
+  std::shared_ptr<CUgraphExec_st> executable_;
+};
+
+}  // namespace gemmscope::cuda

@@ -1,0 +1,22 @@
+#pragma once
+
+// Kernels that each keep one part of the GPU as busy as it can be. `sink` is four bytes of device
+// memory that stop the compiler from dropping the work.
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+
+#include "core/precision.hpp"
+
+namespace gemmscope::cuda {
+
+/// Runs FMAs on Unit::fp32 or Unit::fp16, and returns how many floating-point operations that is.
+double fma_loop(Unit unit, void* sink, cudaStream_t stream);
+
+/// Reads `bytes`, a multiple of 16, and so leaves the L2 cache full of clean lines.
+void read_all(const void* data, std::size_t bytes, void* sink, cudaStream_t stream);
+
+void empty_kernel(cudaStream_t stream);
+
+}  // namespace gemmscope::cuda
