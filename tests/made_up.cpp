@@ -21,7 +21,9 @@ Run made_up_run(std::vector<Result> results) {
                                 {Unit::tensor_bf16, {.tflops = 100, .mhz = 1800}}},
                     .dram_gbps = 1000,
                     .launch_us = 2},
-          .context = {{"data_source", "synthetic images"}, {"timing_mode", "cold bursts"}},
+          .context = {{"data_source", "synthetic images"},
+                      {"timing_mode", "burst"},
+                      {"cache_mode", "cold"}},
           .results = std::move(results)};
 }
 

@@ -85,7 +85,8 @@ Cells cells_of(const Result& row, const Run& run, const Result* baseline, bool i
 
 std::string format_header(const Run& run, Style style) {
   std::string text = style.bold(field("Device", device_title(run.device))) + peak_lines(run.peaks);
-  for (const auto& [name, key] : {std::pair{"Data", "data_source"}, {"Timing", "timing_mode"}}) {
+  for (const auto& [name, key] :
+       {std::pair{"Data", "data_source"}, {"Timing", "timing_mode"}, {"Cache", "cache_mode"}}) {
     if (run.context.contains(key)) text += field(name, run.context.at(key));
   }
   return text +

@@ -10,7 +10,7 @@
 
 namespace gemmscope {
 
-/// The device, its peaks, and the context's "data_source" and "timing_mode". Reads no results.
+/// The device, its peaks, and the data and timing that the context names. Reads no results.
 std::string format_header(const Run& run, Style style);
 
 /// The rows of one case and size, in the order given, after an empty line and a heading.

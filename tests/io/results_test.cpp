@@ -106,7 +106,7 @@ TEST(ResultJson, DescribesTheRunEvenWithNoRows) {
   const json file = json::parse(to_json(run));
   expect_fields(file, R"({"benchmarks": [], "untimed": []})"_json);
   expect_fields(file.at("context"), R"({"gemmscope_format": "1", "device": "Made-up GPU",
-    "device_uuid": "GPU-1234", "driver_version": "580.1", "timing_mode": "cold bursts",
+    "device_uuid": "GPU-1234", "driver_version": "580.1", "timing_mode": "burst",
     "data_source": "caf\ufffd \"1\"\n"})"_json);
   EXPECT_EQ(file.at("/context/peaks/compute/tensor-bf16"_json_pointer),
             R"({"tflops": 100, "mhz": 1800, "measured": false})"_json);

@@ -89,7 +89,7 @@ TEST(ReportHeader, GivesTheSourceOfEachPeak) {
               AllOf(HasSubstr("Made-up GPU (sm_90, 24 SMs, 8 GiB)"),
                     HasSubstr("fp32 10.0, fp16 20.0 TFLOPS (datasheet, at 2000 MHz)"),
                     HasSubstr("tensor-bf16 90.0 TFLOPS (measured) DRAM 1000 GB/s (datasheet)"),
-                    HasSubstr("Data synthetic images Timing cold bursts")));
+                    HasSubstr("Data synthetic images Timing burst Cache cold")));
 }
 
 TEST(ReportSummary, GivesTheGainItsBoundAndOurRatioToTheVendor) {
