@@ -94,6 +94,10 @@ std::string gain_phrase(const Gain& gain, const Peaks& peaks) {
   std::string text = fmt::format("{} at {}", format_ratio(gain.speedup), size_title(*gain.row));
   const auto roofline = roofline_of(*gain.row, peaks);
   if (!roofline) return text;
+  // At less than half of its roof, something else holds the kernel back.
+  if (2 * roofline->least_us < gain.row->time_us()) {
+    return fmt::format("{} (far below its {} roof)", text, name_of(roofline->bound));
+  }
   return fmt::format("{} ({}-bound)", text, name_of(roofline->bound));
 }
 
@@ -118,6 +122,16 @@ std::string conclusion(const std::vector<Group>& groups, const Run& run) {
   return wrap(lead, fmt::format("{} give {}.", units.tensor_unit, range));
 }
 
+std::string noise_warning(const Run& run) {
+  constexpr double kNoisy = 0.1;
+  const auto noisy = std::ranges::count_if(
+      run.results, [](const Result& row) { return spread(row).value_or(0) > kNoisy; });
+  if (noisy == 0) return {};
+  return wrap("Noisy: ", fmt::format("the spread is over {:.0f}% in {} of the rows. Was something "
+                                     "else using the device?",
+                                     100 * kNoisy, noisy));
+}
+
 std::string tally(const Run& run, Style style) {
   std::string wrong;
   for (const Result& row : run.results) {
@@ -138,7 +152,7 @@ std::string format_summary(const Run& run, Style style) {
   const auto cases = cases_of(run);
   std::string text = '\n' + style.bold("Summary\n") + overview(cases, run, style);
   for (const std::vector<Group>& groups : cases) text += conclusion(groups, run);
-  return text + tally(run, style);
+  return text + noise_warning(run) + tally(run, style);
 }
 
 }  // namespace gemmscope

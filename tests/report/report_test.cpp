@@ -111,6 +111,19 @@ TEST(ReportSummary, NamesWrongRowsAndTakesNoGainFromThem) {
                     HasSubstr("no speed-up to give"), HasSubstr("2 verified, 0 skipped, 1 wrong")));
 }
 
+TEST(ReportSummary, BlamesNoRoofThatARowIsFarFrom) {
+  const auto run =
+      made_up_run({made_up_row("fp32", "simt", 1000), made_up_row("bf16", "cublas", 250)});
+  EXPECT_THAT(format_summary(run, {}), HasSubstr("4.00x at batch 1 (far below its memory roof)."));
+}
+
+TEST(ReportSummary, WarnsOfNoise) {
+  auto run = two_batches();
+  EXPECT_THAT(format_summary(run, {}), Not(HasSubstr("Noisy")));
+  run.results[0].samples = {{1, 100, 0}, {1, 200, 0}, {1, 300, 0}};
+  EXPECT_THAT(format_summary(run, {}), HasSubstr("the spread is over 10% in 1 of the rows"));
+}
+
 TEST(Report, ACpuHasNoTensorCores) {
   auto run = two_batches();
   run.device.backend = Backend::cpu;
