@@ -6,7 +6,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/numbers.hpp"
 #include "core/parallel.hpp"
 
 namespace gemmscope {
@@ -31,11 +30,11 @@ struct Tally {
   double allowed = 0;
   double expected = 0;
 
-  void add(const Element& element, const Tolerance& tolerance, Type output) {
+  void add(const Element& element, const Tolerance& tolerance) {
     ++count;
     bool right = false;
     if (tolerance.exact()) {
-      right = element.got == round_to(output, static_cast<float>(element.expected));
+      right = tolerance.is_exactly(element.got, element.column, element.expected);
     } else {
       const Allowance allowance = tolerance.at(element.row, element.column, element.expected);
       const double error = std::abs(element.got - element.expected);
@@ -109,7 +108,7 @@ Fault compare(std::span<const float> y, std::span<const float> expected, const P
     for (std::size_t row = begin; row < end; ++row) {
       for (std::size_t column = 0; column < n; ++column) {
         const std::size_t place = (row * n) + column;
-        part.add({row, column, y[place], expected[place]}, tolerance, problem.output);
+        part.add({row, column, y[place], expected[place]}, tolerance);
       }
     }
     parts[begin / grain] = part;
@@ -123,7 +122,7 @@ Fault compare(std::span<const float> y, const Fp64Sample& expected, const Proble
               const Tolerance& tolerance) {
   Tally tally;
   visit_sample(y, problem.n, expected,
-               [&](const Element& element) { tally.add(element, tolerance, problem.output); });
+               [&](const Element& element) { tally.add(element, tolerance); });
   return judge(tally, expected.columns.size(), tolerance, "FP64");
 }
 

@@ -53,7 +53,7 @@ Fp64Sample choose_whole_rows(const Problem& problem, Backend backend) {
 }
 
 bool is_whole(const Fp64Sample& sample, const Problem& problem) {
-  return sample.values.size() == elements(problem.m, problem.n);
+  return std::ssize(sample.rows) == problem.m && std::ssize(sample.columns) == problem.n;
 }
 
 /// A product with no epilogue, which is left to the host so that it is independent of any kernel's.
@@ -74,7 +74,7 @@ Product multiply(Device& device, std::span<const Kernel* const> vendors, const P
     return {std::vector(count, std::numeric_limits<float>::infinity()), std::move(sample)};
   }
 
-  const Tolerance tolerance(problem, Unit::fp32, x.profile, w.profile, false);
+  const Tolerance tolerance(problem, Unit::fp32, x.profile, w.profile, {}, false);
   std::string failure = "this build has no vendor library for the device";
   for (const Kernel* vendor : vendors) {
     try {
@@ -155,8 +155,6 @@ Matrix rounded(Device& device, Matrix matrix, std::int64_t rows, Type type) {
   return matrix;
 }
 
-bool is_small_integer(float value) { return value == std::trunc(value) && std::abs(value) <= 256; }
-
 }  // namespace
 
 std::vector<const Kernel*> reference_kernels(std::span<const Kernel> kernels, Backend backend) {
@@ -169,6 +167,8 @@ std::vector<const Kernel*> reference_kernels(std::span<const Kernel> kernels, Ba
   }
   return vendors;
 }
+
+bool fp64_is_whole(const Problem& problem) { return is_whole(choose_sample(problem), problem); }
 
 Reference::Reference(Device& device, std::span<const Kernel* const> vendors,
                      std::span<const Problem> layers, const Inputs& inputs, Type operand) {
@@ -189,8 +189,7 @@ Reference::Reference(Device& device, std::span<const Kernel* const> vendors,
     stages_.push_back(
         {.x = x.profile,
          .w = w.profile,
-         .whole_bias = problem.epilogue == Epilogue::none ||
-                       std::ranges::all_of(layer.bias, is_small_integer),
+         .bias = layer.bias,
          .largest_y = finish(product, problem, layer.bias, last ? Type::f32 : operand)});
     fp32_ = std::move(product.fp32);
     fp64_ = std::move(product.fp64);
@@ -214,9 +213,8 @@ Refusal Reference::overflow(std::span<const Problem> layers) const {
 Tolerance Reference::tolerance(std::span<const Problem> layers, std::span<const Unit> units,
                                bool against_fp32) const {
   const auto of_layer = [&](std::size_t i) {
-    Profile w = stages_[i].w;
-    w.integers = w.integers && stages_[i].whole_bias;
-    return Tolerance(layers[i], units[i], stages_[i].x, w, against_fp32);
+    const Stage& stage = stages_[i];
+    return Tolerance(layers[i], units[i], stage.x, stage.w, stage.bias, against_fp32);
   };
   Tolerance result = of_layer(0);
   for (std::size_t i = 1; i < layers.size(); ++i) {

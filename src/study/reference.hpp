@@ -14,6 +14,9 @@ namespace gemmscope {
 /// The vendors' kernels on `backend` that have fp32, any of which can be the FP32 reference.
 std::vector<const Kernel*> reference_kernels(std::span<const Kernel> kernels, Backend backend);
 
+/// Whether FP64 gives every element of this GEMM, so that checking it needs no vendor's kernel.
+bool fp64_is_whole(const Problem& problem);
+
 class Reference {
  public:
   /// Solves `layers` on `inputs` as rounded to `operand`, which a hidden layer is rounded to as
@@ -37,7 +40,7 @@ class Reference {
   struct Stage {
     Profile x;
     Profile w;
-    bool whole_bias = true;
+    std::vector<float> bias;
     float largest_y = 0;  ///< Infinite if any element is not finite.
   };
 

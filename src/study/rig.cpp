@@ -34,6 +34,7 @@ Rig::Rig(Device& device, std::span<const Problem> layers, const Inputs& inputs, 
     input.ring.memory = device.allocate(input.ring.span_bytes());
     load(input);
   }
+  poison();
   sets_.resize(layers.size());
   for (std::size_t set = 0; set < sets; ++set) {
     auto input = inputs_.begin();

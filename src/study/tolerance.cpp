@@ -34,20 +34,25 @@ Rates rates_of(Unit unit, double k) {
 /// Whether `type` holds every whole number up to `size`.
 bool holds(Type type, double size) { return size * format_of(type).roundoff <= 1; }
 
+bool is_small_integer(float value) { return value == std::trunc(value) && std::abs(value) <= 256; }
+
 }  // namespace
 
 Tolerance::Tolerance(const Problem& problem, Unit unit, const Profile& x, const Profile& w,
-                     bool against_fp32)
-    : roundoff_(format_of(problem.output).roundoff),
-      floor_(format_of(problem.output).smallest),
-      largest_x_(x.largest) {
+                     std::span<const float> bias, bool against_fp32)
+    : output_(problem.output), largest_x_(x.largest) {
+  const bool biased = problem.epilogue != Epilogue::none;
+  const Format output = format_of(output_);
+  // With a bias the sum may be rounded twice: before it is added, and after.
+  roundoff_ = output.roundoff * (biased ? 2 + output.roundoff : 1);
+  double floor = output.smallest;
   const auto k = static_cast<double>(problem.k);
   const Rates own = rates_of(unit, k);
   const Rates reference = against_fp32 ? rates_of(Unit::fp32, k) : Rates{};
   noise_ = own.noise + reference.noise;
   drift_ = own.drift + reference.drift;
   // Below its normal range FP16 rounds to a fixed step.
-  if (unit == Unit::fp16) floor_ += 2 * std::sqrt(k) * format_of(Type::f16).smallest;
+  if (unit == Unit::fp16) floor += 2 * std::sqrt(k) * format_of(Type::f16).smallest;
 
   rows_.resize(static_cast<std::size_t>(problem.m));
   for (std::size_t row = 0; row < rows_.size(); ++row) rows_[row].rms = x.row_rms[row];
@@ -56,30 +61,42 @@ Tolerance::Tolerance(const Problem& problem, Unit unit, const Profile& x, const 
     const double norm = std::sqrt(k) * w.row_rms[column];
     // Weights of random sign add up to within four times their norm.
     const double lean = std::max(0.0, (k * std::abs(w.row_mean[column])) - (4 * norm));
-    columns_[column] = {.norm = norm, .lean = lean};
+    const float added = biased ? bias[column] : 0;
+    columns_[column] = {
+        .norm = norm, .lean = lean, .floor = floor + (std::abs(added) * roundoff_), .bias = added};
   }
 
   const double product = double{x.largest} * w.largest;
   // Half of FP32's range is left for the bias.
-  exact_ = x.integers && w.integers && holds(Type::f32, 2 * k * product) &&
+  exact_ = x.integers && w.integers && (!biased || std::ranges::all_of(bias, is_small_integer)) &&
+           holds(Type::f32, 2 * k * product) &&
            (unit != Unit::fp16 || holds(Type::f16, std::min<double>(k, kLongestFp16Sum) * product));
 }
 
+bool Tolerance::is_exactly(float got, std::size_t column, double expected) const {
+  const auto value = static_cast<float>(expected);
+  const float bias = columns_[column].bias;
+  return got == round_to(output_, value) ||
+         got == round_to(output_, round_to(output_, value - bias) + bias);
+}
+
 void Tolerance::carry(const Tolerance& before, Type type) {
-  exact_ = exact_ && before.exact_ && holds(type, largest_x_ + 1);
   // A kernel may round a hidden value the other way, or not at all. A Tensor Core that is given
   // FP32 for tf32 may truncate it.
   const double rounding = format_of(type).roundoff * (type == Type::tf32 ? 2 : 1.25);
   Column widest;
   for (const Column& column : before.columns_) {
     widest = {.norm = std::max(widest.norm, column.norm),
-              .lean = std::max(widest.lean, column.lean)};
+              .lean = std::max(widest.lean, column.lean),
+              .bias = std::max(widest.bias, std::abs(column.bias))};
   }
+  exact_ = exact_ && before.exact_ && holds(type, largest_x_ + widest.bias + 1);
   for (std::size_t row = 0; row < rows_.size(); ++row) {
     const double in = before.rows_[row].rms;
     const double out = rows_[row].rms;
     rows_[row].error = (((in * widest.norm) + out) * before.noise_) +
-                       (in * widest.lean * before.drift_) + (out * rounding) + before.floor_;
+                       (in * widest.lean * before.drift_) + (out * rounding) +
+                       format_of(type).smallest;
   }
 }
 

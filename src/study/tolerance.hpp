@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstddef>
+#include <span>
 #include <vector>
 
 #include "core/problem.hpp"
@@ -31,7 +32,7 @@ class Tolerance {
   /// For `problem` summed on `unit`. With `against_fp32`, the expected values are themselves FP32
   /// sums, whose errors are allowed for as well.
   Tolerance(const Problem& problem, Unit unit, const Profile& x, const Profile& w,
-            bool against_fp32);
+            std::span<const float> bias, bool against_fp32);
 
   /// Allows for X being the output of a layer with tolerance `before`, read as `type`.
   void carry(const Tolerance& before, Type type);
@@ -39,11 +40,15 @@ class Tolerance {
   /// The operands are small integers, so only the last rounding may change a sum.
   [[nodiscard]] bool exact() const { return exact_; }
 
+  /// Whether `got` is what an exact sum must become. The bias may be added before or after the sum
+  /// is rounded, since a library with no epilogue can only do the latter.
+  [[nodiscard]] bool is_exactly(float got, std::size_t column, double expected) const;
+
   [[nodiscard]] Allowance at(std::size_t row, std::size_t column, double expected) const {
     const Row& x = rows_[row];
     const Column& w = columns_[column];
     const double size = std::abs(expected);
-    return {.firm = (x.rms * w.lean * drift_) + (size * roundoff_) + floor_,
+    return {.firm = (x.rms * w.lean * drift_) + (size * roundoff_) + w.floor,
             .noise = ((x.rms * w.norm) + size) * noise_,
             .carried = x.error * (w.norm + (2 * w.lean))};
   }
@@ -53,10 +58,12 @@ class Tolerance {
     double rms = 0;
     double error = 0;  ///< Root mean square, in the row's own elements.
   };
-  /// Times a row's rms, these give the two ways in which a partial sum grows.
+  /// Times a row's rms, `norm` and `lean` give the two ways in which a partial sum grows.
   struct Column {
-    double norm = 0;  ///< As a random walk.
-    double lean = 0;  ///< Steadily, where the weights are mostly of one sign.
+    double norm = 0;   ///< As a random walk.
+    double lean = 0;   ///< Steadily, where the weights are mostly of one sign.
+    double floor = 0;  ///< Rounding that does not shrink with the result.
+    float bias = 0;
   };
 
   std::vector<Row> rows_;
@@ -64,7 +71,7 @@ class Tolerance {
   double noise_ = 0;
   double drift_ = 0;
   double roundoff_ = 0;
-  double floor_ = 0;
+  Type output_;
   double largest_x_ = 0;
   bool exact_ = false;
 };
