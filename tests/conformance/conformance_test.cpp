@@ -1,0 +1,243 @@
+// Every configuration of every registered kernel, on the real device of its back end. A test's name
+// ends in KERNEL_PRECISION, so --gtest_filter='*/wgmma_bf16' picks one.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+#include <ostream>
+
+#include "study/candidate.hpp"
+#include "study/reference.hpp"
+#include "study/study.hpp"
+#include "support/devices.hpp"
+#include "support/examine.hpp"
+
+namespace gemmscope::test {
+namespace {
+
+constexpr auto kEdges = std::to_array<std::int64_t>(
+    {7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 256, 257});
+// Rows of whole 16-byte pieces, which take a kernel's fast path, around the same edges.
+constexpr auto kAlignedEdges =
+    std::to_array<std::int64_t>({8, 24, 40, 56, 64, 72, 120, 128, 136, 248, 256, 264, 520});
+constexpr std::array kEpilogues{Epilogue::none, Epilogue::bias, Epilogue::bias_relu};
+
+struct Subject {
+  const Kernel* kernel;
+  const Precision* precision;
+
+  friend std::ostream& operator<<(std::ostream& out, const Subject& subject) {
+    std::string name = subject.kernel->name + '_' + std::string(subject.precision->name);
+    std::ranges::replace(name, '-', '_');
+    return out << name;
+  }
+};
+
+std::vector<Subject> subjects(bool gemms_only) {
+  std::vector<Subject> all;
+  for (const Kernel& kernel : registered_kernels()) {
+    if (gemms_only && !kernel.configs) continue;
+    for (const std::string& name : kernel.precisions)
+      all.push_back({&kernel, &precision_named(name)});
+  }
+  return all;
+}
+
+class Conformance : public testing::TestWithParam<Subject> {
+ protected:
+  void SetUp() override {
+    const RealDevice& real = real_device(kernel().backend);
+    if (!real.device) GTEST_SKIP() << real.why_absent;
+    device_ = real.device.get();
+    // Only a device that lacks the kernel's instructions refuses so plain a problem.
+    const auto plain = mlp_layers({128, 256, 128}, 10, precision());
+    if (const Refusal refusal = refusal_of(kernel(), plain, device_->info())) {
+      GTEST_SKIP() << *refusal;
+    }
+  }
+
+  void TearDown() override {
+    if (!IsSkipped()) {
+      EXPECT_GT(configurations_, 0) << "nothing ran";
+    }
+  }
+
+  static const Kernel& kernel() { return *GetParam().kernel; }
+  static const Precision& precision() { return *GetParam().precision; }
+  static bool on_gpu() { return kernel().backend == Backend::cuda; }
+
+  void check(const std::vector<Problem>& layers, Data data) {
+    // One mistake fails on many shapes, and the first few say all that there is to say.
+    constexpr int kMostReports = 12;
+    if (reports_ >= kMostReports) return;
+    const Findings findings =
+        examine(kernel(), *device_, reference_kernels(registered_kernels(), kernel().backend),
+                layers, data);
+    configurations_ += findings.configurations;
+    std::string report;
+    for (const std::string& fault : findings.faults) report += fault + '\n';
+    if (findings.refusal && kernel().role != Role::vendor) {
+      report = kernel().name + " refuses " + describe(layers, data) + ": " + *findings.refusal;
+    }
+    if (report.empty()) return;
+    ++reports_;
+    ADD_FAILURE() << report;
+  }
+
+  void check(const Shape& shape, Data data, Epilogue epilogue, Type output) {
+    check({{shape.m, shape.n, shape.k, &precision(), output, epilogue}}, data);
+  }
+
+  /// Takes the epilogues and output types in turn from one call to the next.
+  void check(const Shape& shape, Data data) {
+    const std::size_t turn = turn_++;
+    check(shape, data, kEpilogues.at(turn % 3), turn / 3 % 2 == 0 ? precision().output : Type::f32);
+  }
+
+ private:
+  Device* device_ = nullptr;
+  std::size_t turn_ = 0;
+  int configurations_ = 0;
+  int reports_ = 0;
+};
+
+class Gemm : public Conformance {};
+
+class Mlp : public Conformance {
+ protected:
+  void check_mlp(const Shape& hidden, Data data, std::int64_t classes = 10) {
+    check(mlp_layers(hidden, classes, precision()), data);
+  }
+};
+
+template <std::size_t Size>
+std::int64_t pick(const std::array<std::int64_t, Size>& sizes, std::size_t index) {
+  return sizes.at(index % Size);
+}
+
+// One shape for each kind of path, few and small enough for compute-sanitizer.
+TEST_P(Gemm, Brief) {
+  for (const Shape shape :
+       {Shape{1, 136, 520}, {130, 264, 200}, {33, 10, 2056}, {67, 35, 77}, {9, 72, 1032}}) {
+    check(shape, Data::integers);
+  }
+}
+
+TEST_P(Gemm, EdgesOfMWithAlignedRows) {
+  for (std::size_t i = 0; i < kEdges.size(); ++i) {
+    check({kEdges.at(i), pick(kAlignedEdges, 5 * i), pick(kAlignedEdges, (3 * i) + 4)},
+          i % 4 == 3 ? Data::normal : Data::integers);
+  }
+}
+
+TEST_P(Gemm, EdgesOfN) {
+  for (std::size_t i = 0; i < kEdges.size(); ++i) {
+    check({pick(kEdges, (7 * i) + 11), kEdges.at(i), pick(kAlignedEdges, 2 * i)},
+          i % 4 == 1 ? Data::normal : Data::integers);
+  }
+}
+
+TEST_P(Gemm, EdgesOfK) {
+  for (std::size_t i = 0; i < kEdges.size(); ++i) {
+    check({pick(kEdges, (5 * i) + 3), pick(kEdges, (11 * i) + 16), kEdges.at(i)},
+          i % 4 == 2 ? Data::normal : Data::integers);
+  }
+}
+
+TEST_P(Gemm, SidesOfOne) {
+  for (const Shape shape : {Shape{1, 1, 1},
+                            {1, 2, 1},
+                            {130, 70, 1},
+                            {1, 300, 264},
+                            {300, 1, 264},
+                            {2, 3, 5},
+                            {3, 260, 36},
+                            {4, 12, 1028}}) {
+    check(shape, shape.m % 2 == 0 ? Data::normal : Data::integers);
+  }
+}
+
+TEST_P(Gemm, TenColumns) {
+  for (const std::int64_t m : {1, 5, 16, 129, 1000}) {
+    check({m, 10, m == 5 ? 1001 : 2048}, m == 129 ? Data::normal : Data::integers);
+  }
+}
+
+TEST_P(Gemm, EveryEpilogueAndOutputType) {
+  for (const Shape shape : {Shape{136, 200, 584}, {5, 37, 90}}) {
+    for (const Epilogue epilogue : kEpilogues) {
+      check(shape, Data::integers, epilogue, Type::f32);
+      if (precision().output != Type::f32) check(shape, Data::normal, epilogue, precision().output);
+    }
+  }
+}
+
+// Few tiles and a long K, which is where a kernel splits K.
+TEST_P(Gemm, LongSums) {
+  check({3, 72, 16384}, Data::normal);
+  check({70, 136, 8200}, Data::integers);
+  check({129, 40, 4099}, Data::integers);
+  check({16, 24, 27648}, Data::positive);
+  check({260, 248, 4096}, Data::normal);
+}
+
+TEST_P(Gemm, KeepsTheTailOfASplitSum) {
+  if (kernel().role == Role::vendor && on_gpu()) {
+    GTEST_SKIP() << "cuBLAS 13.1.0 gives 11520 here on an H100, which a study reports as wrong";
+  }
+  check({1, 8, 11528}, Data::ones, Epilogue::none, Type::f32);
+}
+
+// More tiles than any GPU has SMs, so that a block takes several and the last wave is part-filled.
+TEST_P(Gemm, ManyTiles) {
+  const std::int64_t scale = on_gpu() ? 1 : 4;
+  check({(2304 / scale) + 1, 4104 / scale, 136}, Data::integers);
+  check({1540 / scale, 3080 / scale, 1096}, Data::normal);
+  check({12, 40008 / scale, 264}, Data::integers);
+  check({70001 / scale, 10, 72}, Data::integers);
+}
+
+TEST_P(Gemm, RealShapes) {
+  const std::int64_t hidden = on_gpu() ? 8192 : 256;
+  const bool fast = on_gpu() && kernel().role != Role::lesson;
+  for (const std::int64_t batch : {1, fast ? 512 : 16}) {
+    check({batch, hidden, 27648}, Data::normal, Epilogue::none, precision().output);
+  }
+  for (const std::int64_t batch : {1, 64, fast ? 4096 : 256}) {
+    check({batch, 10, 8192}, Data::normal, Epilogue::none, Type::f32);
+  }
+}
+
+TEST_P(Mlp, Brief) {
+  check_mlp({3, 264, 136}, Data::integers);
+  check_mlp({130, 520, 200}, Data::normal);
+}
+
+TEST_P(Mlp, Edges) {
+  if (kernel().mlp_configs) {
+    for (std::size_t i = 0; i < kEdges.size(); ++i) {
+      check_mlp({kEdges.at(i), pick(kAlignedEdges, (5 * i) + 1), pick(kAlignedEdges, 3 * i)},
+                i % 3 == 2 ? Data::normal : Data::integers);
+    }
+    check_mlp({20, 136, 8200}, Data::normal);
+    check_mlp({2305, 4104, 136}, Data::integers);
+    check_mlp({70, 264, 72}, Data::integers, 16);
+  }
+  check_mlp({1, 1, 1}, Data::integers, 1);
+  check_mlp({65, 131, 77}, Data::integers, 3);
+  check_mlp({17, 264, 520}, Data::positive);
+}
+
+TEST_P(Mlp, RealShapes) {
+  const bool fast = on_gpu() && kernel().role != Role::lesson;
+  check_mlp({fast ? 256 : 2, on_gpu() ? 8192 : 256, 27648}, Data::normal);
+}
+
+INSTANTIATE_TEST_SUITE_P(Conformance, Gemm, testing::ValuesIn(subjects(true)),
+                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Conformance, Mlp, testing::ValuesIn(subjects(false)),
+                         testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace gemmscope::test
