@@ -37,7 +37,7 @@ __device__ inline unsigned word_of(const uint4& chunk, int i) {
 }
 
 __device__ inline __half2 as_half2(unsigned word) {
-  return __half2_raw{static_cast<unsigned short>(word), static_cast<unsigned short>(word >> 16U)};
+  return reinterpret_cast<const __half2&>(word);
 }
 
 /// Element `i` of a chunk.

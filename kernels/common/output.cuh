@@ -34,39 +34,49 @@ __device__ void store(const Job& job, int a, int b, float sum) {
   store<Element>(job.output, job.w_first ? b : a, job.w_first ? a : b, sum);
 }
 
-/// Stores `kCount` neighbours in a row, from a multiple of `kCount` on, in one access if Y's rows
-/// are aligned to that.
+/// `kCount` neighbouring columns of Y, from a multiple of `kCount` on. A row of them is stored in
+/// one access if Y's rows are aligned to that.
 template <typename Element, int kCount>
-__device__ void store_run(const Output& output, int m, int n, const float* sums) {
-  static_assert(kCount == 2 || kCount == 4);
-  if (output.n % kCount != 0) {
+class Columns {
+ public:
+  __device__ Columns(const Output& output, int first) : output_(output), first_(first) {
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) store<Element>(output, m, n + i, sums[i]);
-    return;
+    for (int i = 0; i < kCount; ++i) bias_[i] = bias_of(output, first + i);
   }
-  if (m >= output.m || n >= output.n) return;
-  struct alignas(kCount * sizeof(float)) Wide {
-    float values[kCount];
-  } wide;
-#pragma unroll
-  for (int i = 0; i < kCount; ++i) {
-    wide.values[i] = activate(output, sums[i] + bias_of(output, n + i));
-  }
-  const std::size_t at = (static_cast<std::size_t>(m) * output.n + n) / kCount;
-  if constexpr (sizeof(Element) == 2) {
-    if (!output.fp32) {
-      struct alignas(kCount * sizeof(Element)) Narrow {
-        unsigned pairs[kCount / 2];
-      } narrow;
-#pragma unroll
-      for (int i = 0; i < kCount / 2; ++i) {
-        narrow.pairs[i] = pack<Element>(wide.values[2 * i], wide.values[2 * i + 1]);
-      }
-      static_cast<Narrow*>(output.y)[at] = narrow;
-      return;
+
+  __device__ void store(int m, const float* sums) const {
+    if (m >= output_.m || first_ >= output_.n) return;
+    if (sizeof(Element) == sizeof(float) || output_.fp32) {
+      store_as<float>(m, sums);
+    } else {
+      store_as<Element>(m, sums);
     }
   }
-  static_cast<Wide*>(output.y)[at] = wide;
-}
+
+ private:
+  template <typename Stored>
+  __device__ void store_as(int m, const float* sums) const {
+    struct alignas(kCount * sizeof(Stored)) Run {
+      Stored values[kCount];
+    } run;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) run.values[i] = activate(output_, sums[i] + bias_[i]);
+    Stored* to = static_cast<Stored*>(output_.y) + static_cast<std::size_t>(m) * output_.n + first_;
+    if (output_.n % kCount == 0) {
+      using Bits = std::conditional_t<sizeof run == 16, uint4,
+                                      std::conditional_t<sizeof run == 8, uint2, unsigned>>;
+      __stwb(reinterpret_cast<Bits*>(to), reinterpret_cast<const Bits&>(run));
+      return;
+    }
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      if (first_ + i < output_.n) to[i] = run.values[i];
+    }
+  }
+
+  const Output& output_;
+  int first_;
+  float bias_[kCount];
+};
 
 }  // namespace gemmscope::gpu

@@ -45,14 +45,23 @@ __device__ inline uint4 load_chunk(const uint4* from) {
   return chunk;
 }
 
-/// Starts to copy a chunk to shared memory, or zeros if it is not `inside` the matrix.
-__device__ inline void copy_chunk(uint4* to, const uint4* from, bool inside) {
+/// If `wanted`, starts to copy a chunk to shared memory: `bytes` of it, 16 or 0, and then zeros.
+__device__ inline void copy_chunk(unsigned to, const uint4* from, int bytes, bool wanted) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
-               "l"(from), "r"(inside ? 16 : 0));
+  asm volatile(
+      "{ .reg .pred p; setp.ne.u32 p, %3, 0;"
+      " @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2; }" ::"r"(to),
+      "l"(from), "r"(bytes), "r"(static_cast<unsigned>(wanted)));
 #else
-  *to = inside ? load_chunk(from) : uint4{};
+  if (wanted) *static_cast<uint4*>(__cvta_shared_to_generic(to)) = bytes ? __ldg(from) : uint4{};
 #endif
+}
+
+/// `from + pitch * rows` in one instruction. Left to itself, the compiler spends four or five.
+__device__ inline const uint4* rows_below(const uint4* from, int pitch, int rows) {
+  const uint4* below = nullptr;
+  asm("mad.wide.u32 %0, %1, %2, %3;" : "=l"(below) : "r"(pitch), "r"(rows * 16), "l"(from));
+  return below;
 }
 
 /// Closes a group of copies.

@@ -19,13 +19,20 @@ class Ring {
 
   /// Starts to load a piece. Every thread of the block makes every call.
   __device__ Ring(Stages& stages, const Job& job, const Piece& piece)
-      : stages_(stages),
-        pitch_(job.a.chunks),
-        chunk_(piece.first * Tile::kChunks + thread_index() % Tile::kChunks),
-        end_(piece.last * Tile::kChunks) {
+      : stages_(stages), pitch_(job.a.chunks), steps_(piece.last - piece.first) {
+    const int row = static_cast<int>(threadIdx.x / Tile::kChunks);
+    const int chunk = static_cast<int>(threadIdx.x % Tile::kChunks);
+    const int first_chunk = piece.first * Tile::kChunks + chunk;
+    const auto source = [&](const Matrix& matrix, int first_row, int rows) {
+      const std::size_t offset = std::size_t{1} * (first_row + row) * pitch_ + first_chunk;
+      return Source{static_cast<const uint4*>(matrix.data) + offset,
+                    min(matrix.rows - first_row, rows) - row};
+    };
     const Place place = job.schedule.place(piece.tile);
-    a_ = source(job.a, place.a * Tile::kA);
-    b_ = source(job.b, place.b * Tile::kB);
+    a_ = source(job.a, place.a * Tile::kA, Tile::kA);
+    b_ = source(job.b, place.b * Tile::kB, Tile::kB);
+    chunks_ = pitch_ - first_chunk;
+    mine_ = (row * Tile::kChunks + (Tile::kSwizzled ? swizzle(row, chunk) : chunk)) * kChunkBytes;
     __syncthreads();  // The last piece may still be in use.
 #pragma unroll
     for (int i = 0; i < Tile::kStages - 1; ++i) refill();
@@ -42,13 +49,14 @@ class Ring {
 
   /// Loads into the free stage, once for each `next`. In parts, it can be spread among the math.
   __device__ void refill(int part = 0, int parts = 1) {
-    if (chunk_ < end_) {
-      copy(stages_[writing_].a, a_, part, parts);
-      copy(stages_[writing_].b, b_, part, parts);
-    }
+    copy(stages_[writing_].a, a_, part, parts);
+    copy(stages_[writing_].b, b_, part, parts);
     if (part + 1 < parts) return;
     commit_copies();
-    chunk_ += Tile::kChunks;
+    a_.chunk += Tile::kChunks;
+    b_.chunk += Tile::kChunks;
+    chunks_ -= Tile::kChunks;
+    if (--steps_ == 0) a_.rows = b_.rows = 0;
     writing_ = writing_ + 1 == Tile::kStages ? 0 : writing_ + 1;
   }
 
@@ -56,30 +64,21 @@ class Ring {
   static_assert(Tile::kThreads % Tile::kChunks == 0);
   static constexpr int kRowsPerPass = Tile::kThreads / Tile::kChunks;
 
-  /// This thread's first row, and how many rows the matrix has from there on.
+  /// The next chunk in this thread's first row, and how many rows there are from there on.
   struct Source {
-    const uint4* row;
+    const uint4* chunk;
     int rows;
   };
-
-  __device__ static Source source(const Matrix& matrix, int first_row) {
-    const int row = first_row + thread_index() / Tile::kChunks;
-    return {static_cast<const uint4*>(matrix.data) + static_cast<std::size_t>(row) * matrix.chunks,
-            matrix.rows - row};
-  }
 
   // Rows past the edge keep whatever they held: they only feed sums that are never stored.
   template <int kRows>
   __device__ void copy(uint4 (&to)[kRows][Tile::kChunks], const Source& from, int part, int parts) {
-    const int chunk = thread_index() % Tile::kChunks;
 #pragma unroll
-    for (int pass = 0; pass < ceil_div(kRows, kRowsPerPass); ++pass) {
-      const int down = pass * kRowsPerPass;
-      const int row = down + thread_index() / Tile::kChunks;
-      const bool in_tile = down + kRowsPerPass <= kRows || row < kRows;
-      if (pass % parts != part || !in_tile || down >= from.rows) continue;
-      copy_chunk(&to[row][Tile::kSwizzled ? swizzle(row, chunk) : chunk],
-                 from.row + chunk_ + static_cast<std::size_t>(down) * pitch_, chunk_ < pitch_);
+    for (int down = part * kRowsPerPass; down < kRows; down += parts * kRowsPerPass) {
+      const int twist = Tile::kSwizzled ? swizzle(down, 0) * kChunkBytes : 0;
+      copy_chunk(shared_address(to) + down * sizeof to[0] + (mine_ ^ twist),
+                 rows_below(from.chunk, pitch_, down), chunks_ > 0 ? kChunkBytes : 0,
+                 down < from.rows);
     }
   }
 
@@ -87,8 +86,9 @@ class Ring {
   Source a_{};
   Source b_{};
   int pitch_;
-  int chunk_;  // The next that this thread copies from each of its rows.
-  int end_;
+  int steps_;       // Still to load.
+  int chunks_ = 0;  // From this thread's next one to the end of the row.
+  int mine_ = 0;    // The byte in a tile where this thread's first chunk goes.
   int reading_ = 0;
   int writing_ = 0;
 };

@@ -78,11 +78,11 @@ class Courier {
     }
   }
 
-  __device__ void fetch_next() {
+  /// Fetches the step that many after the first.
+  __device__ void fetch(unsigned later) {
 #pragma unroll
     for (int i = 0; i < kPasses; ++i) {
-      from_[i] += T::kChunks;
-      if (active()) held_[i] = load_chunk(from_[i]);
+      if (active()) held_[i] = load_chunk(from_[i] + std::size_t{later} * T::kChunks);
     }
   }
 
@@ -123,9 +123,15 @@ __device__ void multiply(typename T::Sums& sums, const Job& job, const Piece& pi
   unsigned a_words[2][T::kLaneA];
   unsigned b_words[2][T::kLaneB];
   int current = 0;
-  const auto deliver = [&] {
+  const int steps = piece.last - piece.first;
+  // The fetch comes before the barrier, where the compiler cannot delay it to just before its use.
+  const auto deliver = [&](int step) {
     a.deliver(shared.buffers[current].a);
     b.deliver(shared.buffers[current].b);
+    if (step + 1 < steps) {
+      a.fetch(step + 1);
+      b.fetch(step + 1);
+    }
     __syncthreads();
   };
   const auto read = [&](int word) {
@@ -134,21 +140,17 @@ __device__ void multiply(typename T::Sums& sums, const Job& job, const Piece& pi
   };
 
   __syncthreads();  // The last piece may still be in use.
-  deliver();
+  deliver(0);
   read(0);
-  for (int left = piece.last - piece.first; left > 0; sums.fold(shared.sums)) {
-    const int stop = max(left - T::Sums::kWordsPerFold / T::kWords, 0);
+  for (int step = 0; step < steps; sums.fold(shared.sums)) {
+    const int stop = min(step + T::Sums::kWordsPerFold / T::kWords, steps);
 #pragma unroll 1
-    for (; left > stop; --left) {
-      if (left > 1) {
-        a.fetch_next();
-        b.fetch_next();
-      }
+    for (; step < stop; ++step) {
 #pragma unroll
       for (int word = 0; word < T::kWords; ++word) {
         if (word + 1 == T::kWords) {
           current ^= 1;
-          deliver();
+          deliver(step + 1);
         }
         read((word + 1) % T::kWords);
         sums.add(a_words[word % 2], b_words[word % 2]);
@@ -180,12 +182,11 @@ __global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm) square_kernel(co
     if (!combine<T::kThreads>(sums, share, job.partials, {thread_index()})) continue;
     const Place place = job.schedule.place(piece.tile);
 #pragma unroll
-    for (int i = 0; i < T::kLaneA; ++i) {
+    for (int j = 0; j < T::kLaneB; j += 4) {
+      const Columns<typename T::Element, 4> columns(job.output, place.b * T::kB + column + j * 8);
 #pragma unroll
-      for (int j = 0; j < T::kLaneB; j += 4) {
-        store_run<typename T::Element, 4>(job.output, place.a * T::kA + row + i / 4 * 16 + i % 4,
-                                          place.b * T::kB + column + j * 8,
-                                          sums + i * T::kLaneB + j);
+      for (int i = 0; i < T::kLaneA; ++i) {
+        columns.store(place.a * T::kA + row + i / 4 * 16 + i % 4, sums + i * T::kLaneB + j);
       }
     }
   }

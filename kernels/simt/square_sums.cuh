@@ -36,8 +36,10 @@ class SquareSums {
 
   __device__ void fold(Shared& /*shared*/) {}
 
+  // Adding zero gives the result a register of its own. The 128-bit stores that follow would
+  // otherwise tie each sum to the bank of the operand that it meets, and every FMA would stall.
   __device__ void total(float (&sums)[kRows * kColumns], const Shared& /*shared*/) const {
-    zigzag<kRows, kColumns>([&](int i, int j) { sums[i * kColumns + j] = sums_[i][j]; });
+    zigzag<kRows, kColumns>([&](int i, int j) { sums[i * kColumns + j] = sums_[i][j] + 0.0F; });
   }
 
  private:

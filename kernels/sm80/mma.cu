@@ -102,9 +102,13 @@ __device__ void finish(float (&sums)[kCount], const Job& job, int tile, const Co
     if (!combine<T::kThreads>(sums, share, job.partials, {thread_index()})) return;
     const Place place = job.schedule.place(tile);
 #pragma unroll
-    for (int i = 0; i < kCount; i += 2) {
-      store_run<Element, 2>(job.output, place.a * T::kA + a_of(i), place.b * T::kB + b_of(i),
-                            sums + i);
+    for (int first = 0; first < kPerBand; first += 4) {
+      const Columns<Element, 2> columns(job.output, place.b * T::kB + b_of(first));
+#pragma unroll
+      for (int row = 0; row < T::kWarpA / 8; ++row) {
+        const int i = row / 2 * kPerBand + first + row % 2 * 2;
+        columns.store(place.a * T::kA + a_of(i), sums + i);
+      }
     }
   }
 }
