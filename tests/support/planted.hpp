@@ -1,0 +1,51 @@
+#pragma once
+
+// Kernels for the scripted device, which are right unless a test plants a flaw in them.
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/shape.hpp"
+#include "study/study.hpp"
+#include "support/scripted_device.hpp"
+
+namespace gemmscope::test {
+
+using Dot = std::function<float(std::span<const float> x, std::span<const float> w)>;
+
+/// In order, with FP32 FMAs.
+float fp32_dot(std::span<const float> x, std::span<const float> w);
+
+/// One configuration of a planted kernel.
+struct Behaviour {
+  std::string label = "plain";
+  double seconds = 1e-3;
+  Unit unit = Unit::fp32;
+  Dot dot = fp32_dot;
+  /// Sees each call, numbered from 0 for each launch, and `compute` does that call's right work.
+  std::function<void(const Problem&, const Operands&, int call,
+                     const std::function<void()>& compute)>
+      around;
+};
+
+void compute_on_host(const Problem& problem, const Operands& operands, const Dot& dot = fp32_dot);
+
+/// A scripted device and its kernels, the first of which is a right one, "vendor".
+struct Stage {
+  Stage() { add("vendor", {{}}, Role::vendor); }
+
+  Kernel& add(std::string name, std::vector<Behaviour> behaviours, Role role = Role::tuned);
+
+  Run run(const Plan& plan);
+  /// The rows of one shape in one precision.
+  std::vector<Result> run(const Shape& shape, const std::string& precision = "fp32");
+
+  ScriptedDevice device;
+  std::vector<Kernel> kernels;
+  StudyOptions options;
+  std::vector<std::string> warnings;
+};
+
+}  // namespace gemmscope::test

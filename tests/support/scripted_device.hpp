@@ -1,0 +1,60 @@
+#pragma once
+
+// A device made of host memory and a clock that moves only when a test says so.
+
+#include <functional>
+
+#include "core/kernel.hpp"
+
+namespace gemmscope::test {
+
+class ScriptedDevice final : public Device {
+ public:
+  DeviceInfo description{.backend = Backend::cuda,
+                         .name = "Scripted",
+                         .cores = 4,
+                         .cache_bytes = 64 << 10,
+                         .units = {Unit::fp32, Unit::tensor_fp16, Unit::tensor_bf16}};
+  Peaks ceilings{.measured = true,
+                 .compute = {{Unit::fp32, {.tflops = 10, .measured = true}}},
+                 .dram_gbps = 1000};
+  Telemetry state;
+  std::size_t capacity = std::size_t{1} << 30;
+  double eviction_seconds = 0;
+  /// How many times longer than its due a call takes at this moment.
+  std::function<double()> slowdown = [] { return 1.0; };
+
+  double clock = 0;
+  double busy = 0;  ///< Of `clock`, the seconds spent in calls.
+  double longest_burst = 0;
+  int evictions = 0;
+
+  /// A kernel says how long its call takes.
+  void spend(double seconds);
+
+  [[nodiscard]] const DeviceInfo& info() const override { return description; }
+  Peaks measure_ceilings() override { return ceilings; }
+  Telemetry telemetry() override { return state; }
+  std::size_t free_bytes() override { return capacity - used_; }
+  Buffer allocate(std::size_t bytes) override;
+  void upload(void* to, const void* host, std::size_t bytes) override { copy(to, host, bytes); }
+  void download(void* host, const void* from, std::size_t bytes) override {
+    copy(host, from, bytes);
+  }
+  void copy(void* to, const void* from, std::size_t bytes) override;
+  void fill(void* to, std::byte value, std::size_t bytes) override;
+  void convert(void* to, Type to_type, const void* from, Type from_type,
+               std::size_t count) override;
+  std::uint64_t checksum(const void* data, std::size_t bytes) override;
+  std::vector<double> dot_fp64(const RowSample& x, const RowSample& w, std::int64_t k) override;
+  Stream stream() override { return nullptr; }
+  void synchronize() override {}
+  Burst record(Call call, int calls, bool cold) override;
+  double now() override { return clock; }
+  void rest(double seconds) override { clock += seconds; }
+
+ private:
+  std::size_t used_ = 0;
+};
+
+}  // namespace gemmscope::test
