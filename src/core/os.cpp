@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
+#include <memory>
 #include <random>
 #include <sstream>
 #include <system_error>
@@ -203,6 +205,21 @@ int usable_cpus() {
   return std::max(1, std::min(cpus, static_cast<int>(group_limits().cpus.value_or(cpus))));
 }
 
+void run_on_cpus(std::span<const int> cpus) {
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  for (const int cpu : cpus) CPU_SET(cpu, &set);
+  sched_setaffinity(0, sizeof set, &set);
+}
+
+double seconds_kept_waiting() {
+  std::ifstream in("/proc/thread-self/schedstat");
+  double running_ns = 0;
+  double waiting_ns = 0;
+  in >> running_ns >> waiting_ns;
+  return waiting_ns / 1e9;
+}
+
 std::size_t last_level_cache_bytes() {
   std::size_t largest = 0;
   std::error_code ignored;
@@ -234,6 +251,15 @@ GroupLimits group_limits(const fs::path& root) {
     }
   }
   return limits;
+}
+
+void prefer_large_pages(std::span<std::byte> memory) {
+  constexpr std::size_t kLargePage = std::size_t{2} << 20U;
+  void* start = memory.data();
+  std::size_t bytes = memory.size();
+  if (std::align(kLargePage, kLargePage, start, bytes) != nullptr) {
+    madvise(start, bytes / kLargePage * kLargePage, MADV_HUGEPAGE);
+  }
 }
 
 void* load_library(const char* name) { return dlopen(name, RTLD_NOW | RTLD_LOCAL); }

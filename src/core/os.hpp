@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -26,11 +27,17 @@ std::string host_name();
 std::string cpu_name();
 /// The CPUs that this process may keep busy, given its affinity mask and its container's quota.
 int usable_cpus();
+/// Lets this thread, and those that it starts, run on any of these CPUs.
+void run_on_cpus(std::span<const int> cpus);
+/// How long this thread has been ready to run but had no CPU; 0 if the system does not say.
+double seconds_kept_waiting();
 /// The size of the largest CPU cache, or 0 if the system does not say.
 std::size_t last_level_cache_bytes();
 /// Both respect a container's memory limit.
 std::size_t total_memory_bytes();
 std::size_t available_memory_bytes();
+/// Asks for large pages behind as much of `memory` as they fit. The system may decline.
+void prefer_large_pages(std::span<std::byte> memory);
 
 /// What a control group and its ancestors allow. An empty field is no limit.
 struct GroupLimits {
@@ -42,7 +49,7 @@ struct GroupLimits {
 /// The limits on this process, from the `proc` and `sys` folders under `root`.
 GroupLimits group_limits(const std::filesystem::path& root = "/");
 
-/// A shared library, which stays loaded; null if it is absent.
+/// A shared library, which stays loaded; null if it is absent. A null name is the whole process.
 void* load_library(const char* name);
 /// Null if `library` is null or has no such symbol.
 void* find_symbol(void* library, const char* name);

@@ -18,12 +18,20 @@ namespace gemmscope {
 namespace {
 
 constexpr std::align_val_t kAlignment{256};
+/// A burst that spent more of its time than this waiting for a core is labelled.
+constexpr double kCrowdedShare = 0.2;
 
 class CpuDevice final : public Device {
  public:
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
   Peaks measure_ceilings() override { return cpu::measure_ceilings(*this, isa_); }
-  Telemetry telemetry() override { return {}; }
+
+  /// Describes the last burst. Its threads spin while they wait for each other, so one that loses
+  /// its core to another process can make a short call many times slower.
+  Telemetry telemetry() override {
+    if (!crowded_) return {};
+    return {.throttle_reasons = {"other processes on the same cores"}};
+  }
 
   std::size_t free_bytes() override { return os::available_memory_bytes(); }
 
@@ -37,6 +45,8 @@ class CpuDevice final : public Device {
       throw OutOfMemory(
           fmt::format("cannot allocate {} bytes of host memory: {} are free", bytes, free_bytes()));
     }
+    // With small pages, most of the time to prepare a large problem goes on page faults.
+    os::prefer_large_pages({static_cast<std::byte*>(memory), bytes});
     return {static_cast<std::byte*>(memory),
             [](std::byte* data) { ::operator delete(data, kAlignment); }};
   }
@@ -64,9 +74,12 @@ class CpuDevice final : public Device {
   Burst record(Call call, int calls, bool cold) override {
     return [this, call = std::move(call), calls, cold] {
       if (cold) evict_caches();
+      const double waited = os::seconds_kept_waiting();
       const double start = now();
       for (int index = 0; index < calls; ++index) call(index, stream());
-      return now() - start;
+      const double seconds = now() - start;
+      crowded_ = os::seconds_kept_waiting() - waited > kCrowdedShare * seconds;
+      return seconds;
     };
   }
 
@@ -87,6 +100,7 @@ class CpuDevice final : public Device {
   cpu::Isa isa_ = cpu::effective_isa();
   DeviceInfo info_ = cpu::describe(isa_, cpu::limit_threads());
   Buffer evictor_;
+  bool crowded_ = false;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "core/os.hpp"
 #include "support/program.hpp"
 
 namespace gemmscope::test {
@@ -199,6 +200,16 @@ TEST_F(CpuCommands, OnlyAutoSaysWhyItIsOnTheCpu) {
   const std::string script = "CUDA_VISIBLE_DEVICES= gemmscope gemm 8x8x8 --benchmark_list_tests";
   EXPECT_THAT(lines_of(shell(script).err), testing::ElementsAre(HasSubstr("using the CPU: ")));
   EXPECT_EQ(shell(script + " --device cpu").err, "");
+}
+
+TEST_F(CpuCommands, OpenMpMayLowerTheThreadsButBindingThemDoesNot) {
+  const auto threads = [&](const std::string& variables) {
+    return json("gemm 8x8x8 --device cpu --precision fp32", variables)
+        .at("context")
+        .at("device_cores");
+  };
+  EXPECT_EQ(threads("OMP_NUM_THREADS=1"), 1);
+  EXPECT_EQ(threads("OMP_NUM_THREADS=9999 OMP_PROC_BIND=spread"), os::usable_cpus());
 }
 
 TEST_F(CpuCommands, WithoutBf16InstructionsTheRestStillRuns) {

@@ -4,10 +4,12 @@
 #include <array>
 #include <numeric>
 #include <set>
+#include <thread>
 
 #include "core/errors.hpp"
 #include "core/numbers.hpp"
 #include "core/os.hpp"
+#include "core/parallel.hpp"
 #include "cpu/open.hpp"
 
 namespace gemmscope {
@@ -123,6 +125,20 @@ TEST_F(CpuDevice, EvictingTheCachesIsNotTimed) {
   const double start = device->now();
   const double timed = std::min({burst(), burst(), burst()});
   EXPECT_LT(timed, (device->now() - start) / 100);
+}
+
+TEST_F(CpuDevice, ABurstThatHadToShareItsCoreIsLabelled) {
+  const auto spin = [&](std::size_t /*thread*/) {
+    const double end = device->now() + 0.2;
+    while (device->now() < end) continue;
+  };
+  const std::size_t rivals = 4UL * std::thread::hardware_concurrency();
+  device->record([&](int, Stream) { on_threads(rivals, spin); }, 1, false)();
+  if (os::seconds_kept_waiting() == 0) GTEST_SKIP() << "this system does not count waiting";
+  EXPECT_THAT(device->telemetry().throttle_reasons, testing::SizeIs(1));
+  // Sleeping is not waiting for a core.
+  device->record([&](int, Stream) { device->rest(0.3); }, 1, false)();
+  EXPECT_THAT(device->telemetry().throttle_reasons, testing::IsEmpty());
 }
 
 TEST_F(CpuDevice, EveryUnitHasACeilingThatACoreCouldReach) {
