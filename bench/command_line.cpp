@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "bench/console.hpp"
@@ -33,6 +34,17 @@ const Option* find_option(std::span<const Command> commands, std::string_view na
   return nullptr;
 }
 
+bool takes_value(std::span<const Command> commands, std::string_view name) {
+  // Google Benchmark insists on '=', and would take a filter after a space for an empty one.
+  constexpr std::array kBenchmarkValues{"filter", "repetitions", "min_time",   "min_warmup_time",
+                                        "format", "out",         "out_format", "context"};
+  if (name.starts_with(kBenchmarkPrefix)) {
+    return std::ranges::count(kBenchmarkValues, name.substr(kBenchmarkPrefix.size())) > 0;
+  }
+  const Option* option = find_option(commands, name);
+  return option != nullptr && !option->value_name.empty();
+}
+
 /// Makes one word, "--name=value", of each option and its value. That mends a list such as "1, 16"
 /// that the shell has split, and keeps an option whose value is missing from taking the next one.
 Words attach_values(std::span<const std::string> words, std::span<const Command> commands) {
@@ -40,12 +52,13 @@ Words attach_values(std::span<const std::string> words, std::span<const Command>
   for (std::size_t i = 0; i < words.size(); ++i) {
     std::string& word = attached.emplace_back(words[i]);
     const std::string name = word.substr(0, word.find('='));
-    const Option* option = find_option(commands, name);
-    if (option == nullptr || option->value_name.empty()) continue;
+    if (!takes_value(commands, name)) continue;
     const auto more = [&] { return i + 1 < words.size() && !words[i + 1].starts_with("--"); };
     if (word == name) word += '=' + (more() ? words[++i] : "");
     while (more() && (word.ends_with(',') || words[i + 1].starts_with(','))) word += words[++i];
-    if (word == name + '=') throw InputError(fmt::format("{} needs a value", name));
+    // A script may pass an empty filter on purpose, to select everything.
+    if (word == name + '=' && words[i] != "--benchmark_filter=")
+      throw InputError(fmt::format("{} needs a value", name));
   }
   return attached;
 }
@@ -137,8 +150,6 @@ Arguments sort_rest(const Words& rest, const Command& command, std::span<const C
   Arguments arguments;
   for (const std::string& word : rest) {
     if (word == "--") continue;
-    // Without its sign this would be an empty filter, which selects everything.
-    if (word == "--benchmark_filter") throw InputError("write --benchmark_filter=REGEX, with '='");
     if (word.starts_with(kBenchmarkPrefix) && command.takes_benchmark_flags) {
       arguments.benchmark_flags.push_back(word);
     } else if (is_option(word)) {

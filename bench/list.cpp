@@ -10,6 +10,7 @@
 #include "bench/console.hpp"
 #include "bench/device_choice.hpp"
 #include "report/style.hpp"
+#include "report/text.hpp"
 #include "study/study.hpp"
 
 namespace gemmscope {
@@ -36,12 +37,12 @@ std::string kernel_lines(const Kernel& kernel, const DeviceInfo& device, Style s
   for (const std::string& name : kernel.precisions) {
     by_refusal[refusal(kernel, precision_named(name), device)].push_back(name);
   }
-  std::string text = fmt::format("  {:<10}{}\n", kernel.name, kernel.summary);
+  std::string text = wrap(fmt::format("  {:<10}", kernel.name), kernel.summary);
+  const std::string indent(12, ' ');
   for (const auto& [reason, names] : by_refusal) {
     const std::string list = fmt::format("{}", fmt::join(names, " "));
-    text += fmt::format(
-        "  {:<10}{}\n", "",
-        reason ? style.dim(fmt::format("{} unavailable: {}", list, *reason)) : style.good(list));
+    text += reason ? wrap(indent, fmt::format("{} unavailable: {}", list, *reason))
+                   : indent + style.good(list) + '\n';
   }
   return text;
 }
@@ -56,9 +57,10 @@ std::string precision_line(const Precision& precision, const DeviceInfo& device,
     reason = refusal(kernel, precision, device);
     if (!reason) kernels.push_back(kernel.name);
   }
-  return fmt::format("  {:<10}writes {:<6}{}\n", precision.name, name_of(precision.output),
-                     kernels.empty() ? style.dim("unavailable: " + reason.value())
-                                     : style.good(fmt::format("{}", fmt::join(kernels, " "))));
+  const std::string lead =
+      fmt::format("  {:<10}writes {:<6}", precision.name, name_of(precision.output));
+  if (kernels.empty()) return wrap(lead, "unavailable: " + reason.value());
+  return lead + style.good(fmt::format("{}", fmt::join(kernels, " "))) + '\n';
 }
 
 std::string workload_lines(const DeviceInfo& device) {

@@ -13,7 +13,7 @@ function(gemmscope_kernel_folder folder)
 endfunction()
 
 if(GEMMSCOPE_HAVE_ONEDNN)
-  gemmscope_kernel_folder(cpu gemmscope::onednn)
+  gemmscope_kernel_folder(cpu gemmscope_cpu gemmscope::onednn)
 endif()
 
 if(GEMMSCOPE_HAVE_CUDA)

@@ -1,7 +1,8 @@
 // oneDNN's matmul: the vendor kernel of the CPU, with bias and ReLU fused.
 //
 // It can read W as it lies, or from a copy that it has packed for its inner loop, as an inference
-// engine would keep. Either may be faster, so both are configurations and the label says which ran.
+// engine would keep. A small problem may also be done sooner by one thread than by waking the
+// rest. Each of these is a configuration, and the label says which ran.
 
 #include <fmt/format.h>
 
@@ -13,6 +14,7 @@
 
 #include "core/errors.hpp"
 #include "core/kernel.hpp"
+#include "cpu/threads.hpp"
 
 namespace gemmscope {
 namespace {
@@ -20,6 +22,9 @@ namespace {
 using Descriptor = dnnl::memory::desc;
 using Layout = dnnl::memory::format_tag;
 using Plan = dnnl::matmul::primitive_desc;
+
+/// About a millisecond of one core: beyond this, more threads always pay.
+constexpr double kMostSerialFlops = 1e8;
 
 /// Runs `action`, turning oneDNN's errors into ours.
 template <typename Action>
@@ -139,6 +144,21 @@ Config make_config(const Problem& problem, const dnnl::engine& engine, const Pla
   return {.label = label_of(problem, plan), .unit = problem.precision->unit, .prepare = prepare};
 }
 
+/// oneDNN reads the number of threads when it plans, when it builds and when it runs.
+Config serial_config(const Problem& problem, const dnnl::engine& engine, Device& device) {
+  const cpu::OneThread planning;
+  Config config = make_config(problem, engine, make_plan(problem, Layout::ba, engine), device);
+  config.label += " serial";
+  config.prepare = [prepare = config.prepare](std::span<const Operands> sets) -> Launch {
+    const cpu::OneThread building;
+    return [launch = prepare(sets)](const Operands& operands, Stream stream) {
+      const cpu::OneThread running;
+      launch(operands, stream);
+    };
+  };
+  return config;
+}
+
 std::vector<Config> configs(const Problem& problem, Device& device) {
   return checked([&] {
     const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
@@ -146,6 +166,9 @@ std::vector<Config> configs(const Problem& problem, Device& device) {
     const Plan chosen = make_plan(problem, Layout::any, engine);
     if (chosen.weights_desc() != weights(problem)) {
       found.push_back(make_config(problem, engine, chosen, device));
+    }
+    if (device.info().cores > 1 && problem.flops() <= kMostSerialFlops && cpu::OneThread::works()) {
+      found.push_back(serial_config(problem, engine, device));
     }
     return found;
   });

@@ -1,5 +1,6 @@
 if(GEMMSCOPE_HAVE_ONEDNN)
-  add_library(gemmscope_cpu STATIC arrays.cpp ceilings.cpp describe.cpp device.cpp loops.cpp)
+  add_library(gemmscope_cpu STATIC arrays.cpp ceilings.cpp describe.cpp device.cpp loops.cpp
+                                   threads.cpp)
   target_link_libraries(gemmscope_cpu PRIVATE gemmscope::onednn)
   # A ceiling must be as high in a debug build, and its multiply and add must be one instruction.
   set_source_files_properties(loops.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")

@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 #include <oneapi/dnnl/dnnl.h>
 
-#include <algorithm>
 #include <array>
 #include <string_view>
-#include <vector>
 
 #include "core/os.hpp"
 
@@ -29,29 +27,6 @@ constexpr std::array kIsas{
     IsaRow{Isa::amx, "AMX", dnnl_cpu_isa_avx512_core_amx},
 };
 
-/// A function of whichever OpenMP runtime oneDNN brought into the process; null if it uses none.
-/// Linking to a runtime here could load a second one, whose settings oneDNN would never see.
-template <typename Function>
-Function* openmp_function(const char* name) {
-  return reinterpret_cast<Function*>(os::find_symbol(os::load_library(nullptr), name));
-}
-
-/// Under OMP_PROC_BIND the runtime binds this thread to one place as it loads. The process would
-/// then seem to have one core, and the threads that measure ceilings would all inherit it.
-void unbind_this_thread() {
-  auto* places = openmp_function<int()>("omp_get_num_places");
-  auto* size_of_place = openmp_function<int(int)>("omp_get_place_num_procs");
-  auto* read_place = openmp_function<void(int, int*)>("omp_get_place_proc_ids");
-  if (places == nullptr || size_of_place == nullptr || read_place == nullptr) return;
-  std::vector<int> cpus;
-  for (int place = 0; place < places(); ++place) {
-    const std::size_t known = cpus.size();
-    cpus.resize(known + static_cast<std::size_t>(size_of_place(place)));
-    read_place(place, cpus.data() + known);
-  }
-  if (!cpus.empty()) os::run_on_cpus(cpus);
-}
-
 }  // namespace
 
 Isa effective_isa() {
@@ -61,17 +36,6 @@ Isa effective_isa() {
     if ((bits & row.bits) == row.bits) best = row.isa;
   }
   return best;
-}
-
-int limit_threads() {
-  unbind_this_thread();
-  auto* get = openmp_function<int()>("omp_get_max_threads");
-  auto* set = openmp_function<void(int)>("omp_set_num_threads");
-  if (get == nullptr || set == nullptr) return os::usable_cpus();
-  // OpenMP counts the host's cores, and its spinning threads would use up a container's quota.
-  const int threads = std::min(get(), os::usable_cpus());
-  set(threads);
-  return threads;
 }
 
 DeviceInfo describe(Isa isa, int threads) {

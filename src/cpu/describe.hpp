@@ -13,9 +13,6 @@ enum class Isa : std::uint8_t { baseline, avx, avx2, avx512, avx512_bf16, amx };
 /// what the processor has.
 Isa effective_isa();
 
-/// Keeps oneDNN from starting more threads than this process can run, and returns their number.
-int limit_threads();
-
 DeviceInfo describe(Isa isa, int threads);
 
 }  // namespace gemmscope::cpu

@@ -13,6 +13,7 @@
 #include "cpu/describe.hpp"
 #include "cpu/loops.hpp"
 #include "cpu/open.hpp"
+#include "cpu/threads.hpp"
 
 namespace gemmscope {
 namespace {

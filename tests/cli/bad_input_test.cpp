@@ -26,7 +26,7 @@ TEST_F(BadInput, Usage) {
                   {"-z", "unknown option '-z'"},
                   {"--benchmark_bogus=1", "unknown option '--benchmark_bogus=1'"},
                   {"--benchmark_repetitions=0", "--benchmark_repetitions"},
-                  {"--benchmark_filter layer1", "--benchmark_filter=REGEX"},
+                  {"--benchmark_filter", "--benchmark_filter needs a value"},
                   {"gemm 8x8x8 --batch 4", "gemm has no option '--batch'"},
                   {"list --benchmark_filter=x", "list has no option '--benchmark_filter'"},
                   {"gem 8x8x8", "unexpected argument 'gem'"},

@@ -74,7 +74,7 @@ TEST_F(Commands, HelpNamesTheCommandsAndEachOnesOwnOptions) {
 TEST_F(Commands, ListAndDevice) {
   const Outcome list = gemmscope("list");
   EXPECT_EQ(list.status, 0);
-  EXPECT_THAT(list.out, AllOf(testing::ContainsRegex("\n  fp32 .*(onednn|cublas)"),
+  EXPECT_THAT(list.out, AllOf(testing::ContainsRegex("\n  fp32 [^\n]*(onednn|cublas)"),
                               HasSubstr("Bx8192x27648")));
   EXPECT_THAT(lines_of(list.out), Each(testing::SizeIs(testing::Le(100))));
   const Outcome device = gemmscope("device");
@@ -101,6 +101,8 @@ TEST_F(Commands, OptionsMayBeTypedLoosely) {
   EXPECT_THAT(plain, HasSubstr("mlp/16/fp32/"));
   EXPECT_EQ(names("--batch 1, 16 --hidden=8 mlp --precision FP32,fp32"), plain);
   EXPECT_EQ(names("--batch 1 --batch '16 1' --hidden 8 --precision fp32 --mean -.5"), plain);
+  EXPECT_EQ(names("--batch 1,16 --hidden 8 --benchmark_filter /fp32/"), plain);
+  EXPECT_EQ(names("--batch 1,16 --hidden 8 --precision fp32 --benchmark_filter="), plain);
   EXPECT_THAT(lines_of(names("--precision fp32 gemm 4 × 5 X 6")),
               AllOf(Not(testing::IsEmpty()), Each(StartsWith("gemm/4x5x6/fp32/"))));
 }

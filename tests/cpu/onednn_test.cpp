@@ -42,6 +42,8 @@ TEST(OneDnn, EachOperandSetMeetsItsOwnWeightsWhetherPackedOrNot) {
       EXPECT_THAT(sums, testing::Each(expected[set])) << config.label << ", set " << set;
     }
   }
+  EXPECT_EQ(open_cpu_device()->info().cores, device->info().cores)
+      << "a serial call kept its limit";
 }
 
 }  // namespace
