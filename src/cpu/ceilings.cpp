@@ -13,11 +13,12 @@
 namespace gemmscope::cpu {
 namespace {
 
-constexpr double kSecondsPerCeiling = 0.1;
+constexpr int kRounds = 5;
+constexpr double kSecondsPerRound = 0.03;
 constexpr std::size_t kSliceBytes = std::size_t{1} << 20U;
 
-/// Does slice number `index` of one thread's work, and returns how much work that was.
-using Slice = std::function<double(std::size_t thread, std::size_t index)>;
+/// Does the next slice of one thread's work, and returns how much work that was.
+using Slice = std::function<double(std::size_t thread)>;
 
 /// Work per second, of all threads together. Each thread counts with the median of its many short
 /// slices, so the few during which another process had the core do not lower the ceiling.
@@ -28,10 +29,10 @@ double total_rate(Device& device, const Slice& slice) {
   on_threads(threads, [&](std::size_t thread) {
     std::vector<double> rates;
     ready.arrive_and_wait();
-    const double deadline = device.now() + kSecondsPerCeiling;
+    const double deadline = device.now() + kSecondsPerRound;
     do {
       const double start = device.now();
-      const double work = slice(thread, rates.size());
+      const double work = slice(thread);
       rates.push_back(work / (device.now() - start));
     } while (device.now() < deadline);
     medians[thread] = median(rates);
@@ -39,11 +40,8 @@ double total_rate(Device& device, const Slice& slice) {
   return std::reduce(medians.begin(), medians.end());
 }
 
-Peak multiply_ceiling(Device& device, MultiplyLoop loop) {
-  return {.tflops = total_rate(device, [loop](std::size_t, std::size_t) { return loop(); }) / 1e12};
-}
-
-double dram_gbps(Device& device) {
+/// Reads memory that no cache can hold, and counts the bytes.
+Slice dram_slices(Device& device) {
   const DeviceInfo& info = device.info();
   const auto threads = static_cast<std::size_t>(info.cores);
   // A processor of several dies has a last-level cache on each, so more threads need more memory.
@@ -54,20 +52,29 @@ double dram_gbps(Device& device) {
   const Buffer memory = device.allocate(bytes);
   // Pages that were never written are all the same page of zeros, which stays in the cache.
   device.fill(memory.get(), std::byte{1}, bytes);
-  const auto read_slice = [&](std::size_t thread, std::size_t index) {
-    read_lines({memory.get() + (thread * slices + index % slices) * kSliceBytes, kSliceBytes});
+  // Each thread goes on from where its last round stopped, since the rest was read longer ago.
+  return [memory, slices, done = std::vector<std::size_t>(threads)](std::size_t thread) mutable {
+    const std::size_t slice = thread * slices + done[thread]++ % slices;
+    read_lines({memory.get() + slice * kSliceBytes, kSliceBytes});
     return static_cast<double>(kSliceBytes);
   };
-  return total_rate(device, read_slice) / 1e9;
 }
 
 }  // namespace
 
 Peaks measure_ceilings(Device& device, Isa isa) {
-  Peaks ceilings{.measured = true, .dram_gbps = dram_gbps(device)};
-  ceilings.compute[Unit::fp32] = multiply_ceiling(device, fp32_loop(isa));
-  if (const MultiplyLoop loop = bf16_loop(isa)) {
-    ceilings.compute[Unit::tensor_bf16] = multiply_ceiling(device, loop);
+  Peaks ceilings{.measured = true};
+  const Slice read = dram_slices(device);
+  const auto raise = [&](Unit unit, MultiplyLoop loop) {
+    double& tflops = ceilings.compute[unit].tflops;
+    tflops = std::max(tflops, total_rate(device, [loop](std::size_t) { return loop(); }) / 1e12);
+  };
+  // A virtual machine's threads may share a core for a while, which it cannot see. The best of
+  // several rounds, spread out in time, keeps that from making true results look impossible.
+  for (int round = 0; round < kRounds; ++round) {
+    ceilings.dram_gbps = std::max(ceilings.dram_gbps, total_rate(device, read) / 1e9);
+    raise(Unit::fp32, fp32_loop(isa));
+    if (const MultiplyLoop loop = bf16_loop(isa)) raise(Unit::tensor_bf16, loop);
   }
   return ceilings;
 }
