@@ -193,6 +193,7 @@ TEST_F(Commands, AnInterruptKeepsTheEarlierFile) {
 
 /// Runs on the CPU even where there is a GPU.
 class CpuCommands : public Commands {
+ protected:
   void SetUp() override {
     if (gemmscope("list --device cpu").status == 3) GTEST_SKIP() << "this build has no oneDNN";
   }
