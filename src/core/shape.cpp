@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <memory>
 
 #include "core/errors.hpp"
 #include "core/problem.hpp"
@@ -16,8 +17,9 @@ std::string to_string(const Shape& shape) {
 
 std::int64_t parse_size(std::string_view text, std::string_view what) {
   std::int64_t size = 0;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, size).ptr != end || size < 1 || size > kLongestSide) {
+  const char* begin = std::to_address(text.begin());
+  const char* end = begin + text.size();
+  if (std::from_chars(begin, end, size).ptr != end || size < 1 || size > kLongestSide) {
     throw InputError(
         fmt::format("{} must be a whole number from 1 to {}, not '{}'", what, kLongestSide, text));
   }

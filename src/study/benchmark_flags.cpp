@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <memory>
 #include <ranges>
 
 #include "core/errors.hpp"
@@ -29,9 +30,10 @@ struct Flag {
 
   template <typename Number>
   [[nodiscard]] Number number(Number least, Number most, char suffix = '\0') const {
-    const char* end = value.data() + value.size() - (value.ends_with(suffix) ? 1 : 0);
+    const char* begin = std::to_address(value.begin());
+    const char* end = begin + value.size() - (value.ends_with(suffix) ? 1 : 0);
     Number parsed{};
-    const auto [stop, error] = std::from_chars(value.data(), end, parsed);
+    const auto [stop, error] = std::from_chars(begin, end, parsed);
     const bool in_range = parsed >= least && parsed <= most;
     if (error != std::errc{} || stop != end || !in_range) {
       refuse(fmt::format("a number from {} to {}", least, most));

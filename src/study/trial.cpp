@@ -74,8 +74,10 @@ class TrialRun {
     Result& row = outcome.row;
     try {
       const std::vector<Candidate> candidates = shortlist(kernel, *rig_, timing(), lab_->cache);
-      if (candidates.size() > 1 || lab_->cache) {
-        if (const Fault fault = rig_->repair_inputs()) return reject(row, Status::wrong, *fault);
+      const bool raced = kernel.role == Role::vendor || lab_->cache != nullptr;
+      if (const Fault fault = raced ? rig_->repair_inputs() : Fault()) {
+        reject(row, Status::wrong, *fault);
+        return;
       }
       enter_first_right(candidates, outcome);
     } catch (const Unsupported& refusal) {
@@ -92,7 +94,7 @@ class TrialRun {
     Device& device = rig_->device();
     std::vector<Contender> contenders;
     std::vector<const Recording*> recordings;
-    for (Entry& entry : entries_) {
+    for (const Entry& entry : entries_) {
       contenders.push_back({&entry.outcome->row, &entry.recording});
       recordings.push_back(&entry.recording);
     }

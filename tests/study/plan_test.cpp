@@ -14,7 +14,7 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-class Planning : public testing::Test, protected Stage {
+class Planning : public Stage {
  protected:
   Planning() { add("ours", {{}}).precisions = {"bf16"}; }
 

@@ -24,7 +24,7 @@ constexpr Shape kTiny{2, 3, 8};
 
 float one_off(std::span<const float> x, std::span<const float> w) { return fp32_dot(x, w) + 1; }
 
-class Study : public testing::Test, protected Stage {
+class Study : public Stage {
  protected:
   MlpOptions mlp{.batches = {3}, .features = 12, .hidden = 16};
 };
@@ -82,7 +82,8 @@ TEST_F(Study, AFusedKernelRunsOnlyTheMlpAndNeedNotWriteTheHiddenLayer) {
       compute_on_host(problem.logits, data.logits);
       device.spend(1e-3);
     };
-    return std::vector<MlpConfig>{{"whole", Unit::tensor_bf16, [=](auto) { return launch; }}};
+    return std::vector<MlpConfig>{
+        {"whole", Unit::tensor_bf16, [=](auto) { return MlpLaunch(launch); }}};
   };
   kernels.push_back({.name = "fused",
                      .precisions = {"bf16"},

@@ -16,7 +16,7 @@ using testing::HasSubstr;
 
 constexpr Shape kTiny{2, 2, 4};
 
-class Timed : public testing::Test, protected Stage {
+class Timed : public Stage {
  protected:
   /// A right kernel that tells `see` of each call.
   void add_watched(const std::string& name, double seconds,
@@ -62,7 +62,7 @@ TEST_F(Timed, InterleavesRivalsUnlessToldNotTo) {
   const auto turns = [&] {
     order.clear();
     run(kTiny);
-    return std::unique(order.begin(), order.end()) - order.begin();
+    return std::ranges::unique(order).begin() - order.begin();
   };
   EXPECT_GT(turns(), 45);
   options.timing.interleave = false;

@@ -61,7 +61,8 @@ struct Arithmetic {
   }
 };
 
-class RightArithmetic : public testing::TestWithParam<Arithmetic>, protected Stage {
+// NOLINTNEXTLINE(misc-multiple-inheritance): GoogleTest's way to give a fixture parameters.
+class RightArithmetic : public Stage, public testing::WithParamInterface<Arithmetic> {
  protected:
   void expect_right(const std::vector<Problem>& layers, Data data) {
     const Kernel& kernel = add("model", {{.unit = GetParam().unit, .dot = GetParam().dot}});
@@ -112,21 +113,20 @@ INSTANTIATE_TEST_SUITE_P(
                     Arithmetic{"tensor_bf16", "bf16", Unit::tensor_bf16, tensor_dot(8)}),
     testing::PrintToStringParamName());
 
-TEST(Tolerance, RefusesFp16SumsThatAreFoldedTooSeldom) {
-  Stage stage;
-  stage.add("late", {{.unit = Unit::fp16, .dot = fp16_dot(8 * std::size_t{kLongestFp16Sum})}});
+using Bounds = Stage;
+
+TEST_F(Bounds, RefuseFp16SumsThatAreFoldedTooSeldom) {
+  add("late", {{.unit = Unit::fp16, .dot = fp16_dot(8 * std::size_t{kLongestFp16Sum})}});
   const Problem problem{16, 64, 2048, &precision_named("fp16"), Type::f32};
-  EXPECT_THAT(examine(stage.kernels.back(), stage.device, {}, {&problem, 1}, Data::normal).faults,
+  EXPECT_THAT(examine(kernels.back(), device, {}, {&problem, 1}, Data::normal).faults,
               testing::SizeIs(1));
 }
 
-TEST(Tolerance, AllowsABiasThatIsAddedAfterRounding) {
-  Stage stage;
-  stage.add("apart",
-            {{.dot = [](auto x, auto w) { return round_to(Type::bf16, fp32_dot(x, w)); }}});
+TEST_F(Bounds, AllowABiasThatIsAddedAfterRounding) {
+  add("apart", {{.dot = [](auto x, auto w) { return round_to(Type::bf16, fp32_dot(x, w)); }}});
   const Problem problem{6, 24, 20000, &precision_named("bf16"), Type::bf16, Epilogue::bias_relu};
   for (const Data data : {Data::integers, Data::normal}) {
-    EXPECT_THAT(examine(stage.kernels.back(), stage.device, {}, {&problem, 1}, data).faults,
+    EXPECT_THAT(examine(kernels.back(), device, {}, {&problem, 1}, data).faults,
                 testing::IsEmpty());
   }
 }

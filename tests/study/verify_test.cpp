@@ -32,7 +32,7 @@ float without_tail(std::span<const float> x, std::span<const float> w) {
   return fp32_dot(x.first(x.size() / 16 * 16), w);
 }
 
-class Verification : public testing::Test, protected Stage {
+class Verification : public Stage {
  protected:
   /// The planted kernel's reason. A right kernel runs after it, and must come to no harm.
   std::string reason_for(const Behaviour& flaw, const Shape& shape = kSmall,

@@ -2,6 +2,8 @@
 
 // Kernels for the scripted device, which are right unless a test plants a flaw in them.
 
+#include <gtest/gtest.h>
+
 #include <functional>
 #include <span>
 #include <string>
@@ -32,13 +34,13 @@ struct Behaviour {
 
 void compute_on_host(const Problem& problem, const Operands& operands, const Dot& dot = fp32_dot);
 
-/// A scripted device and its kernels, the first of which is a right one, "vendor".
-struct Stage {
+/// A fixture: a scripted device and its kernels, the first of which is a right one, "vendor".
+struct Stage : testing::Test {
   Stage() { add("vendor", {{}}, Role::vendor); }
 
   Kernel& add(std::string name, std::vector<Behaviour> behaviours, Role role = Role::tuned);
 
-  Run run(const Plan& plan);
+  gemmscope::Run run(const Plan& plan);
   /// The rows of one shape in one precision.
   std::vector<Result> run(const Shape& shape, const std::string& precision = "fp32");
 

@@ -69,7 +69,7 @@ std::vector<double> ScriptedDevice::dot_fp64(const RowSample& x, const RowSample
   for (const std::vector<float>& a : rows_of(x, k)) {
     for (const std::vector<float>& b : w_rows) {
       products.push_back(std::inner_product(a.begin(), a.end(), b.begin(), 0.0, std::plus<>(),
-                                            std::multiplies<double>()));
+                                            [](double p, double q) { return p * q; }));
     }
   }
   return products;
