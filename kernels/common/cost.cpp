@@ -37,13 +37,13 @@ double clocks_for(const Extent& extent, const Tiling& tiling, const Schedule& sc
   const double waves = ceil_div(schedule.whole_tiles, schedule.workers);
   const double steps = waves * schedule.steps + schedule.span;
   const bool staggered = schedule.span > 0 && schedule.pitch % schedule.span != 0;
-  const double neighbours = ceil_div(schedule.workers * tiling.cluster, machine.sms);
+  const double neighbours = ceil_div(schedule.workers * tiling.cluster.size(), machine.sms);
 
   // Rows past a matrix's edge cost arithmetic and no traffic.
   const auto a_total = static_cast<double>(extent.a_rows);
   const auto b_total = static_cast<double>(extent.b_rows);
-  const double a_rows = a_total / schedule.tiles_a / tiling.cluster;
-  const double b_rows = b_total / schedule.tiles_b;
+  const double a_rows = a_total / schedule.tiles_a / tiling.cluster.a;
+  const double b_rows = b_total / schedule.tiles_b / tiling.cluster.b;
   const auto row_bytes = static_cast<double>(extent.k * extent.element_bytes);
   const double depth_bytes = row_bytes / schedule.steps;
   const double tile_area = 1.0 * tiling.a_rows * tiling.b_rows;
@@ -53,7 +53,7 @@ double clocks_for(const Extent& extent, const Tiling& tiling, const Schedule& sc
                                 neighbours * (a_rows + b_rows) * depth_bytes / kSmBytes,
                                 kLoadLatency / tiling.stages});
   const double cache =
-      tiles * (a_rows * tiling.cluster + b_rows) * row_bytes / (kCacheBytes * machine.sms);
+      tiles * (a_rows * tiling.cluster.a + b_rows * tiling.cluster.b) * row_bytes / (kCacheBytes * machine.sms);
 
   const double in_step = staggered ? schedule.whole_tiles / tiles : 1;
   const auto traffic = [&](double rows, double across, double together) {
@@ -79,13 +79,14 @@ double clocks_for(const Extent& extent, const Tiling& tiling, const Schedule& sc
 
 std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, int workers,
                             const Machine& machine) {
-  const int a_rows = tiling.a_rows * tiling.cluster;
+  const int a_rows = tiling.a_rows * tiling.cluster.a;
+  const int b_rows = tiling.b_rows * tiling.cluster.b;
   const auto tiles_a = ceil_div<std::int64_t>(extent.a_rows, a_rows);
-  const auto tiles_b = ceil_div<std::int64_t>(extent.b_rows, tiling.b_rows);
+  const auto tiles_b = ceil_div<std::int64_t>(extent.b_rows, b_rows);
   if (tiles_a * tiles_b > kLargestIndex) return {};
   const auto tiles = static_cast<int>(tiles_a * tiles_b);
   const auto steps = static_cast<int>(ceil_div<std::int64_t>(extent.k, tiling.depth));
-  const double square = std::sqrt(1.0 * workers * tiling.b_rows / a_rows);
+  const double square = std::sqrt(1.0 * workers * b_rows / a_rows);
   const double group = std::max(square, 1.0 * workers / static_cast<double>(tiles_b));
   const Schedule whole{
       .tiles_a = static_cast<int>(tiles_a),

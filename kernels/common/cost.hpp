@@ -34,7 +34,7 @@ struct Tiling {
   int depth = 1;          ///< The elements of K in one step.
   int stages = 2;         ///< The steps that shared memory holds.
   double efficiency = 1;  ///< The share of the unit's peak that its main loop reaches.
-  int cluster = 1;        ///< The blocks, side by side along A, that load one tile of B together.
+  Cluster cluster;
 };
 
 struct Plan {

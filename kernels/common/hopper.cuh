@@ -37,26 +37,23 @@ class Barrier {
 
   /// Waits for the phase of that parity to end. A deadlock traps, where it would hang the GPU.
   __device__ void await(unsigned parity) const {
-    constexpr unsigned kMostTries = 1U << 26U;
-    for (unsigned tries = 0; !has_ended(parity); ++tries) {
-      if (tries == kMostTries) __trap();
-    }
+    asm volatile(
+        "{ .reg .pred p; .reg .u32 tries; mov.u32 tries, 0;\n"
+        "again:\n"
+        "  mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1;\n"
+        "  @p bra.uni done;\n"
+        "  add.u32 tries, tries, 1;\n"
+        "  setp.lt.u32 p, tries, 0x4000000;\n"
+        "  @p bra.uni again;\n"
+        "  trap;\n"
+        "done: }" ::"r"(address()),
+        "r"(parity)
+        : "memory");
   }
 
   [[nodiscard]] __device__ unsigned address() const { return shared_address(&state_); }
 
  private:
-  [[nodiscard]] __device__ bool has_ended(unsigned parity) const {
-    unsigned ended = 0;
-    asm volatile(
-        "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2;"
-        " selp.u32 %0, 1, 0, p; }"
-        : "=r"(ended)
-        : "r"(address()), "r"(parity)
-        : "memory");
-    return ended != 0;
-  }
-
   std::uint64_t state_;
 };
 
@@ -103,14 +100,14 @@ __device__ inline void load_box(void* to, const CUtensorMap& map, int row, int c
       : "memory");
 }
 
-/// The same, to the same place and barrier in each of the cluster's `blocks`.
+/// The same, to the same place and barrier in each block whose rank is a bit of `ranks`.
 __device__ inline void multicast_box(void* to, const CUtensorMap& map, int row, int column,
-                                     Barrier& barrier, int blocks) {
+                                     Barrier& barrier, std::uint64_t policy, int ranks) {
   asm volatile(
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(to)),
+      ".multicast::cluster.L2::cache_hint [%0], [%1, {%2, %3}], [%4], %5, %6;" ::"r"(shared_address(to)),
       "l"(&map), "r"(column), "r"(row), "r"(barrier.address()),
-      "h"(static_cast<std::uint16_t>((1 << blocks) - 1))
+      "h"(static_cast<std::uint16_t>(ranks)), "l"(policy)
       : "memory");
 }
 

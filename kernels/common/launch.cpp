@@ -84,7 +84,7 @@ Machine machine_of(const DeviceInfo& gpu, Unit unit) {
 std::string label_of(const Tiling& tiling, bool w_first, const Schedule& schedule) {
   return fmt::format("{}x{}x{}/{}{}{}", w_first ? tiling.b_rows : tiling.a_rows,
                      w_first ? tiling.a_rows : tiling.b_rows, tiling.depth, tiling.stages,
-                     tiling.cluster > 1 ? " pair" : "", suffix_of(schedule));
+                     tiling.cluster.size() > 1 ? fmt::format(" c{}{}", tiling.cluster.a, tiling.cluster.b) : "", suffix_of(schedule));
 }
 
 }  // namespace
@@ -114,6 +114,11 @@ std::vector<Choice> choices_for(const Problem& problem, const DeviceInfo& gpu,
                         .k = problem.k,
                         .element_bytes = static_cast<int>(size_of(problem.precision->operand)),
                         .output_bytes = static_cast<int>(size_of(problem.output))};
+    const Tiling& tiling = variant.tiling;
+    if (extent.a_rows <= tiling.a_rows * (tiling.cluster.a - 1) ||
+        extent.b_rows <= tiling.b_rows * (tiling.cluster.b - 1)) {
+      continue;
+    }
     const auto plans = plans_for(extent, variant.tiling, workers, machine_of(gpu, variant.unit));
     int kept = 0;
     for (const Plan& plan : plans) {
@@ -121,6 +126,7 @@ std::vector<Choice> choices_for(const Problem& problem, const DeviceInfo& gpu,
       const std::string label = label_of(variant.tiling, w_first, plan.schedule);
       if (std::ranges::find(choices, label, &Choice::label) != choices.end()) continue;
       choices.push_back({variant, plan, w_first, label});
+      if (lab("LAB_GROUP", 0)) choices.back().plan.schedule.group = std::min(lab("LAB_GROUP", 0), plan.schedule.tiles_a);
       if (lab("LAB_MODEL", 0)) {
         const auto& s = plan.schedule;
         choices.back().label += fmt::format("|{} {} {} {} {} {} {} {} {} {} {} {:.0f}", +w_first, variant.tiling.efficiency, workers, s.tiles_a, s.tiles_b, s.steps, s.group, s.workers, s.whole_tiles, s.span, s.pitch, plan.clocks);
@@ -145,7 +151,7 @@ Prepared::Prepared(const Problem& problem, const Choice& choice, Device& device)
   if (schedule.slots() == 0) return;
   const Tiling& tiling = choice.variant.tiling;
   // Each thread keeps the same number of sums, so a slot may hold a few more than its tile has.
-  const int slot = (tiling.a_rows * tiling.b_rows + choice.variant.entry.threads) * tiling.cluster;
+  const int slot = (tiling.a_rows * tiling.b_rows + choice.variant.entry.threads) * tiling.cluster.size();
   sums_ = device.allocate(sizeof(float) * slot * schedule.slots());
   const std::size_t counter_bytes = sizeof(unsigned) * kMostTeams * schedule.shared_tiles();
   counters_ = device.allocate(counter_bytes);

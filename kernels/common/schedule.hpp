@@ -30,6 +30,14 @@ struct Place {
   int b = 0;
 };
 
+/// The blocks of one worker, side by side along A and along B. They share what they both load.
+struct Cluster {
+  int a = 1;
+  int b = 1;
+
+  [[nodiscard]] constexpr int size() const { return a * b; }
+};
+
 /// How the workers of one shared tile meet.
 struct Share {
   int parts = 1;

@@ -35,7 +35,7 @@ CUtensorMap tensor_map(const void* data, int rows, int columns, int box_rows) {
   const CUresult status =
       kEncode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<void*>(data), sizes.data(),
               &row_bytes, box.data(), dense.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
-              CU_TENSOR_MAP_SWIZZLE_128B, promo ? CUtensorMapL2promotion(std::atoi(promo)) : CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+              CU_TENSOR_MAP_SWIZZLE_128B, promo ? CUtensorMapL2promotion(std::atoi(promo)) : CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
               CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (status != CUDA_SUCCESS) {
     throw DeviceError(fmt::format("cuTensorMapEncodeTiled: error {}", static_cast<int>(status)));

@@ -15,7 +15,7 @@ namespace {
 
 /// A warp is 4 x 8 lanes, and a lane has `kLaneRows` x 8 sums in runs of four.
 template <typename ElementType, int kRows, int kColumns, int kLaneRows, int kRowChunks,
-          int kPerSm>
+          int kPerSm, int kM = 0>
 struct Tile {
   using Element = ElementType;
   static constexpr int kA = kRows;
@@ -29,7 +29,8 @@ struct Tile {
   static constexpr int kChunks = kRowChunks;  ///< Of a row in one step.
   static constexpr int kWordsPerChunk = std::is_same_v<Element, __nv_bfloat16> ? 8 : 4;
   static constexpr int kWords = kChunks * kWordsPerChunk;
-  using Sums = SquareSums<Element, kLaneA, kLaneB, kThreads>;
+  using Sums = SquareSums<Element, kLaneA, kLaneB, kThreads, kM>;
+  static constexpr int kMode = kM;
 };
 
 /// One operand's tile, transposed. The gap puts the chunks that a warp stores in different banks.
@@ -186,7 +187,10 @@ __global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm) square_kernel(co
       const Columns<typename T::Element, 4> columns(job.output, place.b * T::kB + column + j * 8);
 #pragma unroll
       for (int i = 0; i < T::kLaneA; ++i) {
-        columns.store(place.a * T::kA + row + i / 4 * 16 + i % 4, sums + i * T::kLaneB + j);
+        const float* s = sums + i * T::kLaneB + j;
+        constexpr int x = T::kMode & 1;
+        const float run[] = {s[0 ^ x], s[1 ^ x], s[2 ^ x], s[3 ^ x]};
+        columns.store(place.a * T::kA + row + i / 4 * 16 + i % 4, run);
       }
     }
   }
@@ -195,7 +199,7 @@ __global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm) square_kernel(co
 template <typename T>
 Variant variant(double efficiency) {
   return {{reinterpret_cast<const void*>(square_kernel<T>), T::kThreads, sizeof(Shared<T>)},
-          {T::kA, T::kB, T::kChunks * kPerChunk<typename T::Element>, 2, efficiency},
+          {T::kA, T::kB, T::kChunks * kPerChunk<typename T::Element>, 2 + T::kMode, efficiency},
           T::Sums::kUnit};
 }
 
@@ -203,10 +207,20 @@ Variant variant(double efficiency) {
 
 std::vector<Variant> square_variants(Type operand) {
   return with_element(operand, []<typename E>(E /*type*/) -> std::vector<Variant> {
-    return {variant<Tile<E, 128, 256, 16, 2, 1>>(0.8), variant<Tile<E, 128, 256, 16, 4, 1>>(0.8),
-            variant<Tile<E, 128, 128, 16, 2, 2>>(0.78), variant<Tile<E, 64, 256, 16, 2, 2>>(0.76),
-            variant<Tile<E, 128, 128, 8, 4, 2>>(0.72), variant<Tile<E, 32, 256, 8, 2, 3>>(0.65),
-            variant<Tile<E, 64, 64, 4, 4, 4>>(0.55)};
+    if constexpr (std::is_same_v<E, float>) {
+      return {variant<Tile<E, 128, 256, 16, 2, 1>>(0.8), variant<Tile<E, 128, 256, 16, 4, 1>>(0.8),
+      variant<Tile<E, 128, 256, 16, 2, 1, 1>>(0.8), variant<Tile<E, 128, 256, 16, 4, 1, 1>>(0.8),
+      variant<Tile<E, 128, 256, 16, 2, 1, 2>>(0.8),
+            variant<Tile<E, 128, 128, 16, 2, 2, 1>>(0.78), variant<Tile<E, 64, 256, 16, 2, 2, 1>>(0.76),
+            variant<Tile<E, 128, 128, 8, 4, 2, 1>>(0.72), variant<Tile<E, 32, 256, 8, 2, 3, 1>>(0.65),
+            variant<Tile<E, 64, 64, 4, 4, 4, 1>>(0.55)};
+    } else if constexpr (std::is_same_v<E, __half>) {
+      return {variant<Tile<E, 128, 256, 16, 2, 1>>(0.8), variant<Tile<E, 128, 256, 16, 4, 1>>(0.8),
+      variant<Tile<E, 128, 256, 16, 2, 1, 2>>(0.8), variant<Tile<E, 128, 128, 16, 2, 2>>(0.78), variant<Tile<E, 64, 256, 16, 2, 2>>(0.76),
+      variant<Tile<E, 128, 128, 8, 2, 2>>(0.72), variant<Tile<E, 32, 256, 8, 2, 3>>(0.65), variant<Tile<E, 64, 64, 4, 4, 4>>(0.55)};
+    } else {
+      return {variant<Tile<E, 128, 256, 16, 2, 1, 1>>(0.8), variant<Tile<E, 64, 256, 16, 2, 2, 1>>(0.76), variant<Tile<E, 64, 64, 4, 2, 4, 1>>(0.55)};
+    }
   });
 }
 

@@ -9,8 +9,16 @@ namespace gemmscope::gpu {
 
 /// Visits the block back and forth, so that each FMA shares an operand with the one before and
 /// finds it in the reuse cache. That leaves two reads for the two register banks.
-template <int kRows, int kColumns, typename Visit>
+template <int kRows, int kColumns, int kMode, typename Visit>
 __device__ void zigzag(const Visit& visit) {
+  if constexpr (kMode & 2) {
+#pragma unroll
+  for (int j = 0; j < kColumns; ++j) {
+#pragma unroll
+  for (int i = 0; i < kRows; ++i) visit(j % 2 == 0 ? i : kRows - 1 - i, j);
+  }
+  return;
+  }
 #pragma unroll
   for (int i = 0; i < kRows; ++i) {
 #pragma unroll
@@ -19,7 +27,7 @@ __device__ void zigzag(const Visit& visit) {
 }
 
 /// FP32 FMAs, which never need folding.
-template <typename Element, int kRows, int kColumns, int kThreads>
+template <typename Element, int kRows, int kColumns, int kThreads, int kMode>
 class SquareSums {
  public:
   static constexpr Unit kUnit = Unit::fp32;
@@ -29,7 +37,7 @@ class SquareSums {
   __device__ explicit SquareSums(Shared& /*shared*/) {}
 
   __device__ void add(const unsigned (&a)[kRows], const unsigned (&b)[kColumns]) {
-    zigzag<kRows, kColumns>([&](int i, int j) {
+    zigzag<kRows, kColumns, kMode>([&](int i, int j) {
       sums_[i][j] = fmaf(__uint_as_float(a[i]), __uint_as_float(b[j]), sums_[i][j]);
     });
   }
@@ -39,7 +47,7 @@ class SquareSums {
   // Adding zero gives the result a register of its own. The 128-bit stores that follow would
   // otherwise tie each sum to the bank of the operand that it meets, and every FMA would stall.
   __device__ void total(float (&sums)[kRows * kColumns], const Shared& /*shared*/) const {
-    zigzag<kRows, kColumns>([&](int i, int j) { sums[i * kColumns + j] = sums_[i][j] + 0.0F; });
+    zigzag<kRows, kColumns, kMode>([&](int i, int j) { sums[i * kColumns + (j ^ (kMode & 1))] = kMode & 1 ? sums_[i][j] : sums_[i][j] + 0.0F; });
   }
 
  private:
@@ -48,8 +56,8 @@ class SquareSums {
 
 /// HFMA2 sums the even and the odd products of one output side by side. The registers have no room
 /// for FP32 sums as well, so those live in shared memory.
-template <int kRows, int kColumns, int kThreads>
-class SquareSums<__half, kRows, kColumns, kThreads> {
+template <int kRows, int kColumns, int kThreads, int kMode>
+class SquareSums<__half, kRows, kColumns, kThreads, kMode> {
   static constexpr int kRuns = kRows * kColumns / 4;
 
  public:
@@ -63,7 +71,7 @@ class SquareSums<__half, kRows, kColumns, kThreads> {
   }
 
   __device__ void add(const unsigned (&a)[kRows], const unsigned (&b)[kColumns]) {
-    zigzag<kRows, kColumns>([&](int i, int j) {
+    zigzag<kRows, kColumns, kMode>([&](int i, int j) {
       __half2& pair = pairs_[i * kColumns + j];
       pair = __hfma2(as_half2(a[i]), as_half2(b[j]), pair);
     });

@@ -31,7 +31,7 @@ class ProjectTile {
 
   __device__ void begin(const Job& job, int unit) { staging_.begin(job.output, unit); }
 
-  __device__ void finish(const float (&sums)[kB / 2], const Job& job, int unit, int image) {
+  __device__ void finish(float (&sums)[kB / 2], const Job& job, int unit, int image) {
     const Output& hidden = job.output;
     unsigned weights[2][kBoxChunks];
 #pragma unroll
@@ -41,8 +41,16 @@ class ProjectTile {
     float* partial = layer_.partial + std::size_t{1} * (unit / kTeamRows) * hidden.m * layer_.classes;
 
     const int mine = staging_.warp() * 16;
+    if (unit + kTeamRows > hidden.n) {
+      // Sums past the last unit may be NaN, which a weight of zero would not cancel.
+#pragma unroll
+      for (int i = 0; i < kB / 2; ++i) {
+        if (unit + mine + row_of_sum(i) >= hidden.n) sums[i] = 0;
+      }
+    }
 #pragma unroll
     for (int first = 0; first < kB; first += Stage::kBandRows) {
+      if (image + first >= hidden.m) break;
       const auto& band = staging_.write(sums, first, hidden);
       staging_.meet_team();
       if (mine >= Stage::kBandRows) continue;

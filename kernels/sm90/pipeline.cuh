@@ -30,10 +30,18 @@ struct HopperTile {
   static_assert(kB % 16 == 0, "half of B must be whole groups of eight swizzled rows");
 };
 
+/// How TMA loads one operand. It would fill rows past the edge with zeros, but at about 20 clocks
+/// a row. So the last box is cut short, and the rest of its tile only feeds sums that are dropped.
+struct Boxes {
+  CUtensorMap whole;
+  CUtensorMap last;
+  int rows = 0;  ///< Of a whole box: one block's share of a tile.
+};
+
 struct Feed {
-  CUtensorMap a;
-  CUtensorMap b;  ///< Its box is this block's share of B's rows.
-  int cluster = 1;
+  Boxes a;
+  Boxes b;
+  Cluster cluster;
 };
 
 template <typename T, typename Epilogue>
@@ -60,41 +68,78 @@ struct Cursor {
   }
 };
 
-/// A block's place in the grid.
+/// A block's place in the grid. Clusters are 1, 2 or 4 blocks long, so shifts can divide.
 struct Seat {
+  __device__ explicit Seat(const Cluster& shape)
+      : cluster(shape),
+        worker(block_index() >> (shape.size() / 2)),
+        rank(block_index() & (shape.size() - 1)),
+        inside{rank & (shape.a - 1), rank >> (shape.a / 2)} {}
+
+  /// This block's tile, given its worker's.
+  [[nodiscard]] __device__ Place place(const Place& shared) const {
+    return {shared.a * cluster.a + inside.a, shared.b * cluster.b + inside.b};
+  }
+
+  Cluster cluster;
   int worker;
   int rank;
-  int cluster;
+  Place inside;
+};
+
+/// Loads this block's share of one operand's tile, for all the blocks in `ranks`.
+class Loader {
+ public:
+  __device__ Loader(const Boxes& boxes, int rows, int first_row, int share, int ranks,
+                    bool read_once)
+      : offset_(share * boxes.rows),
+        row_(first_row + offset_),
+        ranks_(row_ < rows ? ranks : 0),
+        map_(row_ + boxes.rows <= rows ? boxes.whole : boxes.last),
+        policy_(cache_policy(read_once)) {}
+
+  __device__ void load(uint4 (*tile)[kBoxChunks], int column, Barrier& full) const {
+    if (__popc(ranks_) > 1) {
+      multicast_box(tile[offset_], map_, row_, column, full, policy_, ranks_);
+    } else if (ranks_ != 0) {
+      load_box(tile[offset_], map_, row_, column, full, policy_);
+    }
+  }
+
+ private:
+  int offset_;
+  int row_;
+  int ranks_;
+  const CUtensorMap& map_;
+  std::uint64_t policy_;
 };
 
 template <typename T, typename Shared>
 __device__ void produce(Shared& shared, const Feed& feed, const Job& job, const Seat& seat) {
-  const std::uint64_t a_policy = cache_policy(job.schedule.tiles_b == 1 && !(job.early & 2));
-  const std::uint64_t b_policy = cache_policy(false);
-  const int my_b = seat.rank * (T::kB / 2);
+  const Cluster& cluster = seat.cluster;
+  const int same_a = (1 | (cluster.b - 1) << cluster.a) << seat.inside.a;
+  const int same_b = ((1 << cluster.a) - 1) << (seat.inside.b * cluster.a);
   Cursor<T::kStages> at;
   for (int index = 0;; ++index) {
     const Piece piece = job.schedule.piece(seat.worker, index);
     if (piece.empty()) return;
-    const Place place = job.schedule.place(piece.tile);
-    const int a_row = (place.a * seat.cluster + seat.rank) * T::kA;
-    const int b_row = place.b * T::kB + my_b;
+    const Place place = seat.place(job.schedule.place(piece.tile));
+    const Loader a(feed.a, job.a.rows, place.a * T::kA, seat.inside.b, same_a,
+                   job.schedule.tiles_b == 1 && !(job.early & 2));
+    const Loader b(feed.b, job.b.rows, place.b * T::kB, seat.inside.a, same_b, false);
+    const int rows = max(min(job.a.rows - place.a * T::kA, T::kA), 0) +
+                     max(min(job.b.rows - place.b * T::kB, T::kB), 0);
     if (index == 0) await_previous_grid(job.early & 1);
     for (int step = piece.first; step < piece.last; ++step, at.advance()) {
       // A new barrier counts the lap before its first as over, so the first lap does not wait.
       shared.empty[at.stage].await(at.parity ^ 1U);
       Barrier& full = shared.full[at.stage];
-      full.arrive_expecting(sizeof shared.stages[0]);
+      full.arrive_expecting(rows * T::kBoxes * kBoxChunks * kChunkBytes);
 #pragma unroll
       for (int box = 0; box < T::kBoxes; ++box) {
-        auto& slab = shared.stages[at.stage][box];
         const int column = (step * T::kBoxes + box) * kBoxColumns;
-        load_box(slab.a, feed.a, a_row, column, full, a_policy);
-        if (seat.cluster == 1) {
-          load_box(slab.b, feed.b, b_row, column, full, b_policy);
-        } else {
-          multicast_box(slab.b[my_b], feed.b, b_row, column, full, seat.cluster);
-        }
+        a.load(shared.stages[at.stage][box].a, column, full);
+        b.load(shared.stages[at.stage][box].b, column, full);
       }
     }
   }
@@ -104,9 +149,10 @@ template <typename Element, typename T, typename Epilogue, typename Shared>
 __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int team,
                         const typename Epilogue::Arguments& arguments) {
   const Team crew{thread_index() % kWarpgroup, 1 + team, seat.rank * T::kTeams + team,
-                  seat.cluster * T::kTeams};
+                  seat.cluster.size() * T::kTeams};
   const auto release = [&](int stage) {
-    if (lane_index() < seat.cluster) shared.empty[stage].arrive_in(lane_index());
+    const int who = job.early & 4 ? lane_index() : crew.thread;
+    if (who < seat.cluster.size()) shared.empty[stage].arrive_in(who);
   };
   Epilogue epilogue(shared.epilogue[team], arguments, crew);
   Cursor<T::kStages> at;
@@ -114,9 +160,10 @@ __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int te
   for (int index = 0;; ++index) {
     const Piece piece = job.schedule.piece(seat.worker, index);
     if (piece.empty()) break;
-    const Place place = job.schedule.place(piece.tile);
+    const Place place = seat.place(job.schedule.place(piece.tile));
     const Share share = job.schedule.share(seat.worker, piece.tile);
-    const int a_row = (place.a * crew.count + crew.index) * kTeamRows;
+    const int a_row = place.a * T::kA + team * kTeamRows;
+    const int b_row = place.b * T::kB;
     epilogue.begin(job, a_row);
     float sums[T::kB / 2] = {};
     pin(sums);
@@ -143,8 +190,8 @@ __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int te
     await_wgmmas<0>();
     pin(sums);
     release(previous);
-    if (a_row < job.a.rows && combine<kWarpgroup>(sums, share, job.partials, crew)) {
-      epilogue.finish(sums, job, a_row, place.b * T::kB);
+    if (a_row < job.a.rows && b_row < job.b.rows && combine<kWarpgroup>(sums, share, job.partials, crew)) {
+      epilogue.finish(sums, job, a_row, b_row);
     }
   }
   epilogue.drain();
@@ -155,21 +202,20 @@ __global__ void __launch_bounds__(T::kThreads)
     hopper_kernel(const __grid_constant__ Feed feed, const __grid_constant__ Job job,
                   const __grid_constant__ typename Epilogue::Arguments arguments) {
   auto& shared = shared_memory<HopperShared<T, Epilogue>>();
-  const Seat seat{block_index() >> (feed.cluster - 1), block_index() & (feed.cluster - 1),
-                  feed.cluster};
+  const Seat seat(feed.cluster);
   // The shuffle tells the compiler that a whole warp has one role.
   const int team = __shfl_sync(~0U, thread_index() / kWarpgroup, 0);
   if (team == T::kTeams && elected()) {
-    prefetch(feed.a);
-    prefetch(feed.b);
+    prefetch(job.a.rows < feed.a.rows ? feed.a.last : feed.a.whole);
+    prefetch(job.b.rows < feed.b.rows ? feed.b.last : feed.b.whole);
     for (int stage = 0; stage < T::kStages; ++stage) {
       shared.full[stage].init(1);
-      shared.empty[stage].init(seat.cluster * T::kTeams * kWarpgroup / kWarp);
+      shared.empty[stage].init(seat.cluster.size() * T::kTeams * (job.early & 4 ? 4 : 1));
     }
     publish_barriers();
   }
   __syncthreads();
-  if (seat.cluster > 1) meet_cluster();
+  if (seat.cluster.size() > 1) meet_cluster();
 
   if (team < T::kTeams) {
     consume<Element, T, Epilogue>(shared, job, seat, team, arguments);
@@ -177,7 +223,7 @@ __global__ void __launch_bounds__(T::kThreads)
     produce<T>(shared, feed, job, seat);
   }
   // A block must not leave while its partner can still arrive at its barriers.
-  if (seat.cluster > 1) meet_cluster();
+  if (seat.cluster.size() > 1) meet_cluster();
 }
 
 }  // namespace gemmscope::gpu

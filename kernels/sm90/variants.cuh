@@ -13,9 +13,9 @@ inline Refusal needs_hopper(const DeviceInfo& gpu) {
 }
 
 template <typename Element, typename T, typename Epilogue>
-Variant hopper_variant(double efficiency, int cluster, First first) {
+Variant hopper_variant(double efficiency, Cluster cluster, First first) {
   return {{reinterpret_cast<const void*>(hopper_kernel<Element, T, Epilogue>), T::kThreads,
-           sizeof(HopperShared<T, Epilogue>), cluster},
+           sizeof(HopperShared<T, Epilogue>), cluster.size()},
           {T::kA, T::kB, T::kBoxes * kBoxColumns, T::kStages, efficiency, cluster},
           kTensorUnit<Element>,
           first};
@@ -26,14 +26,14 @@ template <typename Element, template <typename, int> typename Epilogue>
 std::vector<Variant> wide_variants() {
   std::vector<Variant> all;
   const auto add = [&]<typename T>(T /*tile*/, double efficiency) {
-    for (int cluster = 1; cluster <= (T::kB >= 64 ? 2 : 1); ++cluster) {
+    for (const Cluster cluster : {Cluster{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}}) {
+      if (cluster.size() > 1 && (T::kB < 32 || T::kB % (8 * cluster.a) != 0)) continue;
       all.push_back(
           hopper_variant<Element, T, Epilogue<Element, T::kB>>(efficiency, cluster, First::w));
     }
   };
   add(HopperTile<128, 256, 1, 4>{}, 0.85);
   add(HopperTile<128, 224, 1, 4>{}, 0.84);
-  add(HopperTile<192, 192, 1, 3>{}, 0.84);
   add(HopperTile<128, 192, 1, 4>{}, 0.82);
   add(HopperTile<128, 160, 1, 5>{}, 0.8);
   add(HopperTile<128, 128, 1, 6>{}, 0.78);
@@ -49,11 +49,15 @@ std::vector<Variant> wide_variants() {
   return all;
 }
 
+inline Boxes boxes_of(const Matrix& matrix, int rows) {
+  const int columns = matrix.chunks * kPerChunk<__half>;
+  return {tensor_map(matrix.data, matrix.rows, columns, rows),
+          tensor_map(matrix.data, matrix.rows, columns, (matrix.rows - 1) % rows + 1), rows};
+}
+
 inline Feed feed_for(const Job& job, const Tiling& tiling) {
-  const int columns = job.a.chunks * kPerChunk<__half>;
-  return {tensor_map(job.a.data, job.a.rows, columns, tiling.a_rows),
-          tensor_map(job.b.data, job.b.rows, columns, tiling.b_rows / tiling.cluster),
-          tiling.cluster};
+  return {boxes_of(job.a, tiling.a_rows / tiling.cluster.b),
+          boxes_of(job.b, tiling.b_rows / tiling.cluster.a), tiling.cluster};
 }
 
 }  // namespace gemmscope::gpu

@@ -38,6 +38,7 @@ class StoreTile {
     }
 #pragma unroll
     for (int row = 0; row < kB; row += Stage::kBandRows) {
+      if (b_row + row >= job.output.m) break;
       const auto& band = staging_.write(sums, row, job.output);
       publish_to_copy_engine();
       drain();
