@@ -41,6 +41,7 @@ struct Result {
 
   std::vector<Sample> samples;    ///< Empty unless the status is ok.
   std::optional<double> call_us;  ///< Host time to enqueue one call without a graph.
+  std::optional<double> cast_us;  ///< Device time to convert X from FP32; not in the samples.
   std::optional<double> sm_mhz;
   std::vector<std::string> throttle_reasons;
 
@@ -54,6 +55,8 @@ struct Result {
   [[nodiscard]] double time_us() const;
 };
 
+inline constexpr double kDefaultBudget = 1e-2;
+
 /// What was measured, and where. Analysis and reports read nothing else.
 struct Run {
   DeviceInfo device;
@@ -61,6 +64,7 @@ struct Run {
   std::optional<Peaks> ceilings;  ///< As measured in this run.
   /// By result-file key: date, commit, data source, seed, fill, timing mode, environment.
   std::map<std::string, std::string> context;
+  double budget = kDefaultBudget;  ///< The greatest `rel_error` that a verdict accepts.
   std::vector<Result> results;
 };
 

@@ -25,6 +25,7 @@ std::vector<Counter> counters_of(const Result& row, std::optional<double> time_u
                                 {"kernel_error", row.kernel_error},
                                 {"sm_mhz", row.sm_mhz},
                                 {"call_us", row.call_us},
+                                {"cast_us", row.cast_us},
                                 {"flops", known(row.flops)},
                                 {"least_bytes", known(row.least_bytes)}};
   for (Counter& counter : counters) {

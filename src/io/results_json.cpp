@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "analysis/rows.hpp"
+#include "analysis/verdict.hpp"
 #include "core/statistics.hpp"
 #include "io/counters.hpp"
 #include "io/results.hpp"
@@ -53,6 +54,7 @@ Json context_json(const Run& run) {
   put_positive(json, "device_cache_bytes", device.cache_bytes);
   for (const auto& [key, version] : device.versions) put_text(json, key, version);
   for (const auto& [key, value] : run.context) json.emplace(key, value);
+  put(json, "budget", run.budget);
   json["peaks"] = peaks_json(run.peaks);
   if (run.ceilings) json["ceilings"] = peaks_json(*run.ceilings);
   return json;
@@ -155,6 +157,26 @@ Json untimed_entry(const Result& row, const Peaks& peaks) {
   return entry;
 }
 
+Json verdict_entry(std::span<const Result> group, const Run& run) {
+  const Verdict verdict = verdict_of(group, run.peaks, run.budget);
+  Json entry{{"case", group.front().case_name}, {"size", group.front().size}};
+  if (verdict.choice != nullptr) {
+    entry["choice"] = verdict.choice->name();
+    put(entry, "speedup", verdict.speedup);
+    put(entry, "rel_error", verdict.choice->rel_error);
+  }
+  if (verdict.roofline) {
+    entry["bound"] = name_of(verdict.roofline->bound);
+    put(entry, "intensity", verdict.roofline->intensity);
+    put(entry, "ridge", verdict.roofline->ridge);
+  }
+  put(entry, "type_gain", verdict.type_gain);
+  put(entry, "tensor_gain", verdict.tensor_gain);
+  entry["tie"] = verdict.tied_with != nullptr;
+  if (verdict.tied_with != nullptr) entry["tied_with"] = verdict.tied_with->name();
+  return entry;
+}
+
 /// One entry a line: a study has thousands, and a line is what grep and diff can use.
 std::string dump_by_lines(const Json& file) {
   // A path in the context need not be UTF-8.
@@ -179,8 +201,10 @@ std::string dump_by_lines(const Json& file) {
 std::string to_json(const Run& run) {
   Json benchmarks = Json::array();
   Json untimed = Json::array();
+  Json verdicts = Json::array();
   std::size_t family = 0;
   for (const std::vector<Result>& group : groups_of(run.results)) {
+    verdicts.push_back(verdict_entry(group, run));
     const Result* baseline = baseline_of(group);
     for (const Result& row : group) {
       if (is_timed(row)) {
@@ -194,7 +218,8 @@ std::string to_json(const Run& run) {
   }
   return dump_by_lines({{"context", context_json(run)},
                         {"benchmarks", std::move(benchmarks)},
-                        {"untimed", std::move(untimed)}});
+                        {"untimed", std::move(untimed)},
+                        {"verdicts", std::move(verdicts)}});
 }
 
 }  // namespace gemmscope

@@ -86,6 +86,20 @@ TEST(ResultJson, ASkippedRowIsListedApart) {
   EXPECT_THAT(file.at("benchmarks").dump(), Not(HasSubstr("/tf32/")));
 }
 
+TEST(ResultJson, HoldsAVerdictForEachGroup) {
+  auto run = one_of_each();
+  run.results.push_back(made_up_row("bf16", "simt", 250));
+  EXPECT_EQ(json::parse(to_json(run)).at("verdicts"), R"([{
+    "case": "layer1", "size": "1x8192x27648", "choice": "layer1/1x8192x27648/bf16/cublas",
+    "speedup": 2, "rel_error": 1e-3, "bound": "memory", "intensity": 10, "ridge": 100,
+    "type_gain": 1.6, "tensor_gain": 1.25, "tie": false}])"_json);
+  run.budget = 1e-9;
+  const json file = json::parse(to_json(run));
+  EXPECT_EQ(file.at("verdicts"),
+            R"([{"case": "layer1", "size": "1x8192x27648", "tie": false}])"_json);
+  EXPECT_EQ(file.at("context").at("budget"), 1e-9);
+}
+
 TEST(ResultJson, LeavesOutWhatIsUnknownOrNotFinite) {
   auto run = one_of_each();
   run.peaks = {};
@@ -139,15 +153,16 @@ TEST(ResultJson, GooglesComparePyReadsIt) {
 TEST(ResultCsv, HasALineForEachRow) {
   EXPECT_THAT(
       lines_of(to_csv(one_of_each())),
-      ElementsAre("name,status,time_us,m,n,k,tflops,gbps,compute_sol_pct,memory_sol_pct,mse,"
-                  "rel_error,kernel_error,sm_mhz,call_us,flops,least_bytes,speedup,spread,unit,"
-                  "label,throttle_reasons,reason",
-                  StartsWith("layer1/1x8192x27648/fp32/simt,ok,400,"),
-                  "layer1/1x8192x27648/bf16/cublas,ok,200,1,8192,27648,5,500,5,50,2.5e-07,"
-                  "0.001,1e-06,,,1000000000,100000000,2,0.01,tensor-bf16,128x128,,",
-                  StartsWith("layer1/1x8192x27648/fp16/cublas,wrong,,1,8192,27648,,,,,"),
-                  "layer1/1x8192x27648/tf32/cublas,skipped,,1,8192,27648,,,,,2.5e-07,"
-                  "0.001,1e-06,,,1000000000,100000000,,,,128x128,,needs sm_80"));
+      ElementsAre(
+          "name,status,time_us,m,n,k,tflops,gbps,compute_sol_pct,memory_sol_pct,mse,"
+          "rel_error,kernel_error,sm_mhz,call_us,cast_us,flops,least_bytes,speedup,spread,unit,"
+          "label,throttle_reasons,reason",
+          StartsWith("layer1/1x8192x27648/fp32/simt,ok,400,"),
+          "layer1/1x8192x27648/bf16/cublas,ok,200,1,8192,27648,5,500,5,50,2.5e-07,"
+          "0.001,1e-06,,,,1000000000,100000000,2,0.01,tensor-bf16,128x128,,",
+          StartsWith("layer1/1x8192x27648/fp16/cublas,wrong,,1,8192,27648,,,,,"),
+          "layer1/1x8192x27648/tf32/cublas,skipped,,1,8192,27648,,,,,2.5e-07,"
+          "0.001,1e-06,,,,1000000000,100000000,,,,128x128,,needs sm_80"));
 }
 
 TEST(ResultCsv, TextStaysText) {

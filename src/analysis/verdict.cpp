@@ -1,0 +1,97 @@
+#include "analysis/verdict.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "analysis/rows.hpp"
+
+namespace gemmscope {
+namespace {
+
+/// Samples of one run agree better than two runs do, so a small spread proves no smaller gap.
+constexpr double kLeastNoise = 0.02;
+/// A half-empty wave of tiles explains a step up to about this size.
+constexpr double kCliff = 1.5;
+
+double total_us(const Result& row) { return row.time_us() + row.cast_us.value_or(0); }
+
+bool within_noise(const Result& fast, const Result& slow) {
+  const auto noise_us = [](const Result& row) { return spread(row).value_or(0) * row.time_us(); };
+  return total_us(slow) - total_us(fast) <=
+         std::max(noise_us(fast) + noise_us(slow), kLeastNoise * total_us(fast));
+}
+
+/// `ranked` holds the rows within the budget, fastest first.
+const Result* tie_of(const std::vector<const Result*>& ranked, const Result* baseline) {
+  const Result& choice = *ranked.front();
+  const Result* tie = nullptr;
+  for (const Result* row : ranked) {
+    // Two kernels of one kind, such as cuBLAS's two interfaces, are the same advice.
+    if (row->precision == choice.precision && row->unit == choice.unit) continue;
+    if ((tie == nullptr || row == baseline) && within_noise(choice, *row)) tie = row;
+  }
+  return tie;
+}
+
+void split_gain(Verdict& verdict, std::span<const Result> group, const Result& baseline) {
+  const Result& choice = *verdict.choice;
+  // The control only explains the gain, so it need not meet the budget.
+  const Result* control = fastest(group, [&](const Result& row) {
+    return row.kernel == "simt" && row.precision == choice.precision;
+  });
+  if (control == nullptr || choice.precision == baseline.precision) return;
+  if (control != &choice && !is_tensor(choice.unit)) return;
+  verdict.type_gain = total_us(baseline) / total_us(*control);
+  verdict.tensor_gain = total_us(*control) / total_us(choice);
+}
+
+}  // namespace
+
+Verdict verdict_of(std::span<const Result> group, const Peaks& peaks, double budget) {
+  Verdict verdict;
+  std::vector<const Result*> ranked;
+  for (const Result& row : group) {
+    if (!is_timed(row) || !row.rel_error) continue;
+    if (*row.rel_error <= budget) ranked.push_back(&row);
+    if (verdict.most_accurate == nullptr || row.rel_error < verdict.most_accurate->rel_error) {
+      verdict.most_accurate = &row;
+    }
+  }
+  if (ranked.empty()) return verdict;
+  std::ranges::stable_sort(ranked, {}, [](const Result* row) { return total_us(*row); });
+
+  const Result* baseline = baseline_of(group);
+  verdict.choice = ranked.front();
+  verdict.tied_with = tie_of(ranked, baseline);
+  verdict.roofline = roofline_of(*verdict.choice, peaks);
+  if (baseline != nullptr) {
+    verdict.speedup = total_us(*baseline) / total_us(*verdict.choice);
+    split_gain(verdict, group, *baseline);
+  }
+  return verdict;
+}
+
+std::vector<Cliff> cliffs_of(std::span<const Result> rows) {
+  using Key = std::tuple<std::string, std::int64_t, std::int64_t, std::string, std::string>;
+  std::map<Key, std::map<std::int64_t, const Result*>> sweeps;
+  for (const Result& row : rows) {
+    if (!is_timed(row)) continue;
+    sweeps[{row.case_name, row.n, row.k, row.precision, row.kernel}][row.m] = &row;
+  }
+  std::vector<Cliff> cliffs;
+  for (const auto& [key, sweep] : sweeps) {
+    const Result* smaller = nullptr;
+    for (const auto& [batch, larger] : sweep) {
+      if (smaller != nullptr) {
+        const double work = static_cast<double>(batch) / static_cast<double>(smaller->m);
+        const double time = larger->time_us() / smaller->time_us();
+        if (time > kCliff * work || time * kCliff < 1) cliffs.push_back({smaller, larger});
+      }
+      smaller = larger;
+    }
+  }
+  return cliffs;
+}
+
+}  // namespace gemmscope

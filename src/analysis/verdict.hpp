@@ -1,0 +1,39 @@
+#pragma once
+
+// Which row to use, and why. The pointers point into the rows that were given.
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "analysis/roofline.hpp"
+#include "core/result.hpp"
+
+namespace gemmscope {
+
+/// Every time behind these figures includes the row's cast.
+struct Verdict {
+  const Result* choice = nullptr;  ///< The fastest timed row within the budget, if there is one.
+  /// A row of another precision or unit that does as well, within noise: the baseline if it does.
+  const Result* tied_with = nullptr;
+  const Result* most_accurate = nullptr;  ///< Of all timed rows, within the budget or not.
+  std::optional<double> speedup;          ///< Over the baseline.
+  std::optional<Roofline> roofline;
+  /// The factors of `speedup`, if the `simt` row of the chosen precision is there to split it.
+  std::optional<double> type_gain;
+  std::optional<double> tensor_gain;
+};
+
+/// For the rows of one case and size. A row with no `rel_error` meets no budget.
+Verdict verdict_of(std::span<const Result> group, const Peaks& peaks, double budget);
+
+/// One kernel at neighbouring batches, where the change in time is out of all proportion: it grows
+/// much faster than the batch, or it falls.
+struct Cliff {
+  const Result* smaller = nullptr;
+  const Result* larger = nullptr;
+};
+
+std::vector<Cliff> cliffs_of(std::span<const Result> rows);
+
+}  // namespace gemmscope

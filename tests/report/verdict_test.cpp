@@ -1,0 +1,49 @@
+#include "report/verdict.hpp"
+
+#include <gmock/gmock.h>
+
+#include "made_up.hpp"
+
+namespace gemmscope {
+namespace {
+
+using test::made_up_row;
+using test::made_up_run;
+using testing::HasSubstr;
+
+std::string verdicts(const Run& run) { return test::squeezed(format_verdicts(run, {})); }
+
+TEST(ReportVerdict, SaysWhatToUseAndWhy) {
+  auto run = made_up_run({made_up_row("fp32", "cublas", 1000), made_up_row("bf16", "simt", 500),
+                          made_up_row("bf16", "cublas", 100), made_up_row("fp16", "cublas", 126)});
+  run.results[2].cast_us = 25;
+  EXPECT_EQ(verdicts(run),
+            "Verdict, within a relative error of 0.01 Layer 1 batch 1: use bf16 cublas (a tie with "
+            "fp16 cublas): 8.00x as fast as FP32 with its cast, relative error 1.0e-03. Bound by "
+            "memory (10 FLOP/byte; ridge 100). The type gives 2.00x, Tensor Cores 4.00x.");
+}
+
+TEST(ReportVerdict, SaysWhenTensorCoresDoNotPay) {
+  auto run = made_up_run({made_up_row("fp32", "simt", 200), made_up_row("bf16", "cublas", 300)});
+  EXPECT_THAT(verdicts(run), HasSubstr("use fp32 simt: the fastest choice is on CUDA cores"));
+  run.results.push_back(made_up_row("bf16", "simt", 100));
+  EXPECT_THAT(verdicts(run), HasSubstr("The type gives all of the gain."));
+}
+
+TEST(ReportVerdict, SaysWhenThereIsNoChoice) {
+  auto run = made_up_run({made_up_row("fp32", "simt", 200)});
+  run.budget = 1e-9;
+  EXPECT_THAT(verdicts(run),
+              HasSubstr("nothing meets the budget. The least error is 1.0e-06, from fp32 simt."));
+  run.results[0].status = Status::wrong;
+  EXPECT_THAT(verdicts(run), HasSubstr("no row was verified"));
+}
+
+TEST(ReportVerdict, PointsOutACliff) {
+  EXPECT_THAT(verdicts(made_up_run(
+                  {made_up_row("fp16", "cublas", 10, 1), made_up_row("fp16", "cublas", 230, 2)})),
+              HasSubstr("Cliff: Layer 1, fp16 cublas is 23.0x as slow at batch 2 as at batch 1."));
+}
+
+}  // namespace
+}  // namespace gemmscope
