@@ -1,8 +1,7 @@
 #pragma once
 
-// Adds up the parts of a shared tile in the same launch. Each worker leaves its sums in L2, and
-// the last to arrive adds them in the order of K, so a result never depends on who was last.
-// Nobody waits for anybody, so the workers need not all be running at once.
+// Adds up the parts of a shared tile in the same launch, always in the order of K, so that a result
+// never depends on who finished first.
 
 #include "kernels/common/job.hpp"
 #include "kernels/common/output.cuh"
@@ -18,60 +17,110 @@ struct Team {
   int count = 1;
 };
 
-/// Returns whether this team now holds the tile's complete sums, and so must store them.
+/// A thread's sums, moved in the widest vectors that divide them. Those of a team interleave.
 template <int kThreads, int kCount>
-__device__ bool combine(float (&sums)[kCount], const Share& share, const Partials& partials,
-                        const Team& team) {
-  if (share.parts == 1) return true;
-  constexpr int kWidth = kCount % 4 == 0 ? 4 : 1;
-  using Vector = std::conditional_t<kWidth == 4, float4, float>;
-  constexpr int kVectors = kCount / kWidth;
-  const auto slot = [&](int part) {
-    const int number = (share.first_slot + part) * team.count + team.index;
-    return reinterpret_cast<Vector*>(partials.sums) + number * kVectors * kThreads + team.thread;
+struct Slot {
+  static constexpr int kWidth = kCount % 4 == 0 ? 4 : 1;
+  static constexpr int kVectors = kCount / kWidth;
+  struct alignas(kWidth * sizeof(float)) Vector {
+    float values[kWidth];
   };
 
-  Vector* mine = slot(share.part);
-#pragma unroll
-  for (int i = 0; i < kVectors; ++i) {
-    Vector vector;
-    memcpy(&vector, sums + i * kWidth, sizeof vector);
-    __stcg(mine + i * kThreads, vector);
-  }
-  meet<kThreads>(team.barrier);
-  const unsigned others = share.parts - 1;
-  unsigned* counter = partials.counters + share.counter * kMostTeams + team.index;
-  const bool last = team.thread == 0 && count_arrival(counter, others) == others;
-  if (!meet_and_vote<kThreads>(team.barrier, last)) return false;
-
-  // Addition commutes, so either of the first two parts can start from its own registers.
-  const int held = share.part < 2 ? share.part : -1;
-  if (held < 0) {
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) sums[i] = -0.0F;
-  }
-  // A small tile fetches several parts at once, or each would cost a trip to L2.
-  constexpr int kAtOnce = std::clamp(64 / kCount, 1, 16);
-  for (int first = 0; first < share.parts; first += kAtOnce) {
-    if (kAtOnce == 1 && first == held) continue;
+  __device__ void write(const float (&sums)[kCount], int thread) {
 #pragma unroll
     for (int i = 0; i < kVectors; ++i) {
-      Vector vectors[kAtOnce];
+      Vector vector;
 #pragma unroll
-      for (int p = 0; p < kAtOnce; ++p) {
-        vectors[p] = __ldcg(slot(min(first + p, share.parts - 1)) + i * kThreads);
-      }
+      for (int j = 0; j < kWidth; ++j) vector.values[j] = sums[i * kWidth + j];
+      vectors[i][thread] = vector;
+    }
+  }
+
+  /// Adds the slots `slot_of(part)` from `first` up to `last`. Up to 64 numbers load at once, or
+  /// each would cost a trip of its own.
+  template <typename SlotOf>
+  __device__ static void add(float (&sums)[kCount], int thread, int first, int last,
+                             const SlotOf& slot_of) {
+    constexpr int kParts = std::clamp(64 / kCount, 1, 8);
+    constexpr int kBatch = std::min(kVectors, 16);
+#pragma unroll 1
+    for (int part = first; part < last; part += kParts) {
 #pragma unroll
-      for (int p = 0; p < kAtOnce; ++p) {
-        const bool wanted = kAtOnce == 1 || (first + p < share.parts && first + p != held);
-        float values[kWidth];
-        memcpy(values, &vectors[p], sizeof values);
+      for (int start = 0; start < kVectors; start += kBatch) {
+        Vector loaded[kParts][kBatch] = {};
+        const int count = min(kBatch, kVectors - start);
 #pragma unroll
-        for (int j = 0; j < kWidth; ++j) sums[i * kWidth + j] += wanted ? values[j] : -0.0F;
+        for (int i = 0; i < kParts * kBatch; ++i) {
+          if (i % kBatch < count && (kParts == 1 || part + i / kBatch < last)) {
+            loaded[i / kBatch][i % kBatch] =
+                slot_of(part + i / kBatch)->vectors[start + i % kBatch][thread];
+          }
+        }
+        __syncwarp();  // Keeps the compiler from pairing each load with its addition.
+#pragma unroll
+        for (int i = 0; i < kParts * kBatch * kWidth; ++i) {
+          const int at = i % (kBatch * kWidth);
+          if (at / kWidth >= count) continue;
+          sums[start * kWidth + at] += loaded[i / (kBatch * kWidth)][at / kWidth].values[at % kWidth];
+        }
       }
     }
   }
+
+  Vector vectors[kVectors][kThreads];
+};
+
+/// Each worker leaves its sums in L2, and the last to arrive adds them up. Nobody waits for
+/// anybody, so the workers need not all be running at once.
+template <int kThreads, int kCount>
+__device__ bool combine_in_cache(float (&sums)[kCount], const Share& share,
+                                 const Partials& partials, const Team& team) {
+  using Sums = Slot<kThreads, kCount>;
+  const auto slot_of = [&](int part) {
+    return reinterpret_cast<Sums*>(partials.sums) + (share.first_slot + part) * team.count +
+           team.index;
+  };
+  slot_of(share.part)->write(sums, team.thread);
+  meet(team.barrier, kThreads);
+  const unsigned others = share.parts - 1;
+  unsigned* counter = partials.counters + share.counter * kMostTeams + team.index;
+  const bool last = team.thread == 0 && count_arrival(counter, others) == others;
+  if (!meet_and_vote(team.barrier, kThreads, last)) return false;
+
+  // Addition commutes, so either of the first two parts can start from its own registers.
+  const bool held = share.part < 2;
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) sums[i] = held ? sums[i] : 0;
+  Sums::add(sums, team.thread, held ? 1 : 0, share.parts,
+            [&](int part) { return slot_of(held && part == 1 ? 1 - share.part : part); });
   return true;
+}
+
+/// The first worker of a cluster reads the others' sums from their shared memory, which saves two
+/// trips to L2. The sums overlay the stages, since a clustered worker has only one piece.
+template <int kThreads, int kCount>
+__device__ bool combine_in_cluster(float (&sums)[kCount], const Share& share, const Team& team) {
+  using Sums = Slot<kThreads, kCount>;
+  constexpr int kBlockBarrier = 15;
+  Sums* mine = &shared_memory<Sums>() + team.index;
+  meet(kBlockBarrier, team.count * kThreads);
+  if (share.part > 0) mine->write(sums, team.thread);
+  meet_cluster();
+  if (share.part == 0) {
+    Sums::add(sums, team.thread, 1, share.parts, [&](int part) { return in_block(mine, part); });
+  }
+  pin(sums);
+  meet_cluster();  // A block's shared memory ends with the block.
+  return share.part == 0;
+}
+
+/// Returns whether this team now holds the tile's complete sums, and so must store them.
+template <int kThreads, int kCount>
+__device__ bool combine(float (&sums)[kCount], const Share& share, const Job& job,
+                        const Team& team) {
+  if (share.parts == 1) return true;
+  if (job.schedule.clustered > 1) return combine_in_cluster<kThreads>(sums, share, team);
+  return combine_in_cache<kThreads>(sums, share, job.partials, team);
 }
 
 /// Ends a piece whose warps each summed a part of K and left a layer of sums in shared memory.
@@ -87,7 +136,7 @@ __device__ void finish_layers(const float (&layers)[kLayers][kB][kA], const Job&
     for (int layer = 0; layer < kLayers; ++layer) sums[i] += layers[layer][at / kA][at % kA];
   }
   const Share share = job.schedule.share(block_index(), tile);
-  if (!combine<kThreads>(sums, share, job.partials, {thread_index()})) return;
+  if (!combine<kThreads>(sums, share, job, {thread_index()})) return;
   const Place place = job.schedule.place(tile);
 #pragma unroll
   for (int i = 0; i < kCount; ++i) {

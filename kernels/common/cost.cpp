@@ -70,15 +70,17 @@ double clocks_for(const Extent& extent, const Tiling& tiling, const Schedule& sc
   double ends = pieces * (kLoadLatency + tile_area * extent.output_bytes / kStoreBytes);
   if (schedule.span > 0) {
     const double parts = ceil_div(schedule.steps, schedule.span) + (staggered ? 1 : 0);
-    ends += kMeetLatency + parts * (40 + tile_area * sizeof(float) / kStoreBytes);
+    ends += (schedule.clustered > 1 ? 600 : kMeetLatency) + parts * (40 + tile_area * sizeof(float) / kStoreBytes);
   }
   return soft_max({steps * step, cache, dram}) + ends;
 }
 
 }  // namespace
 
-std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, int workers,
+std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, const Room& room,
                             const Machine& machine) {
+  const int workers = room.at(tiling.cluster.size());
+  if (workers == 0) return {};
   const int a_rows = tiling.a_rows * tiling.cluster.a;
   const int b_rows = tiling.b_rows * tiling.cluster.b;
   const auto tiles_a = ceil_div<std::int64_t>(extent.a_rows, a_rows);
@@ -111,6 +113,12 @@ std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, int work
     schedule.pitch = pitch;
     schedule.workers = tiles > workers ? workers : ceil_div(rest * pitch, span);
     offer(schedule);
+    const auto parts = static_cast<std::size_t>(pitch / span);
+    if (tiling.joins_clusters && pitch % span == 0 && parts < room.size() &&
+        tiles <= std::min(room.at(parts), rest)) {
+      schedule.clustered = pitch / span;
+      offer(schedule);
+    }
   };
   if (rest > 0 && std::int64_t{steps} * workers <= kLargestIndex) {
     int last_span = steps;
@@ -129,7 +137,7 @@ std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, int work
 std::string suffix_of(const Schedule& schedule) {
   if (schedule.span == 0) return "";
   if (schedule.pitch % schedule.span != 0) return " stream-K";
-  return " split " + std::to_string(schedule.pitch / schedule.span);
+  return (schedule.clustered > 1 ? " cluster " : " split ") + std::to_string(schedule.pitch / schedule.span);
 }
 
 }  // namespace gemmscope::gpu

@@ -2,6 +2,7 @@
 
 // The cost model that picks a tile and a schedule for a shape. It knows no shape by name.
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -35,16 +36,19 @@ struct Tiling {
   int stages = 2;         ///< The steps that shared memory holds.
   double efficiency = 1;  ///< The share of the unit's peak that its main loop reaches.
   Cluster cluster;
+  bool joins_clusters = false;  ///< Whether the parts of a tile can meet in shared memory.
 };
+
+/// How many clusters of each size the GPU holds at once: 0 where there are none.
+using Room = std::array<int, 9>;
 
 struct Plan {
   Schedule schedule;
   double clocks = 0;  ///< The time that the model expects.
 };
 
-/// Every sensible schedule on at most `workers` clusters, the best first. Empty if the problem has
-/// too many such tiles to number.
-std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, int workers,
+/// Every sensible schedule, the best first. Empty if there are too many such tiles to number.
+std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, const Room& room,
                             const Machine& machine);
 
 /// "", " split 4" or " stream-K".

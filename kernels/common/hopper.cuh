@@ -62,8 +62,21 @@ __device__ inline void publish_barriers() {
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }
 
-__device__ inline void meet_cluster() {
-  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+__device__ inline int rank_in_cluster() {
+  int rank = 0;
+  asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+  return rank;
+}
+
+/// A warpgroup gives registers back to the block's pool, or takes more from it.
+template <int kRegisters>
+__device__ void shrink_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kRegisters));
+}
+
+template <int kRegisters>
+__device__ void grow_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
 }
 
 /// Whether this is the one lane of a full warp that is chosen to issue copies.
@@ -78,36 +91,25 @@ __device__ inline void prefetch(const CUtensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map));
 }
 
-/// What L2 does with loaded data: a stream that is read once should not push out the rest.
-__device__ inline std::uint64_t cache_policy(bool read_once) {
-  std::uint64_t policy = 0;
-  if (read_once) {
-    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-  } else {
-    asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(policy));
-  }
-  return policy;
-}
-
 /// Starts to load the map's box at (`row`, `column`). What lies outside the matrix arrives as
-/// zeros, and counts towards the barrier's bytes.
+/// zeros, and counts towards the barrier's bytes. Every L2 cache hint measured slower than none.
 __device__ inline void load_box(void* to, const CUtensorMap& map, int row, int column,
-                                Barrier& barrier, std::uint64_t policy) {
+                                Barrier& barrier) {
   asm volatile(
-      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
-      " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(to)),
-      "l"(&map), "r"(column), "r"(row), "r"(barrier.address()), "l"(policy)
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%2, %3}], [%4];" ::"r"(shared_address(to)),
+      "l"(&map), "r"(column), "r"(row), "r"(barrier.address())
       : "memory");
 }
 
 /// The same, to the same place and barrier in each block whose rank is a bit of `ranks`.
 __device__ inline void multicast_box(void* to, const CUtensorMap& map, int row, int column,
-                                     Barrier& barrier, std::uint64_t policy, int ranks) {
+                                     Barrier& barrier, int ranks) {
   asm volatile(
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      ".multicast::cluster.L2::cache_hint [%0], [%1, {%2, %3}], [%4], %5, %6;" ::"r"(shared_address(to)),
+      ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(to)),
       "l"(&map), "r"(column), "r"(row), "r"(barrier.address()),
-      "h"(static_cast<std::uint16_t>(ranks)), "l"(policy)
+      "h"(static_cast<std::uint16_t>(ranks))
       : "memory");
 }
 
@@ -159,14 +161,6 @@ __device__ inline void commit_wgmmas() {
 template <int kPending>
 __device__ void await_wgmmas() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
-}
-
-/// The compiler cannot see that wgmma works on its sums later. This stops it from moving their
-/// other uses across this point.
-template <int kCount>
-__device__ void pin(float (&sums)[kCount]) {
-#pragma unroll
-  for (int i = 0; i < kCount; ++i) asm volatile("" : "+f"(sums[i])::"memory");
 }
 
 }  // namespace gemmscope::gpu

@@ -46,7 +46,7 @@ struct Partials {
 };
 
 /// The most groups of threads in one worker that add up their sums apart from each other.
-inline constexpr int kMostTeams = 8;
+inline constexpr int kMostTeams = 12;
 
 struct Job {
   Matrix a;

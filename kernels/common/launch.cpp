@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "core/peaks.hpp"
 #include "cuda/runtime.hpp"
@@ -44,26 +45,35 @@ class LaunchShape {
 
  private:
   cudaLaunchConfig_t config_{};
-  std::array<cudaLaunchAttribute, 2> attributes_{};
+  std::array<cudaLaunchAttribute, 3> attributes_{};
 };
 
-/// How many blocks, or clusters, the GPU holds at once.
-int resident(const Entry& entry, const DeviceInfo& gpu) {
-  if (entry.shared_bytes > gpu.shared_bytes_per_block) return 0;
+/// Code that was compiled for an older card has no clusters, and does not wait for the grid before.
+bool compiled_for_hopper(const Entry& entry) {
+  cudaFuncAttributes compiled{};
+  check(cudaFuncGetAttributes(&compiled, entry.function), "cudaFuncGetAttributes");
+  return compiled.ptxVersion >= 90;
+}
+
+Room room_for(const Variant& variant, const DeviceInfo& gpu) {
+  Entry entry = variant.entry;
+  Room room{};
+  if (entry.shared_bytes > gpu.shared_bytes_per_block) return room;
   check(cudaFuncSetAttribute(entry.function, cudaFuncAttributeMaxDynamicSharedMemorySize,
                              static_cast<int>(entry.shared_bytes)),
         "cudaFuncSetAttribute");
-  int count = 0;
-  if (entry.cluster > 1) {
-    const LaunchShape shape(entry, entry.cluster, nullptr);
-    check(cudaOccupancyMaxActiveClusters(&count, entry.function, shape.get()),
-          "cudaOccupancyMaxActiveClusters");
-    return count;
-  }
-  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&count, entry.function, entry.threads,
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&room[1], entry.function, entry.threads,
                                                       entry.shared_bytes),
         "cudaOccupancyMaxActiveBlocksPerMultiprocessor");
-  return count * gpu.cores;
+  room[1] *= gpu.cores;
+  if (!compiled_for_hopper(entry)) return room;
+  for (entry.cluster = 2; std::cmp_less(entry.cluster, room.size()); ++entry.cluster) {
+    if (!variant.tiling.joins_clusters && entry.cluster != variant.tiling.cluster.size()) continue;
+    const LaunchShape shape(entry, entry.cluster, nullptr);
+    check(cudaOccupancyMaxActiveClusters(&room.at(entry.cluster), entry.function, shape.get()),
+          "cudaOccupancyMaxActiveClusters");
+  }
+  return room;
 }
 
 Machine machine_of(const DeviceInfo& gpu, Unit unit) {
@@ -91,10 +101,8 @@ std::string label_of(const Tiling& tiling, bool w_first, const Schedule& schedul
 
 void enqueue_packed(const Entry& entry, int blocks, Stream stream, std::span<void*> parameters) {
   LaunchShape shape(entry, blocks, stream);
-  // Code that was compiled for an older card does not wait, so it must not start early.
-  cudaFuncAttributes compiled{};
-  check(cudaFuncGetAttributes(&compiled, entry.function), "cudaFuncGetAttributes");
-  if (compiled.ptxVersion >= 90 && lab("LAB_PDL", 1) > 0) {
+  if (lab("LAB_POLICY", 0)) shape.add(cudaLaunchAttributeClusterSchedulingPolicyPreference).clusterSchedulingPolicyPreference = cudaClusterSchedulingPolicy(lab("LAB_POLICY", 0));
+  if (compiled_for_hopper(entry) && lab("LAB_PDL", 1) > 0) {
     shape.add(cudaLaunchAttributeProgrammaticStreamSerialization)
         .programmaticStreamSerializationAllowed = 1;
   }
@@ -105,8 +113,7 @@ std::vector<Choice> choices_for(const Problem& problem, const DeviceInfo& gpu,
                                 std::span<const Variant> variants) {
   std::vector<Choice> choices;
   for (const Variant& variant : variants) {
-    const int workers = resident(variant.entry, gpu);
-    if (workers == 0) continue;
+    const Room room = room_for(variant, gpu);
     const bool w_first =
         variant.first == First::w || (variant.first == First::taller && problem.n > problem.m);
     const Extent extent{.a_rows = w_first ? problem.n : problem.m,
@@ -119,7 +126,7 @@ std::vector<Choice> choices_for(const Problem& problem, const DeviceInfo& gpu,
         extent.b_rows <= tiling.b_rows * (tiling.cluster.b - 1)) {
       continue;
     }
-    const auto plans = plans_for(extent, variant.tiling, workers, machine_of(gpu, variant.unit));
+    const auto plans = plans_for(extent, variant.tiling, room, machine_of(gpu, variant.unit));
     int kept = 0;
     for (const Plan& plan : plans) {
       if (++kept > lab("LAB_PLANS", 2) && plan.schedule.span > 0) continue;
@@ -129,7 +136,7 @@ std::vector<Choice> choices_for(const Problem& problem, const DeviceInfo& gpu,
       if (lab("LAB_GROUP", 0)) choices.back().plan.schedule.group = std::min(lab("LAB_GROUP", 0), plan.schedule.tiles_a);
       if (lab("LAB_MODEL", 0)) {
         const auto& s = plan.schedule;
-        choices.back().label += fmt::format("|{} {} {} {} {} {} {} {} {} {} {} {:.0f}", +w_first, variant.tiling.efficiency, workers, s.tiles_a, s.tiles_b, s.steps, s.group, s.workers, s.whole_tiles, s.span, s.pitch, plan.clocks);
+        choices.back().label += fmt::format("|{} {} {} {} {} {} {} {} {} {} {} {:.0f}", +w_first, variant.tiling.efficiency, room[tiling.cluster.size()], s.tiles_a, s.tiles_b, s.steps, s.group, s.workers, s.whole_tiles, s.span, s.pitch, plan.clocks);
       }
     }
   }
@@ -173,7 +180,7 @@ Job Prepared::job(const Operands& operands, Stream stream) const {
           .schedule = choice_.plan.schedule,
           .partials = {reinterpret_cast<float*>(sums_.get()),
                        reinterpret_cast<unsigned*>(counters_.get())},
-          .early = lab("LAB_EARLY", 0)};
+          .early = lab("LAB_EARLY", 1)};
 }
 
 std::vector<Config> configs_for(const Problem& problem, Device& device,

@@ -68,8 +68,11 @@ class Prepared {
   /// Enqueues the variant with these as its parameters.
   template <typename... Parameters>
   void run(Stream stream, const Parameters&... parameters) const {
-    const Entry& entry = choice_.variant.entry;
-    enqueue(entry, choice_.plan.schedule.workers * entry.cluster, stream, parameters...);
+    const Schedule& schedule = choice_.plan.schedule;
+    const int per_worker = choice_.variant.tiling.cluster.size();
+    Entry entry = choice_.variant.entry;
+    entry.cluster = per_worker * schedule.clustered;
+    enqueue(entry, schedule.workers * per_worker, stream, parameters...);
   }
 
   [[nodiscard]] const Choice& choice() const { return choice_; }

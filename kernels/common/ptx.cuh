@@ -79,22 +79,47 @@ __device__ void await_copies() {
 #endif
 }
 
-/// A barrier for `kThreads` threads of a block. Number 0 is that of __syncthreads.
-template <int kThreads>
-__device__ void meet(int barrier) {
-  asm volatile("bar.sync %0, %1;" ::"r"(barrier), "n"(kThreads) : "memory");
+/// A barrier for some warps of a block. Number 0 is that of __syncthreads.
+__device__ inline void meet(int barrier, int threads) {
+  asm volatile("bar.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
 }
 
 /// The same, and tells each thread whether any of them voted yes.
-template <int kThreads>
-__device__ bool meet_and_vote(int barrier, bool yes) {
+__device__ inline bool meet_and_vote(int barrier, int threads, bool yes) {
   unsigned any = 0;
   asm volatile(
       "{ .reg .pred p; setp.ne.u32 p, %3, 0; bar.red.or.pred p, %1, %2, p; selp.u32 %0, 1, 0, p; }"
       : "=r"(any)
-      : "r"(barrier), "n"(kThreads), "r"(static_cast<unsigned>(yes))
+      : "r"(barrier), "r"(threads), "r"(static_cast<unsigned>(yes))
       : "memory");
-  return any != 0;
+  // A warp's own vote shows the compiler that its lanes stay together.
+  return __any_sync(~0U, static_cast<int>(any)) != 0;
+}
+
+/// A barrier for every thread of a cluster that has not exited, from 9.0 on. It orders shared memory
+/// only, which spares it a trip to L2.
+__device__ inline void meet_cluster() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile(
+      "fence.release.sync_restrict::shared::cta.cluster;"
+      " barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+#endif
+}
+
+/// The same place in the shared memory of the cluster's block `rank`.
+template <typename Value>
+__device__ const Value* in_block(const Value* mine, [[maybe_unused]] int rank) {
+#if __CUDA_ARCH__ >= 900
+  asm("mapa.u64 %0, %0, %1;" : "+l"(mine) : "r"(rank));
+#endif
+  return mine;
+}
+
+/// Keeps the compiler from moving work on these registers across this point.
+template <int kCount>
+__device__ void pin(float (&sums)[kCount]) {
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) asm volatile("" : "+f"(sums[i])::"memory");
 }
 
 /// Counts up, and back to 0 after `last`. Returns the old count. Whoever counts later sees all

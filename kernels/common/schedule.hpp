@@ -55,9 +55,11 @@ struct Schedule {
   int whole_tiles = 1;
   int span = 0;   ///< The steps of shared tiles that each worker takes.
   int pitch = 1;  ///< From one shared tile to the next: `steps`, or the next multiple of `span`.
+  /// If more than 1, every tile has that many parts, and its workers are launched as one cluster.
+  int clustered = 1;
 
   [[nodiscard]] constexpr int shared_tiles() const { return tiles_a * tiles_b - whole_tiles; }
-  [[nodiscard]] constexpr int slots() const { return span == 0 ? 0 : workers + shared_tiles(); }
+  [[nodiscard]] constexpr int slots() const { return span == 0 || clustered > 1 ? 0 : workers + shared_tiles(); }
 
   /// A worker's pieces, from `index` 0 until one is empty.
   [[nodiscard]] constexpr Piece piece(int worker, int index) const {

@@ -99,7 +99,7 @@ Variant variant() {
   constexpr double kEfficiency = kFmas / (kFmas + 16 * (T::kWarpA + T::kB));
   return {{reinterpret_cast<const void*>(skinny_kernel<Element, T>), T::kThreads,
            sizeof(Shared<T>)},
-          {T::kA, T::kB, T::kChunks * kPerChunk<Element>, T::kStages, kEfficiency},
+          {T::kA, T::kB, T::kChunks * kPerChunk<Element>, T::kStages, kEfficiency, {}, true},
           Unit::fp32,
           First::taller};
 }

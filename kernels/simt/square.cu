@@ -180,7 +180,10 @@ __global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm) square_kernel(co
     float sums[T::kLaneA * T::kLaneB];
     running.total(sums, shared.sums);
     const Share share = job.schedule.share(block_index(), piece.tile);
-    if (!combine<T::kThreads>(sums, share, job.partials, {thread_index()})) continue;
+    if (share.parts > 1 &&
+        !combine_in_cache<T::kThreads>(sums, share, job.partials, {thread_index()})) {
+      continue;
+    }
     const Place place = job.schedule.place(piece.tile);
 #pragma unroll
     for (int j = 0; j < T::kLaneB; j += 4) {

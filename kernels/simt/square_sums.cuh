@@ -97,7 +97,7 @@ class SquareSums<__half, kRows, kColumns, kThreads, kMode> {
  private:
   __device__ float take(int i) {
     const float sum = __low2float(pairs_[i]) + __high2float(pairs_[i]);
-    pairs_[i] = {};
+    pairs_[i] = __half2{};
     return sum;
   }
 

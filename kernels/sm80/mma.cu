@@ -99,7 +99,7 @@ __device__ void finish(float (&sums)[kCount], const Job& job, int tile, const Co
     finish_layers<Element, T::kThreads>(layers, job, tile);
   } else {
     const Share share = job.schedule.share(block_index(), tile);
-    if (!combine<T::kThreads>(sums, share, job.partials, {thread_index()})) return;
+    if (!combine<T::kThreads>(sums, share, job, {thread_index()})) return;
     const Place place = job.schedule.place(tile);
 #pragma unroll
     for (int first = 0; first < kPerBand; first += 4) {
@@ -149,7 +149,7 @@ template <typename Element, typename Block, typename PerWarp, int kStages>
 Variant variant(double efficiency) {
   using T = Tile<Block, PerWarp, kStages>;
   return {{reinterpret_cast<const void*>(mma_kernel<Element, T>), T::kThreads, sizeof(Shared<T>)},
-          {T::kA, T::kB, Block::kK, kStages, efficiency},
+          {T::kA, T::kB, Block::kK, kStages, efficiency, {}, true},
           kTensorUnit<Element>,
           T::kLayers > 1 ? First::taller : First::x};
 }

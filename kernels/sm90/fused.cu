@@ -137,7 +137,7 @@ std::vector<MlpConfig> configs(const MlpProblem& problem, Device& device) {
   return with_narrow_element(problem.hidden.precision->operand, [&]<typename E>(E /*type*/) {
     std::vector<MlpConfig> all;
     for (const Choice& choice :
-         choices_for(problem.hidden, device.info(), wide_variants<E, ProjectTile>())) {
+         choices_for(problem.hidden, device.info(), wide_variants<E, ProjectTile, false>())) {
       all.push_back({choice.label, choice.variant.unit,
                      [problem, choice, &device](std::span<const MlpOperands> /*sets*/) {
                        return prepare<E>(problem, choice, device);

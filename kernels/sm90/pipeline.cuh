@@ -25,7 +25,9 @@ struct HopperTile {
   static constexpr int kBoxes = kBoxesPerStep;
   static constexpr int kStages = kRingStages;
   static constexpr int kTeams = kA / kTeamRows;
-  static constexpr int kThreads = kTeams * kWarpgroup + kWarp;
+  /// With several consumers, the producer is a whole warpgroup so that it can lend them registers.
+  static constexpr bool kLends = kTeams > 1;
+  static constexpr int kThreads = kTeams * kWarpgroup + (kLends ? kWarpgroup : kWarp);
   static_assert(kA % kTeamRows == 0);
   static_assert(kB % 16 == 0, "half of B must be whole groups of eight swizzled rows");
 };
@@ -90,19 +92,17 @@ struct Seat {
 /// Loads this block's share of one operand's tile, for all the blocks in `ranks`.
 class Loader {
  public:
-  __device__ Loader(const Boxes& boxes, int rows, int first_row, int share, int ranks,
-                    bool read_once)
+  __device__ Loader(const Boxes& boxes, int rows, int first_row, int share, int ranks)
       : offset_(share * boxes.rows),
         row_(first_row + offset_),
         ranks_(row_ < rows ? ranks : 0),
-        map_(row_ + boxes.rows <= rows ? boxes.whole : boxes.last),
-        policy_(cache_policy(read_once)) {}
+        map_(row_ + boxes.rows <= rows ? boxes.whole : boxes.last) {}
 
   __device__ void load(uint4 (*tile)[kBoxChunks], int column, Barrier& full) const {
     if (__popc(ranks_) > 1) {
-      multicast_box(tile[offset_], map_, row_, column, full, policy_, ranks_);
+      multicast_box(tile[offset_], map_, row_, column, full, ranks_);
     } else if (ranks_ != 0) {
-      load_box(tile[offset_], map_, row_, column, full, policy_);
+      load_box(tile[offset_], map_, row_, column, full);
     }
   }
 
@@ -111,7 +111,6 @@ class Loader {
   int row_;
   int ranks_;
   const CUtensorMap& map_;
-  std::uint64_t policy_;
 };
 
 template <typename T, typename Shared>
@@ -124,12 +123,12 @@ __device__ void produce(Shared& shared, const Feed& feed, const Job& job, const 
     const Piece piece = job.schedule.piece(seat.worker, index);
     if (piece.empty()) return;
     const Place place = seat.place(job.schedule.place(piece.tile));
-    const Loader a(feed.a, job.a.rows, place.a * T::kA, seat.inside.b, same_a,
-                   job.schedule.tiles_b == 1 && !(job.early & 2));
-    const Loader b(feed.b, job.b.rows, place.b * T::kB, seat.inside.a, same_b, false);
+    const Loader a(feed.a, job.a.rows, place.a * T::kA, seat.inside.b, same_a);
+    const Loader b(feed.b, job.b.rows, place.b * T::kB, seat.inside.a, same_b);
     const int rows = max(min(job.a.rows - place.a * T::kA, T::kA), 0) +
                      max(min(job.b.rows - place.b * T::kB, T::kB), 0);
     if (index == 0) await_previous_grid(job.early & 1);
+#pragma unroll 1
     for (int step = piece.first; step < piece.last; ++step, at.advance()) {
       // A new barrier counts the lap before its first as over, so the first lap does not wait.
       shared.empty[at.stage].await(at.parity ^ 1U);
@@ -150,9 +149,9 @@ __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int te
                         const typename Epilogue::Arguments& arguments) {
   const Team crew{thread_index() % kWarpgroup, 1 + team, seat.rank * T::kTeams + team,
                   seat.cluster.size() * T::kTeams};
+  const int partner = rank_in_cluster() - seat.rank + crew.thread;
   const auto release = [&](int stage) {
-    const int who = job.early & 4 ? lane_index() : crew.thread;
-    if (who < seat.cluster.size()) shared.empty[stage].arrive_in(who);
+    if (crew.thread < seat.cluster.size()) shared.empty[stage].arrive_in(partner);
   };
   Epilogue epilogue(shared.epilogue[team], arguments, crew);
   Cursor<T::kStages> at;
@@ -168,6 +167,7 @@ __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int te
     float sums[T::kB / 2] = {};
     pin(sums);
     int previous = 0;
+#pragma unroll 1
     for (int step = piece.first; step < piece.last; ++step, at.advance()) {
       shared.full[at.stage].await(at.parity);
       begin_wgmmas();
@@ -190,7 +190,7 @@ __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int te
     await_wgmmas<0>();
     pin(sums);
     release(previous);
-    if (a_row < job.a.rows && b_row < job.b.rows && combine<kWarpgroup>(sums, share, job.partials, crew)) {
+    if (combine<kWarpgroup>(sums, share, job, crew) && a_row < job.a.rows && b_row < job.b.rows) {
       epilogue.finish(sums, job, a_row, b_row);
     }
   }
@@ -198,32 +198,35 @@ __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int te
 }
 
 template <typename Element, typename T, typename Epilogue>
-__global__ void __launch_bounds__(T::kThreads)
+__global__ void __launch_bounds__(T::kThreads, 1)
     hopper_kernel(const __grid_constant__ Feed feed, const __grid_constant__ Job job,
                   const __grid_constant__ typename Epilogue::Arguments arguments) {
   auto& shared = shared_memory<HopperShared<T, Epilogue>>();
   const Seat seat(feed.cluster);
   // The shuffle tells the compiler that a whole warp has one role.
-  const int team = __shfl_sync(~0U, thread_index() / kWarpgroup, 0);
-  if (team == T::kTeams && elected()) {
+  const int warp = __shfl_sync(~0U, thread_index() / kWarp, 0);
+  const int team = warp / 4;
+  if (warp == 4 * T::kTeams && elected()) {
     prefetch(job.a.rows < feed.a.rows ? feed.a.last : feed.a.whole);
     prefetch(job.b.rows < feed.b.rows ? feed.b.last : feed.b.whole);
     for (int stage = 0; stage < T::kStages; ++stage) {
       shared.full[stage].init(1);
-      shared.empty[stage].init(seat.cluster.size() * T::kTeams * (job.early & 4 ? 4 : 1));
+      shared.empty[stage].init(seat.cluster.size() * T::kTeams);
     }
     publish_barriers();
   }
   __syncthreads();
   if (seat.cluster.size() > 1) meet_cluster();
 
-  if (team < T::kTeams) {
+  if (team == T::kTeams) {
+    if constexpr (T::kLends) shrink_registers<T::kTeams == 2 ? 40 : 32>();
+    if (warp == 4 * T::kTeams && elected()) produce<T>(shared, feed, job, seat);
+  } else {
+    if constexpr (T::kLends) grow_registers<T::kTeams == 2 ? 232 : 160>();
     consume<Element, T, Epilogue>(shared, job, seat, team, arguments);
-  } else if (elected()) {
-    produce<T>(shared, feed, job, seat);
+    // A block must not leave while a partner can still arrive at its barriers.
+    if (seat.cluster.size() > 1) meet_cluster();
   }
-  // A block must not leave while its partner can still arrive at its barriers.
-  if (seat.cluster.size() > 1) meet_cluster();
 }
 
 }  // namespace gemmscope::gpu

@@ -10,7 +10,7 @@
 
 namespace gemmscope::gpu {
 
-constexpr int band_rows(int batch) { return std::gcd(batch, 64); }
+constexpr int band_rows(int batch) { return std::gcd(batch, batch == 192 ? 32 : 64); }
 
 template <typename Element, int kBatch>
 class Staging {
@@ -48,7 +48,7 @@ class Staging {
     return shared_[turn_];
   }
 
-  __device__ void meet_team() const { meet<kWarpgroup>(team_.barrier); }
+  __device__ void meet_team() const { meet(team_.barrier, kWarpgroup); }
   [[nodiscard]] __device__ int warp() const { return team_.thread / kWarp; }
   [[nodiscard]] __device__ bool leads() const { return team_.thread == 0; }
 

@@ -15,14 +15,15 @@ inline Refusal needs_hopper(const DeviceInfo& gpu) {
 template <typename Element, typename T, typename Epilogue>
 Variant hopper_variant(double efficiency, Cluster cluster, First first) {
   return {{reinterpret_cast<const void*>(hopper_kernel<Element, T, Epilogue>), T::kThreads,
-           sizeof(HopperShared<T, Epilogue>), cluster.size()},
-          {T::kA, T::kB, T::kBoxes * kBoxColumns, T::kStages, efficiency, cluster},
+           sizeof(HopperShared<T, Epilogue>)},
+          {T::kA, T::kB, T::kBoxes * kBoxColumns, T::kStages, efficiency, cluster,
+           cluster.size() == 1},
           kTensorUnit<Element>,
           first};
 }
 
 /// The variants with W as A, each alone and, where B is worth sharing, in clusters of two.
-template <typename Element, template <typename, int> typename Epilogue>
+template <typename Element, template <typename, int> typename Epilogue, bool kAll = true>
 std::vector<Variant> wide_variants() {
   std::vector<Variant> all;
   const auto add = [&]<typename T>(T /*tile*/, double efficiency) {
@@ -33,19 +34,34 @@ std::vector<Variant> wide_variants() {
     }
   };
   add(HopperTile<128, 256, 1, 4>{}, 0.85);
-  add(HopperTile<128, 224, 1, 4>{}, 0.84);
-  add(HopperTile<128, 192, 1, 4>{}, 0.82);
-  add(HopperTile<128, 160, 1, 5>{}, 0.8);
-  add(HopperTile<128, 128, 1, 6>{}, 0.78);
-  add(HopperTile<128, 96, 1, 7>{}, 0.7);
-  add(HopperTile<128, 64, 2, 4>{}, 0.6);
-  add(HopperTile<64, 256, 1, 5>{}, 0.7);
-  add(HopperTile<64, 128, 2, 4>{}, 0.6);
-  add(HopperTile<64, 128, 1, 8>{}, 0.6);
-  add(HopperTile<64, 64, 2, 6>{}, 0.45);
-  add(HopperTile<64, 32, 2, 8>{}, 0.3);
-  add(HopperTile<64, 16, 4, 5>{}, 0.18);
-  add(HopperTile<64, 16, 2, 5>{}, 0.18);
+  add(HopperTile<128, 128, 1, 6>{}, 0.85);
+  add(HopperTile<128, 64, 2, 4>{}, 0.85);
+  add(HopperTile<64, 128, 1, 8>{}, 0.85);
+  add(HopperTile<64, 64, 2, 6>{}, 0.85);
+  add(HopperTile<64, 16, 4, 5>{}, 0.85);
+  if constexpr (kAll) {
+  add(HopperTile<128, 240, 1, 4>{}, 0.85);
+  add(HopperTile<128, 224, 1, 4>{}, 0.85);
+  add(HopperTile<128, 208, 1, 5>{}, 0.85);
+  add(HopperTile<128, 192, 1, 4>{}, 0.85);
+  add(HopperTile<128, 176, 1, 5>{}, 0.85);
+  add(HopperTile<128, 160, 1, 5>{}, 0.85);
+  add(HopperTile<128, 144, 1, 6>{}, 0.85);
+  add(HopperTile<128, 112, 1, 7>{}, 0.85);
+  add(HopperTile<128, 96, 1, 7>{}, 0.85);
+  add(HopperTile<128, 80, 1, 8>{}, 0.85);
+  add(HopperTile<192, 192, 1, 4>{}, 0.85);
+  add(HopperTile<192, 176, 1, 4>{}, 0.85);
+  add(HopperTile<192, 96, 1, 5>{}, 0.85);
+  add(HopperTile<128, 32, 2, 5>{}, 0.85);
+  add(HopperTile<64, 128, 2, 4>{}, 0.85);
+  add(HopperTile<64, 96, 2, 5>{}, 0.85);
+  add(HopperTile<64, 80, 2, 5>{}, 0.85);
+  add(HopperTile<64, 64, 1, 6>{}, 0.85);
+  add(HopperTile<64, 48, 2, 7>{}, 0.85);
+  add(HopperTile<64, 32, 2, 8>{}, 0.85);
+  add(HopperTile<64, 16, 2, 5>{}, 0.85);
+  }
   return all;
 }
 

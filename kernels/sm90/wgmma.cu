@@ -21,7 +21,7 @@ class StoreTile {
   using Shared = typename Stage::Shared;
 
   __device__ StoreTile(Shared& shared, const Destination& destination, const Team& team)
-      : staging_(shared, team), destination_(destination) {
+      : shared_(shared), staging_(shared, team), destination_(destination) {
     if (destination.by_tma && staging_.leads()) prefetch(destination.y);
   }
 
@@ -29,11 +29,7 @@ class StoreTile {
 
   __device__ void finish(const float (&sums)[kB / 2], const Job& job, int a_row, int b_row) {
     if (!destination_.by_tma) {
-      const int my_rows = a_row + staging_.warp() * 16;
-#pragma unroll
-      for (int i = 0; i < kB / 2; ++i) {
-        store<Element>(job, my_rows + row_of_sum(i), b_row + column_of_sum(i), sums[i]);
-      }
+      store_plainly(sums, job, a_row, b_row);
       return;
     }
 #pragma unroll
@@ -52,6 +48,29 @@ class StoreTile {
   }
 
  private:
+  // A detour through shared memory lets a short loop do the work, along the rows of Y.
+  __device__ void store_plainly(const float (&sums)[kB / 2], const Job& job, int a_row, int b_row) {
+    constexpr int kRows = Stage::kBandRows;
+    auto& band = reinterpret_cast<float(&)[kRows][kTeamRows]>(shared_);
+    const auto cell = [&](int a, int b) -> float& { return band[b][a ^ (b % 8 * 4)]; };
+#pragma unroll
+    for (int first = 0; first < kB; first += kRows) {
+#pragma unroll
+      for (int i = 0; i < kRows / 2; ++i) {
+        cell(staging_.warp() * 16 + row_of_sum(i), column_of_sum(i)) = sums[first / 2 + i];
+      }
+      staging_.meet_team();
+#pragma unroll 2
+      for (unsigned i = threadIdx.x % kWarpgroup; i < kRows * kTeamRows; i += kWarpgroup) {
+        const int a = job.w_first ? i % kTeamRows : i / kRows;
+        const int b = job.w_first ? i / kTeamRows : i % kRows;
+        store<Element>(job, a_row + a, b_row + first + b, cell(a, b));
+      }
+      staging_.meet_team();
+    }
+  }
+
+  Shared& shared_;
   Stage staging_;
   const Destination& destination_;
 };
