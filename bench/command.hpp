@@ -44,6 +44,7 @@ struct Command {
 // Each is in the file of its name.
 Command mlp_command();
 Command gemm_command();
+Command crossover_command();
 Command list_command();
 Command device_command();
 

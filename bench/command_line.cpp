@@ -87,7 +87,7 @@ std::string help_heading(const Command& command, std::span<const Command> comman
   std::string text =
       "Usage: gemmscope [COMMAND] [OPTIONS]\n\nCommands, each with its own --help:\n";
   for (const Command& other : commands) {
-    text += fmt::format("  {:<8}{}{}\n", other.name, other.summary,
+    text += fmt::format("  {:<11}{}{}\n", other.name, other.summary,
                         &other == &command ? " (the default)" : "");
   }
   return text;
@@ -110,8 +110,9 @@ std::string help_text(const CLI::App& parser, const Command& command,
 void add_options(CLI::App& parser, const Command& command) {
   for (const Option& option : command.options) {
     if (option.value_name.empty()) {
-      parser.add_flag_callback(
-                option.name, [&option] { option.read(""); }, option.help)
+      parser
+          .add_flag_callback(
+              option.name, [&option] { option.read(""); }, option.help)
           ->disable_flag_override();
       continue;
     }

@@ -53,17 +53,6 @@ void check_outputs(const StudyRequest& request, const BenchmarkOutput& output) {
   }
 }
 
-std::map<std::string, std::string> program_context() {
-  std::map<std::string, std::string> context{
-      {"date", fmt::format("{:%Y-%m-%dT%H:%M:%S}+00:00", fmt::gmtime(std::time(nullptr)))},
-      {"host_name", os::host_name()},
-      {"executable", "gemmscope"},
-      {"gemmscope_version", std::string(version())},
-      {"commit", std::string(commit())}};
-  std::erase_if(context, [](const auto& entry) { return entry.second.empty(); });
-  return context;
-}
-
 Listener make_listener(bool table, Logits& logits) {
   Listener listener{.progress =
                         [](std::size_t done, std::size_t total, std::string_view name) {
@@ -125,6 +114,17 @@ Exit finish(const Run& run, const Logits& logits, const StudyRequest& request,
 }
 
 }  // namespace
+
+std::map<std::string, std::string> program_context() {
+  std::map<std::string, std::string> context{
+      {"date", fmt::format("{:%Y-%m-%dT%H:%M:%S}+00:00", fmt::gmtime(std::time(nullptr)))},
+      {"host_name", os::host_name()},
+      {"executable", "gemmscope"},
+      {"gemmscope_version", std::string(version())},
+      {"commit", std::string(commit())}};
+  std::erase_if(context, [](const auto& entry) { return entry.second.empty(); });
+  return context;
+}
 
 Exit run_study_command(StudyRequest request, std::span<const std::string> benchmark_flags,
                        const Planner& planner) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <span>
 #include <string>
 
@@ -8,6 +9,9 @@
 #include "study/study.hpp"
 
 namespace gemmscope {
+
+/// For Run::context: the date, the host and this build.
+std::map<std::string, std::string> program_context();
 
 /// Loads a study's inputs and plans it. Throws InputError.
 using Planner = std::function<Plan(const StudyOptions& options, Device& device)>;

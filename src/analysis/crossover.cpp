@@ -5,10 +5,10 @@
 #include <map>
 #include <stdexcept>
 
+#include "core/statistics.hpp"
+
 namespace gemmscope {
 namespace {
-
-enum class Side : std::uint8_t { loses, ties, wins };
 
 class Search {
  public:
@@ -16,7 +16,7 @@ class Search {
       : range_(range), advantage_(advantage) {}
 
   Side side_at(std::int64_t size) {
-    if (!sides_.contains(size)) sides_[size] = judge(size);
+    if (!sides_.contains(size)) sides_[size] = side_of(advantage_(size), range_.margin);
     return sides_.at(size);
   }
 
@@ -35,43 +35,21 @@ class Search {
   }
 
  private:
-  /// A few readings settle a size if they clear the margin by more than their own scatter.
-  /// Otherwise it takes more, of which all but two must agree, so that neither a stall nor a lucky
-  /// streak decides.
-  [[nodiscard]] Side judge(std::int64_t size) const {
-    constexpr std::size_t kFew = 5;
-    constexpr std::size_t kMany = 13;
-    constexpr std::size_t kOutliers = 2;
-    std::vector<double> readings;
-    const auto read_until = [&](std::size_t count) {
-      while (readings.size() < count) readings.push_back(read(size));
-      std::ranges::sort(readings);
-    };
-    read_until(kFew);
-    const double scatter = readings.back() - readings.front();
-    const Side side = side_of(readings.front() - scatter, readings.back() + scatter);
-    if (side != Side::ties) return side;
-    read_until(kMany);
-    return side_of(readings[kOutliers], readings[kMany - 1 - kOutliers]);
-  }
-
-  [[nodiscard]] Side side_of(double lowest, double highest) const {
-    if (lowest > 1 + range_.margin) return Side::wins;
-    return highest < 1 - range_.margin ? Side::loses : Side::ties;
-  }
-
-  [[nodiscard]] double read(std::int64_t size) const {
-    const double reading = advantage_(size);
-    if (std::isfinite(reading) && reading > 0) return reading;
-    throw std::invalid_argument("find_crossover: a reading is no ratio of two times");
-  }
-
   SearchRange range_;
   const Advantage& advantage_;
   std::map<std::int64_t, Side> sides_;
 };
 
 }  // namespace
+
+Side side_of(std::span<const double> readings, double margin) {
+  if (readings.empty()) return Side::ties;
+  if (!std::ranges::all_of(readings, [](double r) { return std::isfinite(r) && r > 0; })) {
+    throw std::invalid_argument("side_of: a reading is no ratio of two times");
+  }
+  if (quantile(readings, 0.25) > 1 + margin) return Side::wins;
+  return quantile(readings, 0.75) < 1 - margin ? Side::loses : Side::ties;
+}
 
 Crossover find_crossover(const SearchRange& range, const Advantage& advantage) {
   if (range.first < 1 || range.last < range.first) {
@@ -86,8 +64,9 @@ Crossover find_crossover(const SearchRange& range, const Advantage& advantage) {
     // A tie belongs to the crossing around it, unless the range ends before that is known.
     if (side == Side::ties && size != range.last) continue;
     if ((side == Side::wins) != (search.side_at(settled) == Side::wins)) {
-      const std::int64_t before = search.edge(settled, size);
-      found.crossings.push_back({before, search.edge(size, before), side == Side::wins});
+      // Both bisections start from the same ends, so they share their sizes until one ties.
+      found.crossings.push_back(
+          {search.edge(settled, size), search.edge(size, settled), side == Side::wins});
       found.wins = Wins::sometimes;
     }
     settled = size;

@@ -4,21 +4,28 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <vector>
 
 namespace gemmscope {
 
-/// One new reading at `size`: the incumbent's time over the challenger's, so above 1 the challenger
-/// wins. Readings of one size are asked for back to back, and no size is visited twice. Given a
-/// model in place of a measurement, the search predicts.
-using Advantage = std::function<double(std::int64_t size)>;
+/// The readings at `size`, each the incumbent's time over the challenger's, so that above 1 the
+/// challenger wins. A size with none ties. No size is asked for twice. Given a model in place of a
+/// measurement, the search predicts.
+using Advantage = std::function<std::vector<double>(std::int64_t size)>;
 
 struct SearchRange {
   std::int64_t first = 1;  ///< From 1.
   std::int64_t last = 1;
-  double margin = 0.02;      ///< An advantage within this share of 1 is a tie.
-  double resolution = 0.03;  ///< Sizes within this share of each other are not told apart.
+  double margin = 0.05;       ///< An advantage within this share of 1 is a tie.
+  double resolution = 0.125;  ///< Sizes within this share of each other are not told apart.
 };
+
+enum class Side : std::uint8_t { loses, ties, wins };
+
+/// The middle half of the readings must clear the margin, so that neither a stall nor a lucky
+/// reading decides. Throws std::invalid_argument for a reading that is not positive and finite.
+Side side_of(std::span<const double> readings, double margin);
 
 /// The outcome changes after `before`, and has changed by `after`. Sizes between them tie, or lie
 /// within the resolution.
@@ -36,8 +43,7 @@ struct Crossover {
 };
 
 /// Scans the range by doubling and bisects each change, so it can miss a stretch that lies between
-/// two doublings. Throws std::invalid_argument for an empty range or a reading that is not positive
-/// and finite.
+/// two doublings. Throws std::invalid_argument for an empty range.
 Crossover find_crossover(const SearchRange& range, const Advantage& advantage);
 
 }  // namespace gemmscope

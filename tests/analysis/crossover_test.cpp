@@ -11,14 +11,24 @@ namespace {
 using testing::ElementsAre;
 using testing::FieldsAre;
 
-constexpr SearchRange kExact{.first = 1, .last = 4096, .resolution = 0};
+using Curve = std::function<double(std::int64_t size)>;
 
-/// `curve` with up to 5% of noise either way, and a stall of either side in one reading of 20.
-Advantage noisy(Advantage curve, unsigned seed) {
+constexpr SearchRange kExact{.first = 1, .last = 4096, .margin = 0.02, .resolution = 0};
+
+Advantage exact(Curve curve) {
+  return [curve = std::move(curve)](std::int64_t size) { return std::vector{curve(size)}; };
+}
+
+/// Nine readings with up to 7% of noise either way, and a stall of either side in one of 20.
+Advantage noisy(Curve curve, unsigned seed) {
   return [curve = std::move(curve), random = std::mt19937(seed)](std::int64_t size) mutable {
-    const double noise = 0.95 + (0.1 * static_cast<double>(random() % 1001) / 1000);
-    const auto draw = random() % 40;
-    return curve(size) * noise * (draw == 0 ? 3.0 : 1.0) / (draw == 1 ? 3.0 : 1.0);
+    std::vector readings(9, curve(size));
+    for (double& reading : readings) {
+      const double noise = 0.93 + (0.14 * static_cast<double>(random() % 1001) / 1000);
+      const auto draw = random() % 40;
+      reading *= noise * (draw == 0 ? 3.0 : 1.0) / (draw == 1 ? 3.0 : 1.0);
+    }
+    return readings;
   };
 }
 
@@ -26,7 +36,8 @@ double even_at_300(std::int64_t size) { return std::sqrt(static_cast<double>(siz
 
 TEST(Crossover, FindsAStepExactly) {
   for (const std::int64_t step : {2, 3, 64, 65, 1000, 4096}) {
-    const auto found = find_crossover(kExact, [&](auto size) { return size >= step ? 2.0 : 0.5; });
+    const auto found =
+        find_crossover(kExact, exact([&](auto size) { return size >= step ? 2.0 : 0.5; }));
     EXPECT_EQ(found.wins, Wins::sometimes);
     EXPECT_THAT(found.crossings, ElementsAre(FieldsAre(step - 1, step, true)));
   }
@@ -34,21 +45,28 @@ TEST(Crossover, FindsAStepExactly) {
 
 TEST(Crossover, TheIntervalSpansTheTies) {
   // 0.98 squared and 1.02 squared, times 300, are 288.1 and 312.1.
-  EXPECT_THAT(find_crossover(kExact, even_at_300).crossings,
+  EXPECT_THAT(find_crossover(kExact, exact(even_at_300)).crossings,
               ElementsAre(FieldsAre(288, 313, true)));
 }
 
 TEST(Crossover, ReportsEveryCrossing) {
   const auto curve = [](auto size) { return size >= 10 && (size < 100 || size >= 700) ? 2 : 0.5; };
   EXPECT_THAT(
-      find_crossover(kExact, curve).crossings,
+      find_crossover(kExact, exact(curve)).crossings,
       ElementsAre(FieldsAre(9, 10, true), FieldsAre(99, 100, false), FieldsAre(699, 700, true)));
 }
 
 TEST(Crossover, ATieAtEitherEndIsNoWin) {
   const auto curve = [](auto size) { return size >= 50 && size < 3000 ? 2.0 : 1.0; };
-  EXPECT_THAT(find_crossover(kExact, curve).crossings,
+  EXPECT_THAT(find_crossover(kExact, exact(curve)).crossings,
               ElementsAre(FieldsAre(49, 50, true), FieldsAre(2999, 3000, false)));
+}
+
+TEST(Crossover, ASizeWithNoReadingsTies) {
+  const auto advantage = [](std::int64_t size) {
+    return size >= 20 && size < 90 ? std::vector<double>() : std::vector{size < 20 ? 0.5 : 2};
+  };
+  EXPECT_THAT(find_crossover(kExact, advantage).crossings, ElementsAre(FieldsAre(19, 90, true)));
 }
 
 TEST(Crossover, StaysInsideItsRange) {
@@ -56,22 +74,22 @@ TEST(Crossover, StaysInsideItsRange) {
     EXPECT_TRUE(size >= 24 && size <= 250) << size;
     return even_at_300(size);
   };
-  EXPECT_EQ(find_crossover({.first = 24, .last = 250}, curve).wins, Wins::never);
-  EXPECT_EQ(find_crossover({.first = 400, .last = 400}, even_at_300).wins, Wins::always);
+  EXPECT_EQ(find_crossover({.first = 24, .last = 250}, exact(curve)).wins, Wins::never);
+  EXPECT_EQ(find_crossover({.first = 400, .last = 400}, exact(even_at_300)).wins, Wins::always);
 }
 
 TEST(Crossover, NoiseWidensTheIntervalButKeepsTheAnswerInIt) {
   for (unsigned seed = 0; seed < 200; ++seed) {
-    int readings = 0;
+    int sizes = 0;
     const auto counted = [&](std::int64_t size) {
-      ++readings;
+      ++sizes;
       return even_at_300(size);
     };
     EXPECT_THAT(find_crossover({.last = 4096}, noisy(counted, seed)).crossings,
                 ElementsAre(FieldsAre(testing::AllOf(testing::Ge(128), testing::Lt(300)),
                                       testing::AllOf(testing::Gt(300), testing::Le(512)), true)))
         << seed;
-    EXPECT_LT(readings, 300) << seed;
+    EXPECT_LE(sizes, 24) << seed;
   }
 }
 
@@ -89,9 +107,10 @@ TEST(Crossover, NoiseInventsNoCrossing) {
 }
 
 TEST(Crossover, RefusesNonsense) {
-  EXPECT_THROW(find_crossover({.first = 0, .last = 8}, even_at_300), std::invalid_argument);
-  EXPECT_THROW(find_crossover({.first = 9, .last = 8}, even_at_300), std::invalid_argument);
-  EXPECT_THROW(find_crossover(kExact, [](auto) { return std::nan(""); }), std::invalid_argument);
+  EXPECT_THROW(find_crossover({.first = 0, .last = 8}, exact(even_at_300)), std::invalid_argument);
+  EXPECT_THROW(find_crossover({.first = 9, .last = 8}, exact(even_at_300)), std::invalid_argument);
+  EXPECT_THROW(find_crossover(kExact, exact([](auto) { return std::nan(""); })),
+               std::invalid_argument);
 }
 
 }  // namespace

@@ -1,0 +1,24 @@
+#pragma once
+
+// The terminal report of a search for crossovers. Print the header, then each sweep as it ends.
+
+#include <map>
+#include <string>
+
+#include "analysis/crossover_sweep.hpp"
+#include "report/style.hpp"
+
+namespace gemmscope {
+
+/// "always", "never", "from 65-72", "from 3, up to 96-103".
+std::string format_crossover(const Crossover& crossover);
+
+std::string format_crossover_header(const Run& run, Style style);
+
+/// The sizes that were measured, then each answer beside its prediction.
+std::string format_sweep(const SweepResult& result, const Run& run, Style style);
+
+/// The answers, for Run::context.
+std::map<std::string, std::string> sweep_context(const SweepResult& result);
+
+}  // namespace gemmscope

@@ -1,0 +1,175 @@
+// Measures the sizes that the search asks for, each as a trial of an ordinary study.
+
+#include "study/crossover.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "core/os.hpp"
+#include "study/trial.hpp"
+
+namespace gemmscope {
+namespace {
+
+/// Leaves a search, which has no other way out.
+struct Interrupted : std::exception {};
+
+std::string_view precision_of(const Trial& trial) { return trial.layers.front().precision->name; }
+
+/// Empty if no size gave a reading, which is not the same as never winning.
+std::optional<Crossover> search(const SearchRange& range, const Advantage& advantage) {
+  bool any = false;
+  Crossover found = find_crossover(range, [&](std::int64_t size) {
+    std::vector<double> readings = advantage(size);
+    any = any || !readings.empty();
+    return readings;
+  });
+  return any ? std::optional(std::move(found)) : std::nullopt;
+}
+
+class SweepRun {
+ public:
+  SweepRun(const SweepPlan& plan, Lab& lab, const Run& run, const SweepListener& listener)
+      : sweep_(plan.sweep),
+        trials_(plan.plan.groups.front().trials),
+        lab_(&lab),
+        listener_(&listener),
+        peaks_(run.peaks),
+        ceilings_(run.ceilings.value()) {}
+
+  SweepResult answer() && {
+    SweepResult result{.sweep = sweep_};
+    for (const Trial& trial : trials_.subspan(1)) result.findings.push_back(when_it_pays(trial));
+    for (const Trial& trial : trials_) result.findings.push_back(when_compute_bound(trial));
+    std::ranges::stable_sort(rows_, {}, &Result::m);
+    result.rows = std::move(rows_);
+    return result;
+  }
+
+ private:
+  Finding when_it_pays(const Trial& tensor) {
+    const Trial& plain = trials_.front();
+    const auto measured = [&](std::int64_t size) {
+      measure(size, plain);
+      measure(size, tensor);
+      return tensor_readings(best(size, plain), best(size, tensor));
+    };
+    const auto predicted = [&](std::int64_t size) {
+      return predicted_tensor_readings(blank(size, plain), blank(size, tensor), peaks_);
+    };
+    return find(Question::tensor_pays, tensor, measured, predicted);
+  }
+
+  Finding when_compute_bound(const Trial& trial) {
+    measure(sweep_.range.last, trial);
+    const Peaks rates = attainable(ceilings_, best(sweep_.range.last, trial));
+    const auto measured = [&](std::int64_t size) {
+      measure(size, trial);
+      return compute_readings(best(size, trial), rates);
+    };
+    const auto predicted = [&](std::int64_t size) {
+      return predicted_compute_readings(blank(size, trial), peaks_);
+    };
+    return find(Question::compute_bound, trial, measured, predicted);
+  }
+
+  [[nodiscard]] Finding find(Question question, const Trial& trial, const Advantage& measured,
+                             const Advantage& predicted) const {
+    const SearchRange exact{
+        .first = sweep_.range.first, .last = sweep_.range.last, .margin = 0, .resolution = 0};
+    return {.question = question,
+            .precision = std::string(precision_of(trial)),
+            .measured = search(sweep_.range, measured),
+            .predicted = search(exact, predicted)};
+  }
+
+  /// A group of `trial` alone, at `size`.
+  [[nodiscard]] Group group_at(std::int64_t size, Trial trial) const {
+    const Shape shape = sweep_.shape_at(size);
+    Problem& problem = trial.layers.front();
+    problem.m = shape.m;
+    problem.n = shape.n;
+    problem.k = shape.k;
+    return {.case_name = sweep_.case_name, .size = to_string(shape), .trials = {std::move(trial)}};
+  }
+
+  [[nodiscard]] Result blank(std::int64_t size, const Trial& trial) const {
+    const Group group = group_at(size, trial);
+    return blank_outcomes(group, group.trials.front()).front().row;
+  }
+
+  /// Valid until the next `measure`.
+  [[nodiscard]] const Result* best(std::int64_t size, const Trial& trial) const {
+    return cheapest(rows_, size, precision_of(trial));
+  }
+
+  /// Adds the trial's rows at `size`, unless another question has asked for them.
+  void measure(std::int64_t size, const Trial& trial) {
+    if (!measured_.emplace(size, &trial).second) return;
+    const Group group = group_at(size, trial);
+    if (listener_->progress) {
+      listener_->progress(
+          fmt::format("{}/{}/{}", group.case_name, group.size, precision_of(trial)));
+    }
+    if (size != loaded_size_) load(size, group.trials.front());
+    const auto outcomes =
+        run_trial(*lab_, group, group.trials.front(), inputs_.value(), original_.value());
+    if (os::interrupted()) throw Interrupted();
+    for (const Outcome& outcome : outcomes) rows_.push_back(outcome.row);
+  }
+
+  /// A batch takes the first rows of the largest, so one set of weights serves the whole sweep.
+  void load(std::int64_t size, const Trial& trial) {
+    const StudyOptions& options = lab_->plan->options;
+    original_.reset();
+    if (sweep_.square) inputs_.reset();
+    if (!inputs_) {
+      inputs_ =
+          gemm_inputs(*lab_->device, sweep_.shape_at(sweep_.square ? size : sweep_.range.last),
+                      options.fill, options.seed);
+    }
+    original_.emplace(*lab_->device, lab_->plan->references, trial.layers, *inputs_, Type::f32);
+    loaded_size_ = size;
+  }
+
+  Sweep sweep_;
+  std::span<const Trial> trials_;
+  Lab* lab_;
+  const SweepListener* listener_;
+  Peaks peaks_;
+  Peaks ceilings_;
+
+  std::set<std::pair<std::int64_t, const Trial*>> measured_;
+  std::vector<Result> rows_;
+  std::int64_t loaded_size_ = 0;
+  std::optional<Inputs> inputs_;
+  std::optional<Reference> original_;
+};
+
+}  // namespace
+
+Run run_sweeps(std::span<const SweepPlan> plans, Device& device, const SweepListener& listener) {
+  // A study of no groups describes the device, measures its ceilings and names the context.
+  Run run = run_study({.options = plans.front().plan.options}, device);
+  if (listener.started) listener.started(run);
+
+  Lab lab{.device = &device, .peaks = run.peaks, .warn = [&](std::string_view message) {
+            if (listener.warning) listener.warning(message);
+          }};
+  for (const SweepPlan& plan : plans) {
+    lab.plan = &plan.plan;
+    try {
+      const SweepResult result = SweepRun(plan, lab, run, listener).answer();
+      run.results.insert(run.results.end(), result.rows.begin(), result.rows.end());
+      if (listener.sweep_done) listener.sweep_done(result, run);
+    } catch (const Interrupted&) {
+      break;
+    }
+  }
+  return run;
+}
+
+}  // namespace gemmscope
