@@ -10,12 +10,11 @@ namespace {
 
 double overhead_us(const Result& row) { return row.cast_us.value_or(0) + row.call_us.value_or(0); }
 
-/// One pass that reads X in FP32 and writes it narrower. The hardware reads FP32 as tf32 unaided.
+/// One pass that reads X in FP32 and writes it rounded.
 double least_cast_us(const Result& row, const Peaks& peaks) {
-  const std::size_t narrow = size_of(precision_named(row.precision).operand);
-  if (narrow >= sizeof(float)) return 0;
+  const std::size_t rounded = size_of(precision_named(row.precision).operand);
   const double bytes = static_cast<double>(row.m) * static_cast<double>(row.k) *
-                       static_cast<double>(sizeof(float) + narrow);
+                       static_cast<double>(sizeof(float) + rounded);
   return std::max(bytes / (peaks.dram_gbps * 1e3), peaks.launch_us.value_or(0));
 }
 

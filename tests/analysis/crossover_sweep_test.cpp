@@ -49,7 +49,7 @@ TEST(SweepReadings, OnlyArithmeticThatHoldsACallUpBindsIt) {
   EXPECT_THAT(readings(20, 500), ElementsAre(Lt(1))) << "waiting on something else";
 }
 
-TEST(SweepReadings, ThePredictionPaysForACastUnlessInTf32) {
+TEST(SweepReadings, ThePredictionPaysForAPassOverXOrALaunch) {
   const Peaks peaks = made_up_run().peaks;
   const Result plain = one_sample("fp32", "simt", 1, 20);
   Result tensor = one_sample("bf16", "mma", 1, 20);
@@ -59,8 +59,6 @@ TEST(SweepReadings, ThePredictionPaysForACastUnlessInTf32) {
   tensor.k = 1;
   EXPECT_THAT(predicted_tensor_readings(plain, tensor, peaks),
               ElementsAre(DoubleEq(2000.0 / (200 + 2))));
-  tensor.precision = "tf32";
-  EXPECT_THAT(predicted_tensor_readings(plain, tensor, peaks), ElementsAre(DoubleEq(10)));
 }
 
 }  // namespace
