@@ -44,7 +44,7 @@ Command mlp_command() {
   const auto request = std::make_shared<MlpRequest>();
   MlpOptions& mlp = request->mlp;
   Command command{.name = "mlp",
-                  .summary = "Study an MLP on STL-10: layer 1, layer 2 and the whole"};
+                  .summary = "Study an MLP on STL-10: each layer, the whole, and host to host"};
   command.options = {
       {"--data", "DIR", "Folder of test_X.bin and test_y.bin (default: synthetic images)",
        [request](const std::string& value) { request->data = value; }},

@@ -14,6 +14,7 @@
 #include "io/results.hpp"
 #include "report/summary.hpp"
 #include "report/table.hpp"
+#include "report/verdict.hpp"
 #include "study/benchmark_flags.hpp"
 #include "study/environment.hpp"
 
@@ -76,7 +77,8 @@ Listener make_listener(bool table, Logits& logits) {
 
 std::string format_run(const Run& run, BenchmarkFormat format) {
   if (format == BenchmarkFormat::json) return to_json(run);
-  return format == BenchmarkFormat::csv ? to_csv(run) : format_summary(run, stdout_style());
+  if (format == BenchmarkFormat::csv) return to_csv(run);
+  return format_summary(run, stdout_style()) + format_verdicts(run, stdout_style());
 }
 
 void save_logits(const fs::path& path, const Logits& logits) {

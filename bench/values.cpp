@@ -80,4 +80,11 @@ float parse_real(std::string_view text, std::string_view what) {
   throw InputError(fmt::format("{} must be one finite number, not '{}'", what, text));
 }
 
+double parse_at_least(std::string_view text, double least, std::string_view what) {
+  const auto number = whole_text_as<double>(text);
+  if (number && std::isfinite(*number) && *number >= least) return *number;
+  throw InputError(
+      fmt::format("{} must be a finite number, {} or more, not '{}'", what, least, text));
+}
+
 }  // namespace gemmscope

@@ -28,4 +28,7 @@ std::uint64_t parse_unsigned(std::string_view text, std::string_view what);
 /// A finite number.
 float parse_real(std::string_view text, std::string_view what);
 
+/// A finite number that is not below `least`.
+double parse_at_least(std::string_view text, double least, std::string_view what);
+
 }  // namespace gemmscope

@@ -1,5 +1,6 @@
 #include "analysis/rows.hpp"
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <utility>
@@ -9,6 +10,14 @@
 namespace gemmscope {
 
 bool is_timed(const Result& row) { return row.status == Status::ok && !row.samples.empty(); }
+
+bool is_pipeline(const Result& row) { return row.case_name == "pipeline"; }
+
+std::vector<Result> kernel_rows(std::span<const Result> rows) {
+  std::vector<Result> kept;
+  std::ranges::remove_copy_if(rows, std::back_inserter(kept), is_pipeline);
+  return kept;
+}
 
 std::optional<double> spread(const Result& row) {
   if (row.samples.size() < 2) return std::nullopt;

@@ -15,6 +15,12 @@ namespace gemmscope {
 /// Whether the row is verified and has a time.
 bool is_timed(const Result& row);
 
+/// Whether the row compares ways to move data, and not kernels. It has no part in a verdict.
+bool is_pipeline(const Result& row);
+
+/// The rows that are not a pipeline's.
+std::vector<Result> kernel_rows(std::span<const Result> rows);
+
 /// Half the range of the middle half of a timed row's samples, over their median. Empty for one.
 std::optional<double> spread(const Result& row);
 

@@ -31,6 +31,8 @@ struct RowSample {
   std::span<const std::int64_t> rows;
 };
 
+class Link;
+
 /// A processor and its memory. Work is ordered as it is issued; a failure throws DeviceError.
 class Device {
  public:
@@ -65,6 +67,9 @@ class Device {
   /// Records `calls` calls for replay; `call` may be kept. If `cold`, each replay first evicts the
   /// last-level cache, outside the timed region. A burst must not outlive its device.
   virtual Burst record(Call call, int calls, bool cold) = 0;
+
+  /// Null if the device's memory is the host's.
+  virtual Link* link() { return nullptr; }
 
   /// Wall-clock seconds from any fixed moment. Virtual, as is `rest`, so that tests can script
   /// time.

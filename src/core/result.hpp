@@ -20,12 +20,29 @@ struct Sample {
   double host_us = 0;    ///< CPU time per call, as Google Benchmark counts it.
 };
 
+/// Device time of each step of one host-to-host inference. A step that it does without takes 0.
+struct Steps {
+  double h2d_us = 0;
+  double cast_us = 0;
+  double kernel_us = 0;
+  double d2h_us = 0;
+};
+
+/// What a pipeline row knows besides its samples, whose times are the host's wall-clock ones.
+struct Trip {
+  Steps steps;
+  double p50_us = 0;
+  double p95_us = 0;
+  double p99_us = 0;
+  std::int64_t calls = 0;  ///< Behind the percentiles.
+};
+
 /// One row: a kernel on a problem.
 struct Result {
-  std::string case_name;  ///< "layer1", "layer2", "mlp" or "gemm".
+  std::string case_name;  ///< "layer1", "layer2", "mlp", "pipeline" or "gemm".
   std::string size;       ///< "512x8192x27648", or the batch for an MLP.
   std::string precision;
-  std::string kernel;
+  std::string kernel;  ///< In a pipeline, the way that the data travels.
   bool vendor = false;
 
   Status status = Status::ok;
@@ -42,6 +59,7 @@ struct Result {
   std::vector<Sample> samples;    ///< Empty unless the status is ok.
   std::optional<double> call_us;  ///< Host time to enqueue one call without a graph.
   std::optional<double> cast_us;  ///< Device time to convert X from FP32; not in the samples.
+  std::optional<Trip> trip;
   std::optional<double> sm_mhz;
   std::vector<std::string> throttle_reasons;
 

@@ -1,8 +1,9 @@
 if(GEMMSCOPE_HAVE_CUDA)
-  add_library(gemmscope_cuda STATIC arrays.cu ceilings.cpp cublas_handle.cpp describe.cpp
-                                    device.cpp graph.cpp loops.cu nvml.cpp)
+  add_library(gemmscope_cuda STATIC arrays.cu cast.cu ceilings.cpp cublas_handle.cpp describe.cpp
+                                    device.cpp graph.cpp link.cpp loops.cu nvml.cpp)
   target_link_libraries(gemmscope_cuda PUBLIC CUDA::cudart_static CUDA::cublas CUDA::cublasLt)
 else()
   add_library(gemmscope_cuda STATIC absent.cpp)
+  target_compile_definitions(gemmscope_cuda PRIVATE GEMMSCOPE_CUDA_WANTED=$<BOOL:${GEMMSCOPE_CUDA}>)
 endif()
 target_link_libraries(gemmscope_cuda PUBLIC gemmscope_core)

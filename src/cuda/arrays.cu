@@ -4,7 +4,9 @@
 #include <algorithm>
 
 #include "cuda/arrays.hpp"
+#include "cuda/cast.hpp"
 #include "cuda/runtime.hpp"
+#include "cuda/tf32.cuh"
 
 namespace gemmscope::cuda {
 namespace {
@@ -32,12 +34,6 @@ __device__ Number load(const void* data, Type type, std::size_t i) {
     default:
       return static_cast<const float*>(data)[i];
   }
-}
-
-__device__ float round_to_tf32(float value) {
-  if (isnan(value)) return value;
-  const unsigned bits = __float_as_uint(value);
-  return __uint_as_float((bits + 0xFFFU + ((bits >> 13U) & 1U)) & ~0x1FFFU);
 }
 
 template <typename Number>
@@ -116,6 +112,13 @@ __global__ void dot_kernel(double* out, ChosenRows x, ChosenRows w, std::size_t 
 
 void convert(void* to, Type to_type, const void* from, Type from_type, std::size_t count,
              cudaStream_t stream) {
+  const auto aligned = [](const void* data) {
+    return reinterpret_cast<std::uintptr_t>(data) % kCastAlignment == 0;
+  };
+  if (from_type == Type::f32 && to_type != Type::f64 && aligned(to) && aligned(from)) {
+    cast(to, to_type, static_cast<const float*>(from), count, stream);
+    return;
+  }
   const auto kernel = from_type == Type::f64 ? convert_kernel<double> : convert_kernel<float>;
   kernel<<<blocks_for(count), kThreads, 0, stream>>>(to, to_type, from, from_type, count);
   check(cudaGetLastError(), "the conversion kernel");

@@ -8,6 +8,7 @@
 #include "cuda/ceilings.hpp"
 #include "cuda/describe.hpp"
 #include "cuda/graph.hpp"
+#include "cuda/link.hpp"
 #include "cuda/loops.hpp"
 #include "cuda/nvml.hpp"
 #include "cuda/open.hpp"
@@ -23,6 +24,7 @@ class Gpu final : public Device {
       : info_(select_gpu(ordinal)),
         nvml_(pci_bus_id(ordinal)),
         stream_(make_stream()),
+        link_(make_link(stream_)),
         word_(allocate(sizeof(std::uint64_t))),
         evictor_(allocate(evictor_bytes())) {
     if (const auto version = nvml_.driver_version()) info_.versions["driver_version"] = *version;
@@ -97,6 +99,8 @@ class Gpu final : public Device {
 
   Stream stream() override { return stream_.get(); }
 
+  Link* link() override { return link_.get(); }
+
   void synchronize() override {
     check(cudaStreamSynchronize(stream_.get()), "cudaStreamSynchronize");
   }
@@ -131,6 +135,7 @@ class Gpu final : public Device {
   DeviceInfo info_;
   Nvml nvml_;
   OwnedStream stream_;
+  std::unique_ptr<Link> link_;
   Buffer word_;     // Scratch for results of one word.
   Buffer evictor_;  // Reading it pushes all else out of the L2 cache.
 };

@@ -6,6 +6,14 @@
 #include "analysis/rows.hpp"
 
 namespace gemmscope {
+namespace {
+
+template <typename Record, typename Number>
+std::optional<double> field(const std::optional<Record>& record, Number Record::* member) {
+  return record ? std::optional(static_cast<double>((*record).*member)) : std::nullopt;
+}
+
+}  // namespace
 
 std::vector<Counter> counters_of(const Result& row, std::optional<double> time_us,
                                  const Peaks& peaks) {
@@ -13,21 +21,32 @@ std::vector<Counter> counters_of(const Result& row, std::optional<double> time_u
     return size > 0 ? std::optional(static_cast<double>(size)) : std::nullopt;
   };
   const Rates rates = time_us ? rates_of(row, *time_us, peaks) : Rates{};
-  std::vector<Counter> counters{{"m", known(row.m)},
-                                {"n", known(row.n)},
-                                {"k", known(row.k)},
-                                {"tflops", known(rates.tflops)},
-                                {"gbps", known(rates.gbps)},
-                                {"compute_sol_pct", rates.compute_sol_pct},
-                                {"memory_sol_pct", rates.memory_sol_pct},
-                                {"mse", row.mse},
-                                {"rel_error", row.rel_error},
-                                {"kernel_error", row.kernel_error},
-                                {"sm_mhz", row.sm_mhz},
-                                {"call_us", row.call_us},
-                                {"cast_us", row.cast_us},
-                                {"flops", known(row.flops)},
-                                {"least_bytes", known(row.least_bytes)}};
+  const auto steps = row.trip ? std::optional(row.trip->steps) : std::nullopt;
+  std::vector<Counter> counters{
+      {"m", known(row.m)},
+      {"n", known(row.n)},
+      {"k", known(row.k)},
+      {"tflops", known(rates.tflops)},
+      {"gbps", known(rates.gbps)},
+      {"compute_sol_pct", rates.compute_sol_pct},
+      {"memory_sol_pct", rates.memory_sol_pct},
+      {"mse", row.mse},
+      {"rel_error", row.rel_error},
+      {"kernel_error", row.kernel_error},
+      {"sm_mhz", row.sm_mhz},
+      {"call_us", row.call_us},
+      {"h2d_us", field(steps, &Steps::h2d_us)},
+      {"cast_us", steps ? steps->cast_us : row.cast_us},
+      {"kernel_us", field(steps, &Steps::kernel_us)},
+      {"d2h_us", field(steps, &Steps::d2h_us)},
+      {"p50_us", field(row.trip, &Trip::p50_us)},
+      {"p95_us", field(row.trip, &Trip::p95_us)},
+      {"p99_us", field(row.trip, &Trip::p99_us)},
+      {"latency_calls", field(row.trip, &Trip::calls)},
+      {"images_per_second",
+       row.trip && time_us ? known(1e6 * static_cast<double>(row.m) / *time_us) : std::nullopt},
+      {"flops", known(row.flops)},
+      {"least_bytes", known(row.least_bytes)}};
   for (Counter& counter : counters) {
     if (counter.value && !std::isfinite(*counter.value)) counter.value.reset();
   }

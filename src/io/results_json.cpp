@@ -204,7 +204,7 @@ std::string to_json(const Run& run) {
   Json verdicts = Json::array();
   std::size_t family = 0;
   for (const std::vector<Result>& group : groups_of(run.results)) {
-    verdicts.push_back(verdict_entry(group, run));
+    if (!is_pipeline(group.front())) verdicts.push_back(verdict_entry(group, run));
     const Result* baseline = baseline_of(group);
     for (const Result& row : group) {
       if (is_timed(row)) {

@@ -14,6 +14,7 @@ UnitNames unit_names(Backend backend) {
 std::string case_title(const Result& row) {
   if (row.case_name == "layer1") return "Layer 1";
   if (row.case_name == "layer2") return "Layer 2";
+  if (row.case_name == "pipeline") return "Host to host";
   if (row.case_name == "mlp") return "MLP";
   return row.case_name == "gemm" ? "GEMM" : row.case_name;
 }

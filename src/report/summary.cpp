@@ -8,6 +8,7 @@
 #include "analysis/roofline.hpp"
 #include "analysis/rows.hpp"
 #include "report/names.hpp"
+#include "report/pipeline.hpp"
 #include "report/text.hpp"
 
 namespace gemmscope {
@@ -18,7 +19,7 @@ using Group = std::vector<Result>;
 /// The groups of each case, in the order in which the cases first appear.
 std::vector<std::vector<Group>> cases_of(const Run& run) {
   std::vector<std::vector<Group>> cases;
-  for (Group& group : groups_of(run.results)) {
+  for (Group& group : groups_of(kernel_rows(run.results))) {
     auto found = std::ranges::find(cases, group.front().case_name,
                                    [](const auto& groups) { return groups[0][0].case_name; });
     if (found == cases.end()) found = cases.emplace(cases.end());
@@ -49,8 +50,9 @@ std::string bound_cell(const Result& row, const Peaks& peaks) {
 
 std::string overview(const std::vector<std::vector<Group>>& cases, const Run& run, Style style) {
   const UnitNames units = unit_names(run.device.backend);
-  const std::vector<std::string_view> names = contested(groups_of(run.results));
-  const bool any_tensor = fastest_tensor(run.results) != nullptr;
+  const std::vector<Result> results = kernel_rows(run.results);
+  const std::vector<std::string_view> names = contested(groups_of(results));
+  const bool any_tensor = fastest_tensor(results) != nullptr;
   if (!any_tensor && names.empty()) return {};
 
   std::vector<Column> columns{{"case", true}, {"size", true}};
@@ -152,7 +154,7 @@ std::string format_summary(const Run& run, Style style) {
   const auto cases = cases_of(run);
   std::string text = '\n' + style.bold("Summary\n") + overview(cases, run, style);
   for (const std::vector<Group>& groups : cases) text += conclusion(groups, run);
-  return text + noise_warning(run) + tally(run, style);
+  return text + pipeline_conclusions(run) + noise_warning(run) + tally(run, style);
 }
 
 }  // namespace gemmscope

@@ -10,6 +10,7 @@
 #include "analysis/roofline.hpp"
 #include "analysis/rows.hpp"
 #include "report/names.hpp"
+#include "report/pipeline.hpp"
 #include "report/text.hpp"
 
 namespace gemmscope {
@@ -81,6 +82,28 @@ Cells cells_of(const Result& row, const Run& run, const Result* baseline, bool i
   return cells;
 }
 
+std::vector<std::string> kernel_lines(std::span<const Result> group, const Run& run,
+                                      const Result* best) {
+  const Result* baseline = baseline_of(group);
+  std::vector<Cells> rows;
+  for (const Result& row : group) rows.push_back(cells_of(row, run, baseline, &row == best));
+  // The least widths keep the columns of all groups in line, though each is printed on its own.
+  return align({{"type", true},
+                {"kernel", true, 8},
+                {"unit", true, 6},
+                {"time", false, 8},
+                {"spread"},
+                {"TFLOPS"},
+                {"compute"},
+                {"memory"},
+                {"speedup"},
+                {"MSE", false, 7}},
+               rows, 1);
+}
+
+/// The label of two calls is too long for a line, and the first does nearly all of the work.
+std::string_view first_call(std::string_view label) { return label.substr(0, label.find(" + ")); }
+
 }  // namespace
 
 std::string format_header(const Run& run, Style style) {
@@ -100,25 +123,14 @@ std::string format_header(const Run& run, Style style) {
 
 std::string format_group(std::span<const Result> group, const Run& run, Style style) {
   if (group.empty()) return {};
-  const Result* baseline = baseline_of(group);
   const Result* best = fastest(group, [](const Result&) { return true; });
-  std::vector<Cells> rows;
-  for (const Result& row : group) rows.push_back(cells_of(row, run, baseline, &row == best));
-  // The least widths keep the columns of all groups in line, though each is printed on its own.
-  const std::vector<std::string> lines = align({{"type", true},
-                                                {"kernel", true, 8},
-                                                {"unit", true, 6},
-                                                {"time", false, 8},
-                                                {"spread"},
-                                                {"TFLOPS"},
-                                                {"compute"},
-                                                {"memory"},
-                                                {"speedup"},
-                                                {"MSE", false, 7}},
-                                               rows, 1);
+  const std::vector<std::string> lines =
+      is_pipeline(group.front()) ? pipeline_lines(group) : kernel_lines(group, run, best);
+  const bool first_layer = group.front().case_name == "mlp";
 
-  std::string text = '\n' + style.bold(wrap("", heading(group.front()))) +
-                     style.dim(wrap(lines.front() + "  ", "config"));
+  std::string text =
+      '\n' + style.bold(wrap("", heading(group.front()))) +
+      style.dim(wrap(lines.front() + "  ", first_layer ? "config of layer 1" : "config"));
   for (std::size_t i = 0; i < group.size(); ++i) {
     const Result& row = group[i];
     const std::string& line = lines[i + 1];
@@ -127,7 +139,7 @@ std::string format_group(std::span<const Result> group, const Run& run, Style st
     } else if (!is_timed(row)) {
       text += style.dim(wrap(line + " skipped: ", row.reason));
     } else {
-      const std::string whole = wrap(line + "  ", row.label);
+      const std::string whole = wrap(line + "  ", first_call(row.label));
       text += &row == best ? style.good(whole) : whole;
     }
   }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "analysis/rows.hpp"
 #include "analysis/verdict.hpp"
 #include "report/names.hpp"
@@ -9,6 +11,12 @@
 
 namespace gemmscope {
 namespace {
+
+using Group = std::vector<Result>;
+
+// Beyond these, the end of a report would not fit a screen.
+constexpr std::size_t kMostSentences = 4;
+constexpr std::size_t kMostCliffs = 3;
 
 std::string choice_sentence(const Verdict& verdict, const UnitNames& units) {
   const Result& choice = *verdict.choice;
@@ -54,24 +62,96 @@ std::string cliff_sentence(const Cliff& cliff) {
                      size_title(*cliff.smaller));
 }
 
-}  // namespace
+std::string cliff_lines(std::span<const Result> rows) {
+  std::vector<Cliff> cliffs = cliffs_of(rows);
+  const auto steepness = [](const Cliff& cliff) {
+    const double time = cliff.larger->time_us() / cliff.smaller->time_us();
+    const double work =
+        static_cast<double>(cliff.larger->m) / static_cast<double>(cliff.smaller->m);
+    return std::max(time / work, 1 / time);
+  };
+  std::ranges::stable_sort(cliffs, std::greater(), steepness);
+  std::string text;
+  for (std::size_t i = 0; i < std::min(cliffs.size(), kMostCliffs); ++i) {
+    text += wrap("Cliff: ", cliff_sentence(cliffs[i]));
+  }
+  if (cliffs.size() <= kMostCliffs) return text;
+  return text + fmt::format("Lesser cliffs: {}.\n", cliffs.size() - kMostCliffs);
+}
 
-std::string format_verdicts(const Run& run, Style style) {
-  std::string text =
-      '\n' + style.bold(fmt::format("Verdict, within a relative error of {}\n", run.budget));
-  for (const Cliff& cliff : cliffs_of(run.results)) text += wrap("Cliff: ", cliff_sentence(cliff));
+Cells cells_of(const Verdict& verdict) {
+  if (verdict.choice == nullptr)
+    return {verdict.most_accurate ? "none in budget" : "none verified"};
+  Cells cells{row_title(*verdict.choice), format_ratio(verdict.speedup),
+              format_ratio(verdict.type_gain), format_ratio(verdict.tensor_gain),
+              format_error(verdict.choice->rel_error)};
+  const auto& roofline = verdict.roofline;
+  cells.push_back(roofline ? fmt::format("{:7} {}/{}", name_of(roofline->bound),
+                                         format_number(roofline->intensity, 2, 1),
+                                         format_number(roofline->ridge, 2, 1))
+                           : std::string(kNoFigure));
+  if (verdict.tied_with != nullptr) cells.push_back(verdict.tied_with->precision);
+  return cells;
+}
 
+std::string table(std::span<const Group> groups, const Run& run, Style style) {
   const UnitNames units = unit_names(run.device.backend);
+  std::vector<Cells> rows;
   std::string title;
-  for (const std::vector<Result>& group : groups_of(run.results)) {
+  for (const Group& group : groups) {
+    const bool again = title == case_title(group[0]);
+    title = case_title(group[0]);
+    Cells& cells = rows.emplace_back(Cells{again ? "" : title, size_title(group[0])});
+    std::ranges::move(cells_of(verdict_of(group, run.peaks, run.budget)),
+                      std::back_inserter(cells));
+  }
+  const std::vector<Column> columns{{"case", true}, {"size", true},  {"use", true},
+                                    {"speedup"},    {"type"},        {std::string(units.tensor)},
+                                    {"error"},      {"bound", true}, {"tie", true}};
+  std::string text;
+  for (const std::string& line : align(columns, rows, 2)) {
+    text += text.empty() ? style.dim(wrap(line, "")) : wrap(line, "");
+  }
+  return text +
+         style.dim(wrap(
+             "",
+             fmt::format(
+                 "speedup: over FP32, with the cast counted; it is the gain from the type times "
+                 "that from {}. bound: with FLOP/byte and the ridge. tie: does as well.",
+                 units.tensor_unit)));
+}
+
+std::string sentences(std::span<const Group> groups, const Run& run, Style style) {
+  std::string text;
+  std::string title;
+  for (const Group& group : groups) {
     if (case_title(group.front()) != title) {
       title = case_title(group.front());
       text += style.bold(title + '\n');
     }
     text += wrap(fmt::format("  {:11} ", size_title(group.front()) + ':'),
-                 advice(verdict_of(group, run.peaks, run.budget), units));
+                 advice(verdict_of(group, run.peaks, run.budget), unit_names(run.device.backend)));
   }
   return text;
+}
+
+}  // namespace
+
+std::string format_verdicts(const Run& run, Style style) {
+  const std::vector<Result> rows = kernel_rows(run.results);
+  if (rows.empty()) return {};
+  const std::string text =
+      '\n' + style.bold(fmt::format("Verdict, within a relative error of {}\n", run.budget)) +
+      cliff_lines(rows);
+  const std::vector<Group> groups = groups_of(rows);
+  if (groups.size() <= kMostSentences) return text + sentences(groups, run, style);
+
+  // The last case is the whole MLP, if there is one. Its first and last sizes are spelled out.
+  const auto first = std::ranges::find(groups, groups.back()[0].case_name,
+                                       [](const Group& group) { return group[0].case_name; });
+  std::vector<Group> ends{*first};
+  if (first + 1 != groups.end()) ends.push_back(groups.back());
+  return text + table(groups, run, style) + sentences(ends, run, style);
 }
 
 }  // namespace gemmscope

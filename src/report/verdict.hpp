@@ -8,6 +8,7 @@
 namespace gemmscope {
 
 /// The last part of a report: any cliffs, then each group's verdict under the run's budget.
+/// Many groups get a line each, and only two of them a sentence.
 std::string format_verdicts(const Run& run, Style style);
 
 }  // namespace gemmscope

@@ -43,18 +43,9 @@ std::size_t sets_wanted(const Timing& timing, double least_seconds) {
   return timing.warm ? 1 : static_cast<std::size_t>(calls_wanted(timing, least_seconds));
 }
 
-Recording record_bursts(const Rig& rig, const Call& call, double call_seconds,
-                        const Timing& timing) {
-  Recording recording{.calls = calls_wanted(timing, call_seconds)};
-  double bytes = 0;
-  for (const Problem& layer : rig.layers()) bytes += layer.least_bytes();
-  // A call that passes more than the cache holds evicts its own operands. Otherwise a burst begins
-  // with an eviction and uses no set twice.
-  const bool evict =
-      !timing.warm && bytes <= static_cast<double>(cold_distance(rig.device().info()));
-  if (evict) recording.calls = std::min(recording.calls, static_cast<int>(rig.set_count()));
+Recording size_bursts(double call_seconds, const Timing& timing, int most_calls) {
+  Recording recording{.calls = std::min(calls_wanted(timing, call_seconds), most_calls)};
   recording.seconds = recording.calls * call_seconds;
-
   constexpr int kMostReplays = 1'000'000;
   if (timing.burst_calls) {
     recording.replays = count_in(*timing.burst_calls, recording.calls, kMostReplays);
@@ -64,6 +55,19 @@ Recording record_bursts(const Rig& rig, const Call& call, double call_seconds,
     recording.replays =
         count_in(sample_seconds(timing), std::max(recording.seconds, kReplaySeconds), kMostReplays);
   }
+  return recording;
+}
+
+Recording record_bursts(const Rig& rig, const Call& call, double call_seconds,
+                        const Timing& timing) {
+  double bytes = 0;
+  for (const Problem& layer : rig.layers()) bytes += layer.least_bytes();
+  // A call that passes more than the cache holds evicts its own operands. Otherwise a burst begins
+  // with an eviction and uses no set twice.
+  const bool evict =
+      !timing.warm && bytes <= static_cast<double>(cold_distance(rig.device().info()));
+  Recording recording =
+      size_bursts(call_seconds, timing, evict ? static_cast<int>(rig.set_count()) : kMostCalls);
   recording.burst = rig.device().record(call, recording.calls, evict);
   return recording;
 }

@@ -2,6 +2,7 @@
 
 // How many calls make a burst, and when the device is ready to be timed.
 
+#include <limits>
 #include <span>
 
 #include "core/device.hpp"
@@ -20,6 +21,10 @@ struct Recording {
 
 /// How many operand sets `timing` can use, if no call can take less than `least_seconds`.
 std::size_t sets_wanted(const Timing& timing, double least_seconds);
+
+/// All of a recording but its burst, which has at most `most_calls` calls.
+Recording size_bursts(double call_seconds, const Timing& timing,
+                      int most_calls = std::numeric_limits<int>::max());
 
 /// Records bursts of `call`, which takes about `call_seconds`.
 Recording record_bursts(const Rig& rig, const Call& call, double call_seconds,

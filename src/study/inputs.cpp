@@ -6,6 +6,8 @@
 #include <numbers>
 
 #include "core/hash.hpp"
+#include "core/link.hpp"
+#include "core/parallel.hpp"
 
 namespace gemmscope {
 namespace {
@@ -22,15 +24,15 @@ std::array<float, 2> normal_pair(std::uint64_t bits, float deviation) {
   return {radius * std::cos(angle), radius * std::sin(angle)};
 }
 
+std::uint8_t pixel_at(const MlpOptions& mlp, std::uint64_t key, std::size_t place) {
+  return mlp.pixels.empty() ? static_cast<std::uint8_t>(split_mix(key, place))
+                            : mlp.pixels[place % mlp.pixels.size()];
+}
+
 Source images(const MlpOptions& mlp, std::uint64_t key) {
   return [&mlp, key](std::size_t place, std::span<float> values) {
-    for (float& value : values) {
-      const std::uint8_t pixel = mlp.pixels.empty()
-                                     ? static_cast<std::uint8_t>(split_mix(key, place))
-                                     : mlp.pixels[place % mlp.pixels.size()];
-      value = ((static_cast<float>(pixel) / 255) - mlp.mean) / mlp.std;
-      ++place;
-    }
+    const Normalization normalize{mlp.mean, mlp.std};
+    for (float& value : values) value = normalize(pixel_at(mlp, key, place++));
   };
 }
 
@@ -70,6 +72,17 @@ Layer make_layer(Device& device, std::int64_t n, std::int64_t k, Fill fill, std:
   return layer;
 }
 
+bool has_images(const MlpOptions& mlp, Fill fill) {
+  return !mlp.pixels.empty() || fill == Fill::normal;
+}
+
+void write_pixels(const MlpOptions& mlp, std::uint64_t seed, std::span<std::uint8_t> pixels) {
+  const std::uint64_t key = split_mix(seed, 0);
+  parallel_for(pixels.size(), std::size_t{1} << 20, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t place = begin; place < end; ++place) pixels[place] = pixel_at(mlp, key, place);
+  });
+}
+
 Inputs gemm_inputs(Device& device, const Shape& shape, Fill fill, std::uint64_t seed) {
   return {.x = make_matrix(device, shape.m, shape.k, filled(fill, split_mix(seed, 0))),
           .layers = {make_layer(device, shape.n, shape.k, fill, split_mix(seed, 1))}};
@@ -78,9 +91,8 @@ Inputs gemm_inputs(Device& device, const Shape& shape, Fill fill, std::uint64_t 
 Inputs mlp_inputs(Device& device, const MlpOptions& mlp, std::int64_t batch, Fill fill,
                   std::uint64_t seed) {
   const std::uint64_t key = split_mix(seed, 0);
-  const bool pictures = !mlp.pixels.empty() || fill == Fill::normal;
   return {.x = make_matrix(device, batch, mlp.features,
-                           pictures ? images(mlp, key) : filled(fill, key)),
+                           has_images(mlp, fill) ? images(mlp, key) : filled(fill, key)),
           .layers = {make_layer(device, mlp.hidden, mlp.features, fill, split_mix(seed, 1)),
                      make_layer(device, mlp.classes, mlp.hidden, fill, split_mix(seed, 2))}};
 }

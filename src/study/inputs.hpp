@@ -4,6 +4,7 @@
 // device and with any number of threads, and a small batch is the start of a larger one.
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "core/shape.hpp"
@@ -28,6 +29,11 @@ Source filled(Fill fill, std::uint64_t key, float deviation = 1);
 
 /// Normal weights have variance 2/k. The bias is exact in every output type.
 Layer make_layer(Device& device, std::int64_t n, std::int64_t k, Fill fill, std::uint64_t key);
+
+/// Whether the MLP's X is normalized pixels.
+bool has_images(const MlpOptions& mlp, Fill fill);
+/// The first pixels of that X.
+void write_pixels(const MlpOptions& mlp, std::uint64_t seed, std::span<std::uint8_t> pixels);
 
 Inputs gemm_inputs(Device& device, const Shape& shape, Fill fill, std::uint64_t seed);
 Inputs mlp_inputs(Device& device, const MlpOptions& mlp, std::int64_t batch, Fill fill,

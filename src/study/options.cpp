@@ -18,6 +18,12 @@ constexpr std::array<std::string_view, 4> kFills{"normal", "uniform", "ones", "z
 
 std::string_view name_of(Fill fill) { return kFills.at(static_cast<std::size_t>(fill)); }
 
+std::string_view name_of(Transfer transfer) {
+  constexpr std::array<std::string_view, kTransfers.size()> kNames{"pageable", "pinned", "bytes",
+                                                                   "graph", "overlap"};
+  return kNames.at(static_cast<std::size_t>(transfer));
+}
+
 Fill fill_named(std::string_view name) {
   const auto place = std::ranges::find(kFills, name) - kFills.begin();
   if (place == std::ssize(kFills)) {

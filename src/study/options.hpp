@@ -2,6 +2,7 @@
 
 // What a study is asked to do.
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -9,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/precision.hpp"
+#include "core/result.hpp"
 #include "io/stl10.hpp"
 
 namespace gemmscope {
@@ -20,6 +21,20 @@ enum class Fill : std::uint8_t { normal, uniform, ones, zeros };
 std::string_view name_of(Fill fill);
 /// Throws InputError, listing the known names, if there is no such fill.
 Fill fill_named(std::string_view name);
+
+/// How a pipeline row moves its data. Each adds one idea to the one before it.
+enum class Transfer : std::uint8_t {
+  pageable,  ///< FP32 images from ordinary memory.
+  pinned,    ///< From page-locked memory.
+  bytes,     ///< Pixels as bytes, which the device normalizes.
+  graph,     ///< All with one launch.
+  overlap,   ///< In chunks, each uploaded while the one before it is computed.
+};
+
+inline constexpr std::array kTransfers{Transfer::pageable, Transfer::pinned, Transfer::bytes,
+                                       Transfer::graph, Transfer::overlap};
+
+std::string_view name_of(Transfer transfer);
 
 /// How rows are timed.
 struct Timing {
@@ -41,11 +56,12 @@ struct StudyOptions {
   Fill fill = Fill::normal;
   bool fp32_output = false;  ///< Bare GEMMs write FP32 in every precision.
   Timing timing;
+  double budget = kDefaultBudget;
   /// If set, our kernels run their fastest configuration, and the winners are kept in this file.
   std::optional<std::filesystem::path> tune_cache;
 };
 
-/// The MLP, whose study has the cases "layer1", "layer2" and "mlp" at each batch.
+/// The MLP, whose study has the cases "layer1", "layer2", "mlp" and, on a GPU, "pipeline".
 struct MlpOptions {
   std::vector<std::int64_t> batches;  ///< Empty for `default_batches`.
   std::int64_t features = kStl10Features;

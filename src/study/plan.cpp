@@ -22,9 +22,9 @@ bool lists(const std::vector<std::string>& names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();
 }
 
-std::string row_name(const Group& group, const Trial& trial, const Kernel& kernel) {
+std::string row_name(const Group& group, const Trial& trial, std::string_view title) {
   return fmt::format("{}/{}/{}/{}", group.case_name, group.size,
-                     trial.layers.front().precision->name, kernel.name);
+                     trial.layers.front().precision->name, title);
 }
 
 /// Google Benchmark's filter: an extended regular expression, which a leading '-' negates.
@@ -84,26 +84,49 @@ class Planner {
     }
   }
 
-  /// Adds a group, unless it is there already or has no rows.
-  void add(std::string case_name, std::string size,
-           const std::function<std::vector<Problem>(const Precision&)>& layers_in) {
+  using LayersIn = std::function<std::vector<Problem>(const Precision&)>;
+
+  void add(std::string case_name, std::string size, const LayersIn& layers_in) {
     Group group{.case_name = std::move(case_name), .size = std::move(size)};
-    for (const Group& other : plan_.groups) {
-      if (other.case_name == group.case_name && other.size == group.size) return;
-    }
     const std::vector<std::string>& asked = plan_.options.precisions;
     for (const Precision& precision : precisions()) {
       if (!asked.empty() && !lists(asked, precision.name)) continue;
       Trial trial{.layers = layers_in(precision)};
       for (const Kernel* kernel : kernels_for(trial.layers)) {
         offered_ = true;
-        if (!filter_.passes(row_name(group, trial, *kernel))) continue;
+        if (!filter_.passes(row_name(group, trial, kernel->name))) continue;
         runnable_ = runnable_ || lists(kernel->precisions, precision.name);
         trial.kernels.push_back(kernel);
       }
       if (!trial.kernels.empty()) group.trials.push_back(std::move(trial));
     }
-    if (!group.trials.empty()) plan_.groups.push_back(std::move(group));
+    keep(std::move(group));
+  }
+
+  /// Transfers cost the same in every precision, so one stands for all unless some are asked for.
+  void add_pipeline(std::int64_t batch, const LayersIn& layers_in) {
+    Group group{.case_name = "pipeline", .size = std::to_string(batch)};
+    std::vector<std::string> wanted = plan_.options.precisions;
+    if (wanted.empty()) {
+      const bool has_bf16 = std::ranges::count(device_->info().units, Unit::tensor_bf16) > 0;
+      wanted = {has_bf16 ? "bf16" : "fp16"};
+    }
+    for (const Precision& precision : precisions()) {
+      if (!lists(wanted, precision.name)) continue;
+      Trial trial{.layers = layers_in(precision)};
+      trial.kernels = kernels_for(trial.layers);
+      std::erase_if(trial.kernels, [&](const Kernel* kernel) {
+        return !lists(kernel->precisions, precision.name);
+      });
+      if (trial.kernels.empty()) continue;
+      for (const Transfer transfer : kTransfers) {
+        if (!filter_.passes(row_name(group, trial, name_of(transfer)))) continue;
+        trial.transfers.push_back(transfer);
+        runnable_ = true;
+      }
+      if (!trial.transfers.empty()) group.trials.push_back(std::move(trial));
+    }
+    keep(std::move(group));
   }
 
   Plan finish(std::optional<MlpOptions> mlp) && {
@@ -130,6 +153,14 @@ class Planner {
   }
 
  private:
+  /// Unless it is there already or has no rows.
+  void keep(Group group) {
+    for (const Group& other : plan_.groups) {
+      if (other.case_name == group.case_name && other.size == group.size) return;
+    }
+    if (!group.trials.empty()) plan_.groups.push_back(std::move(group));
+  }
+
   [[nodiscard]] std::vector<const Kernel*> kernels_for(std::span<const Problem> layers) const {
     const bool small = layers.size() == 1 && layers.front().flops() <= kMostLessonFlops;
     std::vector<const Kernel*> fitting;
@@ -205,11 +236,22 @@ void add_gemm(Planner& planner, const char* case_name, const Shape& shape, bool 
 
 }  // namespace
 
+std::vector<std::string> Trial::row_titles() const {
+  std::vector<std::string> titles;
+  titles.reserve(std::max(transfers.size(), kernels.size()));
+  for (const Transfer transfer : transfers) titles.emplace_back(name_of(transfer));
+  if (!titles.empty()) return titles;
+  for (const Kernel* kernel : kernels) titles.push_back(kernel->name);
+  return titles;
+}
+
 std::vector<std::string> Plan::row_names() const {
   std::vector<std::string> names;
   for (const Group& group : groups) {
     for (const Trial& trial : group.trials) {
-      for (const Kernel* kernel : trial.kernels) names.push_back(row_name(group, trial, *kernel));
+      for (const std::string& title : trial.row_titles()) {
+        names.push_back(row_name(group, trial, title));
+      }
     }
   }
   return names;
@@ -228,6 +270,9 @@ std::vector<Problem> mlp_layers(const Shape& hidden, std::int64_t classes,
 
 Plan plan_mlp(MlpOptions mlp, const StudyOptions& options, Device& device,
               std::span<const Kernel> kernels) {
+  // By default, one batch that is bound by latency, one near the ridge and one by throughput.
+  const std::vector<std::int64_t> pipeline_batches =
+      mlp.batches.empty() ? std::vector<std::int64_t>{1, 512, 4096} : mlp.batches;
   if (mlp.batches.empty()) mlp.batches = default_batches(device.info().backend);
   check_mlp(mlp);
   Planner planner(options, device, kernels);
@@ -237,10 +282,14 @@ Plan plan_mlp(MlpOptions mlp, const StudyOptions& options, Device& device,
   for (const std::int64_t batch : mlp.batches) {
     add_gemm(planner, "layer2", {batch, mlp.classes, mlp.hidden}, true);
   }
+  const auto layers_at = [&](std::int64_t batch) {
+    return std::bind_front(mlp_layers, Shape{batch, mlp.hidden, mlp.features}, mlp.classes);
+  };
   for (const std::int64_t batch : mlp.batches) {
-    planner.add("mlp", std::to_string(batch), [&](const Precision& precision) {
-      return mlp_layers({batch, mlp.hidden, mlp.features}, mlp.classes, precision);
-    });
+    planner.add("mlp", std::to_string(batch), layers_at(batch));
+  }
+  if (device.link() != nullptr) {
+    for (const std::int64_t batch : pipeline_batches) planner.add_pipeline(batch, layers_at(batch));
   }
   Plan plan = std::move(planner).finish(std::move(mlp));
   if (plan.mlp->keep_logits) check_logits(plan);

@@ -100,6 +100,28 @@ void Rig::load(Input& input) {
   input.checksum = device_->checksum(ring.at(0), ring.span_bytes());
 }
 
+void* Rig::input(std::size_t set) const { return const_cast<void*>(sets_.front().at(set).x); }
+
+Rig Rig::slices(std::int64_t first, std::int64_t rows, std::int64_t count) const {
+  Rig view = *this;
+  view.mlp_sets_.clear();
+  view.sets_.assign(layers_.size(), {});
+  for (Problem& layer : view.layers_) layer.m = rows;
+  for (std::int64_t row = first; row < first + (count * rows); row += rows) {
+    for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
+      const Problem& problem = layers_[layer];
+      Operands slice = sets_[layer].front();
+      slice.x = static_cast<const std::byte*>(slice.x) +
+                (elements(row, problem.k) * size_of(problem.precision->operand));
+      slice.y =
+          static_cast<std::byte*>(slice.y) + (elements(row, problem.n) * size_of(problem.output));
+      view.sets_[layer].push_back(slice);
+    }
+    if (layers_.size() == 2) view.mlp_sets_.push_back({view.sets_[0].back(), view.sets_[1].back()});
+  }
+  return view;
+}
+
 void Rig::poison() {
   for (const Ring& ring : outputs_) device_->fill(ring.memory.get(), kPoison, ring.span_bytes());
 }

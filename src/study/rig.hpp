@@ -30,6 +30,13 @@ class Rig {
   /// Empty unless there are two layers.
   [[nodiscard]] std::span<const MlpOperands> mlp_sets() const { return mlp_sets_; }
 
+  /// The set's X. Whatever is written there must be what it held, or it counts as changed.
+  [[nodiscard]] void* input(std::size_t set) const;
+
+  /// A rig to launch on but not to check, whose sets are `count` runs of `rows` rows of this one's
+  /// first set, from row `first` on. Each must start at a multiple of 256 rows, for its alignment.
+  [[nodiscard]] Rig slices(std::int64_t first, std::int64_t rows, std::int64_t count) const;
+
   /// Fills every output, and the guards around it, with NaN.
   void poison();
   /// Names an input that has changed, and puts it back as it was.

@@ -6,6 +6,7 @@
 
 #include "core/os.hpp"
 #include "core/peaks.hpp"
+#include "study/pipeline.hpp"
 #include "study/trial.hpp"
 
 namespace gemmscope {
@@ -20,7 +21,7 @@ std::string data_source(const Plan& plan) {
 
 Run begin_run(const Plan& plan, Device& device) {
   const StudyOptions& options = plan.options;
-  Run run{.device = device.info(), .ceilings = device.measure_ceilings()};
+  Run run{.device = device.info(), .ceilings = device.measure_ceilings(), .budget = options.budget};
   run.peaks = choose_peaks(run.device, *run.ceilings);
   run.context = {{"data_source", data_source(plan)},
                  {"seed", std::to_string(options.seed)},
@@ -64,13 +65,17 @@ class Supply {
   std::optional<Matrix> hidden_;
 };
 
-std::vector<Outcome> run_group(Lab& lab, const Group& group, const Inputs& inputs) {
+std::vector<Outcome> run_group(Lab& lab, const Group& group, const Inputs& inputs,
+                               std::span<const Result> earlier) {
   const Reference original(*lab.device, lab.plan->references, group.trials.front().layers, inputs,
                            Type::f32);
   std::vector<Outcome> outcomes;
   for (const Trial& trial : group.trials) {
     if (os::interrupted()) break;
-    std::ranges::move(run_trial(lab, group, trial, inputs, original), std::back_inserter(outcomes));
+    std::ranges::move(trial.transfers.empty()
+                          ? run_trial(lab, group, trial, inputs, original)
+                          : run_pipeline(lab, group, trial, inputs, original, earlier),
+                      std::back_inserter(outcomes));
   }
   return outcomes;
 }
@@ -110,7 +115,8 @@ Run run_study(const Plan& plan, Device& device, const Listener& listener) {
     if (listener.progress) {
       listener.progress(done, plan.groups.size(), group.case_name + '/' + group.size);
     }
-    const std::vector<Outcome> outcomes = run_group(lab, group, supply.inputs_of(group));
+    const std::vector<Outcome> outcomes =
+        run_group(lab, group, supply.inputs_of(group), run.results);
     if (os::interrupted()) break;
     for (const Outcome& outcome : outcomes) run.results.push_back(outcome.row);
     if (listener.group_done) listener.group_done(std::span(run.results).last(outcomes.size()), run);

@@ -20,7 +20,11 @@ namespace gemmscope {
 /// The rows of one case and size in one precision, which share operands and run interleaved.
 struct Trial {
   std::vector<Problem> layers;         ///< One GEMM, or the two of an MLP.
-  std::vector<const Kernel*> kernels;  ///< One for each row.
+  std::vector<const Kernel*> kernels;  ///< One for each row, unless there are `transfers`.
+  std::vector<Transfer> transfers;     ///< A pipeline's rows, which share the best of `kernels`.
+
+  /// The last part of each row's name.
+  [[nodiscard]] std::vector<std::string> row_titles() const;
 };
 
 /// The rows of one case and size.

@@ -8,7 +8,6 @@
 #include "core/errors.hpp"
 #include "core/os.hpp"
 #include "study/choice.hpp"
-#include "study/sampler.hpp"
 #include "study/verify.hpp"
 
 namespace gemmscope {
@@ -24,13 +23,6 @@ struct Entry {
   Call call;
   Recording recording;
 };
-
-void reject(Result& row, Status status, std::string reason) {
-  row.status = status;
-  row.reason = std::move(reason);
-  row.samples.clear();
-  row.call_us = row.sm_mhz = row.mse = row.rel_error = row.kernel_error = std::nullopt;
-}
 
 /// No call of the row's problem can be quicker, on any unit.
 double least_seconds(const Result& row, const Peaks& peaks) {
@@ -90,21 +82,26 @@ class TrialRun {
   }
 
   void time() {
-    if (entries_.empty()) return;
-    Device& device = rig_->device();
     std::vector<Contender> contenders;
-    std::vector<const Recording*> recordings;
-    for (const Entry& entry : entries_) {
+    contenders.reserve(entries_.size());
+    for (const Entry& entry : entries_)
       contenders.push_back({&entry.outcome->row, &entry.recording});
-      recordings.push_back(&entry.recording);
+    time_rows(*lab_, contenders);
+  }
+
+  /// What a caller who holds X in FP32 pays to use this precision. It is the same for every row.
+  void time_cast(const Matrix& x) {
+    const Problem& first = rig_->layers().front();
+    const Type type = first.precision->operand;
+    if (entries_.empty() || type == Type::f32) return;
+    const Call cast = [&](int index, Stream /*stream*/) {
+      rig_->device().convert(rig_->input(static_cast<std::size_t>(index) % rig_->set_count()), type,
+                             x.data.get(), Type::f32, elements(first.m, first.k));
+    };
+    const double seconds = probe(*rig_, cast, timing(), std::numeric_limits<double>::infinity());
+    for (const Entry& entry : entries_) {
+      if (entry.outcome->row.status == Status::ok) entry.outcome->row.cast_us = 1e6 * seconds;
     }
-    if (!timing().sustained) {
-      const double wake = device.now() - lab_->last_busy > kIdleSeconds ? kWakeSeconds : 0;
-      const double asked = timing().warmup_seconds * static_cast<double>(entries_.size());
-      warm_up(device, recordings, std::max(wake, asked));
-    }
-    take_samples(device, contenders, timing());
-    lab_->last_busy = device.now();
   }
 
   /// A kernel can be right once and then go wrong, as when it leaves a counter or a workspace
@@ -162,10 +159,7 @@ class TrialRun {
   }
 
   void note_accuracy(std::span<const float> y, Outcome& outcome) const {
-    const std::int64_t n = rig_->layers().back().n;
-    outcome.row.mse = mean_squared_error(y, original_->fp32());
-    outcome.row.rel_error = relative_error(y, n, original_->fp64());
-    outcome.row.kernel_error = relative_error(y, n, rounded_->fp64());
+    note_errors(outcome.row, y, rig_->layers().back().n, *original_, *rounded_);
     if (rig_->layers().size() == 2 && lab_->plan->mlp.value().keep_logits) {
       outcome.logits.assign(y.begin(), y.end());
     }
@@ -178,14 +172,44 @@ class TrialRun {
   std::vector<Entry> entries_;
 };
 
-/// Skips the rows that have no reason of their own.
+}  // namespace
+
+void reject(Result& row, Status status, std::string reason) {
+  row.status = status;
+  row.reason = std::move(reason);
+  row.samples.clear();
+  row.trip.reset();
+  row.call_us = row.cast_us = row.sm_mhz = row.mse = row.rel_error = row.kernel_error =
+      std::nullopt;
+}
+
 void skip_the_rest(std::vector<Outcome>& outcomes, const std::string& reason) {
   for (Outcome& outcome : outcomes) {
     if (outcome.row.reason.empty()) reject(outcome.row, Status::skipped, reason);
   }
 }
 
-}  // namespace
+void note_errors(Result& row, std::span<const float> y, std::int64_t n, const Reference& original,
+                 const Reference& rounded) {
+  row.mse = mean_squared_error(y, original.fp32());
+  row.rel_error = relative_error(y, n, original.fp64());
+  row.kernel_error = relative_error(y, n, rounded.fp64());
+}
+
+void time_rows(Lab& lab, std::span<const Contender> contenders) {
+  if (contenders.empty()) return;
+  Device& device = *lab.device;
+  const Timing& timing = lab.plan->options.timing;
+  if (!timing.sustained) {
+    std::vector<const Recording*> recordings;
+    for (const Contender& contender : contenders) recordings.push_back(contender.recording);
+    const double wake = device.now() - lab.last_busy > kIdleSeconds ? kWakeSeconds : 0;
+    const double asked = timing.warmup_seconds * static_cast<double>(contenders.size());
+    warm_up(device, recordings, std::max(wake, asked));
+  }
+  take_samples(device, contenders, timing);
+  lab.last_busy = device.now();
+}
 
 std::vector<Outcome> blank_outcomes(const Group& group, const Trial& trial) {
   const Problem& first = trial.layers.front();
@@ -206,9 +230,9 @@ std::vector<Outcome> blank_outcomes(const Group& group, const Trial& trial) {
     row.least_bytes -= 2 * static_cast<double>(elements(first.m, first.n) * size_of(first.output));
   }
   std::vector<Outcome> outcomes;
-  for (const Kernel* kernel : trial.kernels) {
-    row.kernel = kernel->name;
-    row.vendor = kernel->role == Role::vendor;
+  for (const std::string& title : trial.row_titles()) {
+    row.kernel = title;
+    row.vendor = trial.transfers.empty() && trial.kernels[outcomes.size()]->role == Role::vendor;
     outcomes.push_back({.row = row});
   }
   return outcomes;
@@ -245,6 +269,7 @@ std::vector<Outcome> run_trial(Lab& lab, const Group& group, const Trial& trial,
     }
     if (!os::interrupted()) run.time();
     if (!os::interrupted()) run.check_again();
+    if (!os::interrupted()) run.time_cast(inputs.x);
   } catch (const OutOfMemory& error) {
     skip_the_rest(outcomes, error.what());
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "study/reference.hpp"
+#include "study/sampler.hpp"
 #include "study/study.hpp"
 #include "study/tune_cache.hpp"
 
@@ -29,6 +30,18 @@ struct Outcome {
 
 /// The trial's rows before anything is known of them: skipped, with no reason yet.
 std::vector<Outcome> blank_outcomes(const Group& group, const Trial& trial);
+
+/// Takes all of the row's figures away.
+void reject(Result& row, Status status, std::string reason);
+/// Skips the rows that have no reason of their own.
+void skip_the_rest(std::vector<Outcome>& outcomes, const std::string& reason);
+
+/// Gives the row the errors of `y`, which has `n` columns.
+void note_errors(Result& row, std::span<const float> y, std::int64_t n, const Reference& original,
+                 const Reference& rounded);
+
+/// Warms the device up, and takes the rows' samples.
+void time_rows(Lab& lab, std::span<const Contender> contenders);
 
 /// `original` is the answer on `inputs` as they are, unrounded.
 std::vector<Outcome> run_trial(Lab& lab, const Group& group, const Trial& trial,

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <limits>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "input_error.hpp"
 #include "made_up.hpp"
@@ -150,19 +151,35 @@ TEST(ResultJson, GooglesComparePyReadsIt) {
   EXPECT_THAT(output, Not(HasSubstr("cublas")));
 }
 
+/// The cells of `line` that are not empty, each after its heading.
+std::string filled_cells(const std::string& headings, const std::string& line) {
+  EXPECT_EQ(std::ranges::count(line, ','), std::ranges::count(headings, ','));
+  std::istringstream names(headings);
+  std::istringstream cells(line);
+  std::string text;
+  for (std::string name, cell; std::getline(names, name, ',') && std::getline(cells, cell, ',');) {
+    if (!cell.empty()) text.append(name).append("=").append(cell).append(" ");
+  }
+  return text;
+}
+
 TEST(ResultCsv, HasALineForEachRow) {
-  EXPECT_THAT(
-      lines_of(to_csv(one_of_each())),
-      ElementsAre(
-          "name,status,time_us,m,n,k,tflops,gbps,compute_sol_pct,memory_sol_pct,mse,"
-          "rel_error,kernel_error,sm_mhz,call_us,cast_us,flops,least_bytes,speedup,spread,unit,"
-          "label,throttle_reasons,reason",
-          StartsWith("layer1/1x8192x27648/fp32/simt,ok,400,"),
-          "layer1/1x8192x27648/bf16/cublas,ok,200,1,8192,27648,5,500,5,50,2.5e-07,"
-          "0.001,1e-06,,,,1000000000,100000000,2,0.01,tensor-bf16,128x128,,",
-          StartsWith("layer1/1x8192x27648/fp16/cublas,wrong,,1,8192,27648,,,,,"),
-          "layer1/1x8192x27648/tf32/cublas,skipped,,1,8192,27648,,,,,2.5e-07,"
-          "0.001,1e-06,,,,1000000000,100000000,,,,128x128,,needs sm_80"));
+  const auto lines = lines_of(to_csv(one_of_each()));
+  ASSERT_THAT(lines,
+              ElementsAre(StartsWith("name,status,time_us,m,n,k,"),
+                          StartsWith("layer1/1x8192x27648/fp32/simt,ok,400,"), testing::_,
+                          StartsWith("layer1/1x8192x27648/fp16/cublas,wrong,,1,8192,27648,,,,,"),
+                          testing::_));
+  EXPECT_EQ(
+      filled_cells(lines[0], lines[2]),
+      "name=layer1/1x8192x27648/bf16/cublas status=ok time_us=200 m=1 n=8192 k=27648 tflops=5 "
+      "gbps=500 compute_sol_pct=5 memory_sol_pct=50 mse=2.5e-07 rel_error=0.001 "
+      "kernel_error=1e-06 flops=1000000000 least_bytes=100000000 speedup=2 spread=0.01 "
+      "unit=tensor-bf16 label=128x128 ");
+  EXPECT_EQ(filled_cells(lines[0], lines[4]),
+            "name=layer1/1x8192x27648/tf32/cublas status=skipped m=1 n=8192 k=27648 mse=2.5e-07 "
+            "rel_error=0.001 kernel_error=1e-06 flops=1000000000 least_bytes=100000000 "
+            "label=128x128 reason=needs sm_80 ");
 }
 
 TEST(ResultCsv, TextStaysText) {

@@ -39,6 +39,20 @@ TEST(ReportVerdict, SaysWhenThereIsNoChoice) {
   EXPECT_THAT(verdicts(run), HasSubstr("no row was verified"));
 }
 
+TEST(ReportVerdict, ManyGroupsGetALineEach) {
+  auto run = made_up_run();
+  for (std::int64_t batch = 1; batch <= 24; ++batch) {
+    run.results.push_back(made_up_row("fp32", "cublas", batch % 2 == 0 ? 9000 : 1000, batch));
+    run.results.push_back(made_up_row("bf16", "simt", 500, batch));
+    run.results.push_back(made_up_row("bf16", "cublas", 100, batch));
+  }
+  EXPECT_LE(test::lines_of(format_verdicts(run, {})).size(), 24 + 15);
+  EXPECT_THAT(verdicts(run),
+              HasSubstr("batch 3 bf16 cublas 10.0x 2.00x 5.00x 1.0e-03 memory 30/100"));
+  EXPECT_THAT(verdicts(run), HasSubstr("Lesser cliffs: 20."));
+  EXPECT_THAT(verdicts(run), HasSubstr("batch 24: use bf16 cublas: 90.0x as fast as FP32"));
+}
+
 TEST(ReportVerdict, PointsOutACliff) {
   EXPECT_THAT(verdicts(made_up_run(
                   {made_up_row("fp16", "cublas", 10, 1), made_up_row("fp16", "cublas", 230, 2)})),

@@ -56,6 +56,7 @@ void ScriptedDevice::convert(void* to, Type to_type, const void* from, Type from
   std::vector<float> values(count);
   decode(from, from_type, values);
   encode(values, to_type, to);
+  spend(static_cast<double>(count) * seconds_per_conversion);
 }
 
 std::uint64_t ScriptedDevice::checksum(const void* data, std::size_t bytes) {

@@ -21,11 +21,14 @@ class ScriptedDevice final : public Device {
   Telemetry state;
   std::size_t capacity = std::size_t{1} << 30;
   double eviction_seconds = 0;
+  double seconds_per_conversion = 0;  ///< Of one number.
+  Link* host_link = nullptr;
   /// How many times longer than its due a call takes at this moment.
   std::function<double()> slowdown = [] { return 1.0; };
 
   double clock = 0;
-  double busy = 0;  ///< Of `clock`, the seconds spent in calls.
+  double busy = 0;        ///< Of `clock`, the seconds spent in calls.
+  double idle_until = 0;  ///< The end of the latest wait or rest.
   double longest_burst = 0;
   int evictions = 0;
 
@@ -48,10 +51,11 @@ class ScriptedDevice final : public Device {
   std::uint64_t checksum(const void* data, std::size_t bytes) override;
   std::vector<double> dot_fp64(const RowSample& x, const RowSample& w, std::int64_t k) override;
   Stream stream() override { return nullptr; }
-  void synchronize() override {}
+  void synchronize() override { idle_until = clock; }
+  Link* link() override { return host_link; }
   Burst record(Call call, int calls, bool cold) override;
   double now() override { return clock; }
-  void rest(double seconds) override { clock += seconds; }
+  void rest(double seconds) override { idle_until = clock += seconds; }
 
  private:
   std::size_t used_ = 0;

@@ -1,0 +1,56 @@
+#include "report/pipeline.hpp"
+
+#include <fmt/format.h>
+
+#include "analysis/rows.hpp"
+#include "report/names.hpp"
+#include "report/text.hpp"
+
+namespace gemmscope {
+namespace {
+
+double images_per_second(const Result& row) {
+  return 1e6 * static_cast<double>(row.m) / row.time_us();
+}
+
+}  // namespace
+
+std::vector<std::string> pipeline_lines(std::span<const Result> group) {
+  std::vector<Cells> rows;
+  for (const Result& row : group) {
+    Cells& cells = rows.emplace_back(Cells{row.precision, row.kernel});
+    if (!is_timed(row) || !row.trip) continue;
+    const auto& [steps, p50, p95, p99, calls] = *row.trip;
+    // One unit throughout, so that the steps can be added up by eye.
+    for (const double us : {row.time_us(), steps.h2d_us, steps.cast_us, steps.kernel_us,
+                            steps.d2h_us, p50, p95, p99}) {
+      cells.push_back(format_number(us, 4, 1));
+    }
+    cells.push_back(format_number(images_per_second(row), 3, 1));
+  }
+  std::vector<Column> columns{{"type", true}, {"transfer", true}};
+  for (const char* heading : {"time/us", "h2d", "cast", "kernel", "d2h", "p50", "p95", "p99"}) {
+    columns.push_back({heading, false, 6});
+  }
+  columns.push_back({"images/s"});
+  return align(columns, rows, 1);
+}
+
+std::string pipeline_conclusions(const Run& run) {
+  std::string text;
+  for (const std::vector<Result>& group : groups_of(run.results)) {
+    const Result* best = fastest(group, [](const Result& row) { return row.trip.has_value(); });
+    if (best == nullptr) continue;
+    const Result* plain = fastest(group, [&](const Result& row) {
+      return row.kernel == "pageable" && row.precision == best->precision && &row != best;
+    });
+    std::string sentence = fmt::format("{}, {} takes {}", size_title(*best), row_title(*best),
+                                       format_time(best->time_us()));
+    if (plain)
+      sentence += fmt::format(", {} as fast as pageable", format_ratio(speedup(*best, plain)));
+    text += wrap(case_title(*best) + ": ", sentence + '.');
+  }
+  return text;
+}
+
+}  // namespace gemmscope
