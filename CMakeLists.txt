@@ -4,7 +4,7 @@ project(gemmscope VERSION 0.1.0 LANGUAGES CXX)
 option(GEMMSCOPE_CUDA "Build the CUDA back end where nvcc is found" ON)
 option(GEMMSCOPE_ONEDNN "Build the CPU back end where oneDNN is found" ON)
 option(GEMMSCOPE_TESTS "Build the tests" ON)
-option(GEMMSCOPE_WERROR "Treat warnings and register spills as errors" OFF)
+option(GEMMSCOPE_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

@@ -61,7 +61,8 @@ struct Slot {
         for (int i = 0; i < kParts * kBatch * kWidth; ++i) {
           const int at = i % (kBatch * kWidth);
           if (at / kWidth >= count) continue;
-          sums[start * kWidth + at] += loaded[i / (kBatch * kWidth)][at / kWidth].values[at % kWidth];
+          sums[start * kWidth + at] +=
+              loaded[i / (kBatch * kWidth)][at / kWidth].values[at % kWidth];
         }
       }
     }
@@ -125,7 +126,8 @@ __device__ bool combine(float (&sums)[kCount], const Share& share, const Job& jo
 
 /// Ends a piece whose warps each summed a part of K and left a layer of sums in shared memory.
 template <typename Element, int kThreads, int kLayers, int kA, int kB>
-__device__ void finish_layers(const float (&layers)[kLayers][kB][kA], const Job& job, int tile) {
+__device__ void finish_layers(const float (&layers)[kLayers][kB][kA], const Job& job,
+                              const Place& place, const Share& share) {
   constexpr int kCount = ceil_div(kA * kB, kThreads);
   float sums[kCount] = {};
   __syncthreads();
@@ -135,9 +137,7 @@ __device__ void finish_layers(const float (&layers)[kLayers][kB][kA], const Job&
 #pragma unroll
     for (int layer = 0; layer < kLayers; ++layer) sums[i] += layers[layer][at / kA][at % kA];
   }
-  const Share share = job.schedule.share(block_index(), tile);
   if (!combine<kThreads>(sums, share, job, {thread_index()})) return;
-  const Place place = job.schedule.place(tile);
 #pragma unroll
   for (int i = 0; i < kCount; ++i) {
     const int at = i * kThreads + thread_index();

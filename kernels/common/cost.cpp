@@ -8,71 +8,100 @@ namespace {
 
 constexpr std::int64_t kLargestIndex = std::int64_t{1} << 29;
 
-// In SM clocks, and in bytes per clock and SM.
-constexpr double kLoadLatency = 1400;
-constexpr double kMeetLatency = 2200;
-constexpr double kSmBytes = 52;
-constexpr double kCacheBytes = 26;
-constexpr double kStoreBytes = 32;
-constexpr double kUsableCache = 0.35;
+// Blocks are dealt out to the GPU's processing clusters in turn. With bands a multiple of this
+// wide, the tiles that need the same rows of A tend to land in one, and so on one half of L2.
+constexpr double kClusterRound = 8;
+
+// These were fitted to timings on an H100 and an H200, for the order that they put plans in.
+// Delays are in SM clocks, and rates in bytes per clock and SM.
+constexpr double kLoadDelay = 2360;         // Of a stage, with DRAM busy.
+constexpr double kPieceDelay = 1330;        // To fill and drain the ring.
+constexpr double kPairDelay = 600;          // To start and end a pair of blocks.
+constexpr double kNeighbourDelay = 770;     // For each further block on an SM.
+constexpr double kCacheMeetDelay = 3430;    // For the parts of a tile to meet in L2,
+constexpr double kClusterMeetDelay = 1080;  // or in a cluster,
+constexpr double kCrowdDelay = 3900;        // and more once clusters must cover the whole GPU.
+constexpr double kPartDelay = 60;
+constexpr double kSmRate = 50;
+constexpr double kCacheRate = 82;
+constexpr double kPartRate = 30;
+constexpr double kStoreRate = 4.9;
+constexpr double kMisalignedCost = 2.85;  // Of rows that do not start on a cache line.
+constexpr double kUsableCache = 0.24;     // The share of L2 that one operand can count on.
 
 /// Limits overlap less well the closer they are.
 double soft_max(std::initializer_list<double> times) {
-  constexpr double kSharpness = 8;
+  constexpr double kSharpness = 5;
   double sum = 0;
   for (const double time : times) sum += std::pow(time, kSharpness);
   return std::pow(sum, 1 / kSharpness);
 }
 
-/// How many times DRAM delivers an operand that `tiles_across` tiles each need, `together` of
-/// them at the same moment.
-double reads_of(double bytes, double tiles_across, double together, const Machine& machine) {
-  if (bytes < kUsableCache * machine.cache_bytes) return 1;
-  return std::max(1.0, tiles_across / together);
+/// One operand under one schedule.
+struct Side {
+  double rows;
+  double tile_rows;
+  double across;    ///< How many workers' tiles need each of its rows,
+  double together;  ///< and how many of those run at the same time.
+  bool multicast;
+
+  /// What a block's load counts as. Multicast saves most when few pairs want the same rows: the
+  /// hardware merges plain loads of one line, but not multicast ones.
+  [[nodiscard]] double rows_per_step() const {
+    return std::min(rows, tile_rows) * (multicast ? (1 + std::log2(across)) / 4 : 1);
+  }
+
+  /// `in_step` is the share of tiles whose workers pass through K side by side.
+  [[nodiscard]] double dram_bytes(double row_bytes, double in_step, const Machine& machine) const {
+    const double bytes = rows * row_bytes;
+    const double spilled = std::clamp(bytes / (kUsableCache * machine.cache_bytes) - 1, 0.0, 1.0);
+    return bytes *
+           std::lerp(1, std::lerp(across, std::max(1.0, across / together), in_step), spilled);
+  }
+};
+
+bool staggered(const Schedule& schedule) {
+  return schedule.span > 0 && schedule.pitch % schedule.span != 0;
+}
+
+double meeting_clocks(const Schedule& schedule, double tile_area, const Machine& machine) {
+  if (schedule.span == 0) return 0;
+  const int parts = ceil_div(schedule.steps, schedule.span) + (staggered(schedule) ? 1 : 0);
+  const double delay = schedule.clustered > 1
+                           ? kClusterMeetDelay + kCrowdDelay * schedule.workers / machine.sms
+                           : kCacheMeetDelay;
+  return delay + parts * (kPartDelay + tile_area * sizeof(float) / kPartRate);
 }
 
 double clocks_for(const Extent& extent, const Tiling& tiling, const Schedule& schedule,
                   const Machine& machine) {
-  const double tiles = 1.0 * schedule.tiles_a * schedule.tiles_b;
+  const double workers = schedule.workers;
+  const Side a{static_cast<double>(extent.a_rows), 1.0 * tiling.a_rows, 1.0 * schedule.tiles_b,
+               workers / schedule.group, tiling.cluster.b > 1};
+  const Side b{static_cast<double>(extent.b_rows), 1.0 * tiling.b_rows, 1.0 * schedule.tiles_a,
+               std::max<double>(schedule.group, workers / schedule.tiles_b), tiling.cluster.a > 1};
+  const std::int64_t whole_row = extent.k * extent.element_bytes;
+  const auto row_bytes = static_cast<double>(whole_row);
+  const double tile_area = a.tile_rows * b.tile_rows;
+  const double per_sm = ceil_div(schedule.workers * tiling.cluster.size(), machine.sms);
   const double waves = ceil_div(schedule.whole_tiles, schedule.workers);
-  const double steps = waves * schedule.steps + schedule.span;
-  const bool staggered = schedule.span > 0 && schedule.pitch % schedule.span != 0;
-  const double neighbours = ceil_div(schedule.workers * tiling.cluster.size(), machine.sms);
 
-  // Rows past a matrix's edge cost arithmetic and no traffic.
-  const auto a_total = static_cast<double>(extent.a_rows);
-  const auto b_total = static_cast<double>(extent.b_rows);
-  const double a_rows = a_total / schedule.tiles_a / tiling.cluster.a;
-  const double b_rows = b_total / schedule.tiles_b / tiling.cluster.b;
-  const auto row_bytes = static_cast<double>(extent.k * extent.element_bytes);
-  const double depth_bytes = row_bytes / schedule.steps;
-  const double tile_area = 1.0 * tiling.a_rows * tiling.b_rows;
-
-  const double math = tile_area * tiling.depth / (machine.fmas * tiling.efficiency);
-  const double step = soft_max({neighbours * math,
-                                neighbours * (a_rows + b_rows) * depth_bytes / kSmBytes,
-                                kLoadLatency / tiling.stages});
-  const double cache =
-      tiles * (a_rows * tiling.cluster.a + b_rows * tiling.cluster.b) * row_bytes / (kCacheBytes * machine.sms);
-
-  const double in_step = staggered ? schedule.whole_tiles / tiles : 1;
-  const auto traffic = [&](double rows, double across, double together) {
-    const double bytes = rows * row_bytes;
-    return bytes * (in_step * reads_of(bytes, across, together, machine) +
-                    (1 - in_step) * reads_of(bytes, across, 1, machine));
-  };
+  const double step = soft_max(
+      {per_sm * tile_area * tiling.depth / (machine.fmas * tiling.efficiency),
+       per_sm * (a.rows_per_step() + b.rows_per_step()) * row_bytes / schedule.steps / kSmRate,
+       kLoadDelay / tiling.stages});
+  const double cache = (a.rows * a.across + b.rows * b.across) * row_bytes *
+                       (whole_row % 128 == 0 ? 1 : kMisalignedCost) / (kCacheRate * machine.sms);
+  const double in_step = staggered(schedule) ? schedule.whole_tiles / (a.across * b.across) : 1;
   const double dram =
-      (traffic(a_total, schedule.tiles_b, std::max(1.0, 1.0 * schedule.workers / schedule.group)) +
-       traffic(b_total, schedule.tiles_a, schedule.group)) /
+      (a.dram_bytes(row_bytes, in_step, machine) + b.dram_bytes(row_bytes, in_step, machine)) /
       machine.dram_bytes;
 
-  const double pieces = waves + ceil_div(schedule.span, schedule.pitch) + (staggered ? 1 : 0);
-  double ends = pieces * (kLoadLatency + tile_area * extent.output_bytes / kStoreBytes);
-  if (schedule.span > 0) {
-    const double parts = ceil_div(schedule.steps, schedule.span) + (staggered ? 1 : 0);
-    ends += (schedule.clustered > 1 ? 600 : kMeetLatency) + parts * (40 + tile_area * sizeof(float) / kStoreBytes);
-  }
-  return soft_max({steps * step, cache, dram}) + ends;
+  const double pieces = waves + (schedule.span > 0 ? 1 : 0) + (staggered(schedule) ? 1 : 0);
+  return soft_max({(waves * schedule.steps + schedule.span) * step, cache, dram}) +
+         pieces * (kPieceDelay + per_sm * tile_area * extent.output_bytes / kStoreRate) +
+         (tiling.cluster.size() - 1) * kPairDelay + (per_sm - 1) * kNeighbourDelay +
+         meeting_clocks(schedule, tile_area, machine);
 }
 
 }  // namespace
@@ -80,7 +109,11 @@ double clocks_for(const Extent& extent, const Tiling& tiling, const Schedule& sc
 std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, const Room& room,
                             const Machine& machine) {
   const int workers = room.at(tiling.cluster.size());
-  if (workers == 0) return {};
+  // A pair whose second block never has a tile would only waste an SM.
+  if (workers == 0 || extent.a_rows <= std::int64_t{tiling.a_rows} * (tiling.cluster.a - 1) ||
+      extent.b_rows <= std::int64_t{tiling.b_rows} * (tiling.cluster.b - 1)) {
+    return {};
+  }
   const int a_rows = tiling.a_rows * tiling.cluster.a;
   const int b_rows = tiling.b_rows * tiling.cluster.b;
   const auto tiles_a = ceil_div<std::int64_t>(extent.a_rows, a_rows);
@@ -89,7 +122,7 @@ std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, const Ro
   const auto tiles = static_cast<int>(tiles_a * tiles_b);
   const auto steps = static_cast<int>(ceil_div<std::int64_t>(extent.k, tiling.depth));
   const double square = std::sqrt(1.0 * workers * b_rows / a_rows);
-  const double group = std::max(square, 1.0 * workers / static_cast<double>(tiles_b));
+  const double group = kClusterRound * std::max(1.0, std::round(square / kClusterRound));
   const Schedule whole{
       .tiles_a = static_cast<int>(tiles_a),
       .tiles_b = static_cast<int>(tiles_b),
@@ -136,8 +169,9 @@ std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, const Ro
 
 std::string suffix_of(const Schedule& schedule) {
   if (schedule.span == 0) return "";
-  if (schedule.pitch % schedule.span != 0) return " stream-K";
-  return (schedule.clustered > 1 ? " cluster " : " split ") + std::to_string(schedule.pitch / schedule.span);
+  if (staggered(schedule)) return " stream-K";
+  return (schedule.clustered > 1 ? " cluster " : " split ") +
+         std::to_string(schedule.pitch / schedule.span);
 }
 
 }  // namespace gemmscope::gpu

@@ -47,11 +47,11 @@ struct Plan {
   double clocks = 0;  ///< The time that the model expects.
 };
 
-/// Every sensible schedule, the best first. Empty if there are too many such tiles to number.
+/// Every sensible schedule, the best first. Empty if the tiling does not suit the problem.
 std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, const Room& room,
                             const Machine& machine);
 
-/// "", " split 4" or " stream-K".
+/// "", " split 4", " cluster 4" or " stream-K".
 std::string suffix_of(const Schedule& schedule);
 
 }  // namespace gemmscope::gpu

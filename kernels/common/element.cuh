@@ -36,9 +36,7 @@ __device__ inline unsigned word_of(const uint4& chunk, int i) {
   return words[i];
 }
 
-__device__ inline __half2 as_half2(unsigned word) {
-  return reinterpret_cast<const __half2&>(word);
-}
+__device__ inline __half2 as_half2(unsigned word) { return reinterpret_cast<const __half2&>(word); }
 
 /// Element `i` of a chunk.
 template <typename Element>

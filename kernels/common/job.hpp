@@ -46,7 +46,7 @@ struct Partials {
 };
 
 /// The most groups of threads in one worker that add up their sums apart from each other.
-inline constexpr int kMostTeams = 12;
+inline constexpr int kMostTeams = 8;
 
 struct Job {
   Matrix a;
@@ -55,7 +55,6 @@ struct Job {
   Output output;
   Schedule schedule;
   Partials partials;
-  int early = 0;  // LAB
 };
 
 }  // namespace gemmscope::gpu

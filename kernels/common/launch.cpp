@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
+#include <set>
 #include <utility>
 
 #include "core/peaks.hpp"
@@ -15,10 +15,8 @@ namespace {
 
 using cuda::check;
 
-int lab(const char* name, int otherwise) {  // LAB
-  const char* text = std::getenv(name);
-  return text ? std::atoi(text) : otherwise;
-}
+/// This many of the best choices are kept. After them, only the best of each compiled variant is.
+constexpr std::size_t kFavourites = 10;
 
 /// Builds the description of a launch, which points into itself.
 class LaunchShape {
@@ -45,7 +43,7 @@ class LaunchShape {
 
  private:
   cudaLaunchConfig_t config_{};
-  std::array<cudaLaunchAttribute, 3> attributes_{};
+  std::array<cudaLaunchAttribute, 2> attributes_{};
 };
 
 /// Code that was compiled for an older card has no clusters, and does not wait for the grid before.
@@ -76,11 +74,14 @@ Room room_for(const Variant& variant, const DeviceInfo& gpu) {
   return room;
 }
 
-Machine machine_of(const DeviceInfo& gpu, Unit unit) {
-  const double hertz = cuda::attribute(cudaDevAttrClockRate) * 1e3;
-  // Memory moves data on both edges of its clock, and a plain read reaches about 92% of that.
-  const double dram = 0.92 * 2e3 * cuda::attribute(cudaDevAttrMemoryClockRate) *
-                      cuda::attribute(cudaDevAttrGlobalMemoryBusWidth) / 8;
+/// Memory moves data on both edges of its clock, and a plain read reaches about 92% of that.
+double dram_bytes_per_second() {
+  return 0.92 * 2e3 * cuda::attribute(cudaDevAttrMemoryClockRate) *
+         cuda::attribute(cudaDevAttrGlobalMemoryBusWidth) / 8;
+}
+
+Machine machine_of(const DeviceInfo& gpu, Unit unit, double dram) {
+  const double hertz = gpu.max_mhz.value() * 1e6;
   Machine machine{.sms = gpu.cores,
                   .fmas = is_tensor(unit) ? 1024.0 : 128.0,
                   .dram_bytes = std::max(dram / hertz, 1.0 * gpu.cores),
@@ -91,18 +92,36 @@ Machine machine_of(const DeviceInfo& gpu, Unit unit) {
   return machine;
 }
 
-std::string label_of(const Tiling& tiling, bool w_first, const Schedule& schedule) {
-  return fmt::format("{}x{}x{}/{}{}{}", w_first ? tiling.b_rows : tiling.a_rows,
-                     w_first ? tiling.a_rows : tiling.b_rows, tiling.depth, tiling.stages,
-                     tiling.cluster.size() > 1 ? fmt::format(" c{}{}", tiling.cluster.a, tiling.cluster.b) : "", suffix_of(schedule));
+std::string label_of(const Choice& choice) {
+  const auto sides = [&](int a, int b) {
+    return choice.w_first ? fmt::format("{}x{}", b, a) : fmt::format("{}x{}", a, b);
+  };
+  const Tiling& tiling = choice.variant.tiling;
+  const Cluster& pair = tiling.cluster;
+  return fmt::format("{}x{}{}{}", sides(tiling.a_rows, tiling.b_rows), tiling.depth,
+                     pair.size() > 1 ? " " + sides(pair.a, pair.b) : "",
+                     suffix_of(choice.plan.schedule));
+}
+
+/// The choices worth keeping, in the order of the cost model.
+std::vector<Choice> shortlist(std::vector<Choice> choices) {
+  std::ranges::stable_sort(choices, {}, [](const Choice& choice) { return choice.plan.clocks; });
+  std::vector<Choice> kept;
+  std::set<const void*> functions;
+  for (Choice& choice : choices) {
+    const bool first_of_its_kind = functions.insert(choice.variant.entry.function).second;
+    if (kept.size() >= kFavourites && !first_of_its_kind) continue;
+    choice.label = label_of(choice);
+    if (std::ranges::find(kept, choice.label, &Choice::label) == kept.end()) kept.push_back(choice);
+  }
+  return kept;
 }
 
 }  // namespace
 
 void enqueue_packed(const Entry& entry, int blocks, Stream stream, std::span<void*> parameters) {
   LaunchShape shape(entry, blocks, stream);
-  if (lab("LAB_POLICY", 0)) shape.add(cudaLaunchAttributeClusterSchedulingPolicyPreference).clusterSchedulingPolicyPreference = cudaClusterSchedulingPolicy(lab("LAB_POLICY", 0));
-  if (compiled_for_hopper(entry) && lab("LAB_PDL", 1) > 0) {
+  if (compiled_for_hopper(entry)) {
     shape.add(cudaLaunchAttributeProgrammaticStreamSerialization)
         .programmaticStreamSerializationAllowed = 1;
   }
@@ -111,9 +130,9 @@ void enqueue_packed(const Entry& entry, int blocks, Stream stream, std::span<voi
 
 std::vector<Choice> choices_for(const Problem& problem, const DeviceInfo& gpu,
                                 std::span<const Variant> variants) {
+  const double dram = dram_bytes_per_second();
   std::vector<Choice> choices;
   for (const Variant& variant : variants) {
-    const Room room = room_for(variant, gpu);
     const bool w_first =
         variant.first == First::w || (variant.first == First::taller && problem.n > problem.m);
     const Extent extent{.a_rows = w_first ? problem.n : problem.m,
@@ -121,28 +140,13 @@ std::vector<Choice> choices_for(const Problem& problem, const DeviceInfo& gpu,
                         .k = problem.k,
                         .element_bytes = static_cast<int>(size_of(problem.precision->operand)),
                         .output_bytes = static_cast<int>(size_of(problem.output))};
-    const Tiling& tiling = variant.tiling;
-    if (extent.a_rows <= tiling.a_rows * (tiling.cluster.a - 1) ||
-        extent.b_rows <= tiling.b_rows * (tiling.cluster.b - 1)) {
-      continue;
-    }
-    const auto plans = plans_for(extent, variant.tiling, room, machine_of(gpu, variant.unit));
-    int kept = 0;
-    for (const Plan& plan : plans) {
-      if (++kept > lab("LAB_PLANS", 2) && plan.schedule.span > 0) continue;
-      const std::string label = label_of(variant.tiling, w_first, plan.schedule);
-      if (std::ranges::find(choices, label, &Choice::label) != choices.end()) continue;
-      choices.push_back({variant, plan, w_first, label});
-      if (lab("LAB_GROUP", 0)) choices.back().plan.schedule.group = std::min(lab("LAB_GROUP", 0), plan.schedule.tiles_a);
-      if (lab("LAB_MODEL", 0)) {
-        const auto& s = plan.schedule;
-        choices.back().label += fmt::format("|{} {} {} {} {} {} {} {} {} {} {} {:.0f}", +w_first, variant.tiling.efficiency, room[tiling.cluster.size()], s.tiles_a, s.tiles_b, s.steps, s.group, s.workers, s.whole_tiles, s.span, s.pitch, plan.clocks);
-      }
+    const Machine machine = machine_of(gpu, variant.unit, dram);
+    for (const Plan& plan : plans_for(extent, variant.tiling, room_for(variant, gpu), machine)) {
+      choices.push_back({variant, plan, w_first});
     }
   }
   if (choices.empty()) throw Unsupported("no tile of this kernel fits this GPU");
-  std::ranges::stable_sort(choices, {}, [](const Choice& choice) { return choice.plan.clocks; });
-  return choices;
+  return shortlist(std::move(choices));
 }
 
 Prepared::Prepared(const Problem& problem, const Choice& choice, Device& device)
@@ -158,7 +162,8 @@ Prepared::Prepared(const Problem& problem, const Choice& choice, Device& device)
   if (schedule.slots() == 0) return;
   const Tiling& tiling = choice.variant.tiling;
   // Each thread keeps the same number of sums, so a slot may hold a few more than its tile has.
-  const int slot = (tiling.a_rows * tiling.b_rows + choice.variant.entry.threads) * tiling.cluster.size();
+  const int slot =
+      (tiling.a_rows * tiling.b_rows + choice.variant.entry.threads) * tiling.cluster.size();
   sums_ = device.allocate(sizeof(float) * slot * schedule.slots());
   const std::size_t counter_bytes = sizeof(unsigned) * kMostTeams * schedule.shared_tiles();
   counters_ = device.allocate(counter_bytes);
@@ -179,8 +184,7 @@ Job Prepared::job(const Operands& operands, Stream stream) const {
           .output = output_of(problem_, operands),
           .schedule = choice_.plan.schedule,
           .partials = {reinterpret_cast<float*>(sums_.get()),
-                       reinterpret_cast<unsigned*>(counters_.get())},
-          .early = lab("LAB_EARLY", 1)};
+                       reinterpret_cast<unsigned*>(counters_.get())}};
 }
 
 std::vector<Config> configs_for(const Problem& problem, Device& device,

@@ -21,7 +21,7 @@ struct Entry {
   const void* function = nullptr;
   int threads = 0;
   std::size_t shared_bytes = 0;
-  int cluster = 1;
+  int cluster = 1;  ///< Blocks in each.
 };
 
 void enqueue_packed(const Entry& entry, int blocks, Stream stream, std::span<void*> parameters);
@@ -50,7 +50,8 @@ struct Choice {
   Variant variant;
   Plan plan;
   bool w_first = false;
-  std::string label;  ///< Such as "128x256x64 split 2": the tile's sides along M, N and K.
+  /// Such as "256x128x64 2x1 split 2": the tile along M, N and K, any pair, and the schedule.
+  std::string label;
 };
 
 /// The ways to run `problem` that fit this GPU and are worth a try, the most promising first.

@@ -33,7 +33,8 @@ __global__ void pad_kernel(Matrix packed, std::int64_t row_bytes, uint4* padded)
 Matrix pad_rows(Matrix packed, std::int64_t row_bytes, void* padded, Stream stream) {
   const auto blocks = ceil_div<std::int64_t>(std::int64_t{packed.rows} * packed.chunks, kThreads);
   enqueue({reinterpret_cast<const void*>(pad_kernel), kThreads},
-          static_cast<int>(std::min<std::int64_t>(blocks, 1 << 16)), stream, packed, row_bytes, padded);
+          static_cast<int>(std::min<std::int64_t>(blocks, 1 << 16)), stream, packed, row_bytes,
+          padded);
   return {padded, packed.rows, packed.chunks};
 }
 

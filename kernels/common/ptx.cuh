@@ -28,11 +28,10 @@ __device__ Layout& shared_memory() {
 __device__ inline int swizzle(int row, int chunk) { return chunk ^ (row & 7); }
 
 /// From 9.0 on a grid may start while the one before it in the stream still runs. It must call
-/// this before it touches global memory.
-__device__ inline void await_previous_grid(int early = 0) {
+/// this before it touches global memory. The grid after it may then start in turn.
+__device__ inline void await_previous_grid() {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-  if (early & 1) asm volatile("griddepcontrol.launch_dependents;");
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
 #endif
 }
 
@@ -53,7 +52,8 @@ __device__ inline void copy_chunk(unsigned to, const uint4* from, int bytes, boo
       " @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2; }" ::"r"(to),
       "l"(from), "r"(bytes), "r"(static_cast<unsigned>(wanted)));
 #else
-  if (wanted) *static_cast<uint4*>(__cvta_shared_to_generic(to)) = bytes ? __ldg(from) : uint4{};
+  if (wanted)
+    *static_cast<uint4*>(__cvta_shared_to_generic(to)) = bytes > 0 ? __ldg(from) : uint4{};
 #endif
 }
 
@@ -96,13 +96,14 @@ __device__ inline bool meet_and_vote(int barrier, int threads, bool yes) {
   return __any_sync(~0U, static_cast<int>(any)) != 0;
 }
 
-/// A barrier for every thread of a cluster that has not exited, from 9.0 on. It orders shared memory
-/// only, which spares it a trip to L2.
+/// A barrier for every thread of a cluster that has not exited, from 9.0 on. It orders shared
+/// memory only, which spares it a trip to L2.
 __device__ inline void meet_cluster() {
 #if __CUDA_ARCH__ >= 900
   asm volatile(
       "fence.release.sync_restrict::shared::cta.cluster;"
-      " barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+      " barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::
+          : "memory");
 #endif
 }
 

@@ -18,7 +18,7 @@ class Ring {
   using Stages = Stage[Tile::kStages];
 
   /// Starts to load a piece. Every thread of the block makes every call.
-  __device__ Ring(Stages& stages, const Job& job, const Piece& piece)
+  __device__ Ring(Stages& stages, const Job& job, const Piece& piece, const Place& place)
       : stages_(stages), pitch_(job.a.chunks), steps_(piece.last - piece.first) {
     const int row = static_cast<int>(threadIdx.x / Tile::kChunks);
     const int chunk = static_cast<int>(threadIdx.x % Tile::kChunks);
@@ -28,12 +28,12 @@ class Ring {
       return Source{static_cast<const uint4*>(matrix.data) + offset,
                     min(matrix.rows - first_row, rows) - row};
     };
-    const Place place = job.schedule.place(piece.tile);
     a_ = source(job.a, place.a * Tile::kA, Tile::kA);
     b_ = source(job.b, place.b * Tile::kB, Tile::kB);
     chunks_ = pitch_ - first_chunk;
     mine_ = (row * Tile::kChunks + (Tile::kSwizzled ? swizzle(row, chunk) : chunk)) * kChunkBytes;
     __syncthreads();  // The last piece may still be in use.
+    await_previous_grid();
 #pragma unroll
     for (int i = 0; i < Tile::kStages - 1; ++i) refill();
   }

@@ -59,7 +59,9 @@ struct Schedule {
   int clustered = 1;
 
   [[nodiscard]] constexpr int shared_tiles() const { return tiles_a * tiles_b - whole_tiles; }
-  [[nodiscard]] constexpr int slots() const { return span == 0 || clustered > 1 ? 0 : workers + shared_tiles(); }
+  [[nodiscard]] constexpr int slots() const {
+    return span == 0 || clustered > 1 ? 0 : workers + shared_tiles();
+  }
 
   /// A worker's pieces, from `index` 0 until one is empty.
   [[nodiscard]] constexpr Piece piece(int worker, int index) const {

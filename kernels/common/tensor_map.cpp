@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <cstdlib>
 
 #include "cuda/runtime.hpp"
 
@@ -30,13 +29,11 @@ CUtensorMap tensor_map(const void* data, int rows, int columns, int box_rows) {
   const cuuint64_t row_bytes = 2 * sizes[0];
   const std::array<cuuint32_t, 2> box{kBoxColumns, static_cast<cuuint32_t>(box_rows)};
   const std::array<cuuint32_t, 2> dense{1, 1};
-  const char* promo = std::getenv("LAB_PROMO");  // LAB
   CUtensorMap map{};
-  const CUresult status =
-      kEncode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<void*>(data), sizes.data(),
-              &row_bytes, box.data(), dense.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
-              CU_TENSOR_MAP_SWIZZLE_128B, promo ? CUtensorMapL2promotion(std::atoi(promo)) : CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-              CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  const CUresult status = kEncode(
+      &map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<void*>(data), sizes.data(), &row_bytes,
+      box.data(), dense.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (status != CUDA_SUCCESS) {
     throw DeviceError(fmt::format("cuTensorMapEncodeTiled: error {}", static_cast<int>(status)));
   }

@@ -38,7 +38,8 @@ class Dot<__half> {
   using Word = __half2;
 
   __device__ static Word load(const __half* row, int word, int k) {
-    return {2 * word < k ? row[2 * word] : __half{}, 2 * word + 1 < k ? row[2 * word + 1] : __half{}};
+    return {2 * word < k ? row[2 * word] : __half{},
+            2 * word + 1 < k ? row[2 * word + 1] : __half{}};
   }
   __device__ void add(Word x, Word w) { pair_ = __hfma2(x, w, pair_); }
   __device__ void fold() {
@@ -65,7 +66,8 @@ using LessonKernel = void (*)(const Element* x, const Element* w, int k, Output 
 template <typename Element>
 Config lesson_config(const Problem& problem, LessonKernel<Element> kernel, dim3 block, int rows,
                      int columns) {
-  const auto blocks = ceil_div<std::int64_t>(problem.m, rows) * ceil_div<std::int64_t>(problem.n, columns);
+  const auto blocks =
+      ceil_div<std::int64_t>(problem.m, rows) * ceil_div<std::int64_t>(problem.n, columns);
   if (blocks > INT32_MAX) throw Unsupported("the output needs more blocks than a grid has");
   const Launch launch = [=](const Operands& data, Stream stream) {
     kernel<<<static_cast<unsigned>(blocks), block, 0, cuda::native(stream)>>>(

@@ -55,16 +55,17 @@ __device__ void sum_over_warp(const float (&values)[kCount], const Use& use, int
 }
 
 template <typename Element, typename T>
-__global__ void __launch_bounds__(T::kThreads) skinny_kernel(const Job job) {
+__global__ void __launch_bounds__(T::kThreads, 1) skinny_kernel(const Job job) {
   const int chunk = thread_index() % T::kChunks;
   const int row = thread_index() / T::kChunks * T::kWarpA;
   auto& shared = shared_memory<Shared<T>>();
-  await_previous_grid(job.early);
 
   for (int index = 0;; ++index) {
     const Piece piece = job.schedule.piece(block_index(), index);
     if (piece.empty()) return;
-    Ring<T> ring(shared.stages, job, piece);
+    const Place place = job.schedule.place(piece.tile);
+    const Share share = job.schedule.share(block_index(), piece.tile);
+    Ring<T> ring(shared.stages, job, piece, place);
     float sums[T::kB * T::kWarpA] = {};
     for (int step = piece.first; step < piece.last; ++step) {
       const auto& stage = ring.next();
@@ -88,34 +89,34 @@ __global__ void __launch_bounds__(T::kThreads) skinny_kernel(const Job job) {
     sum_over_warp(sums, [&](int i, float sum) {
       shared.layers[chunk / kWarp][i / T::kWarpA][row + i % T::kWarpA] = sum;
     });
-    finish_layers<Element, T::kThreads>(shared.layers, job, piece.tile);
+    finish_layers<Element, T::kThreads>(shared.layers, job, place, share);
   }
 }
 
 template <typename Element, typename T>
 Variant variant() {
-  // A load from shared memory holds its port as long as 16 warps' FMAs take.
+  // A 128-bit load from shared memory takes about as long as 13 FMAs.
   constexpr double kFmas = T::kWarpA * T::kB * kPerChunk<Element>;
-  constexpr double kEfficiency = kFmas / (kFmas + 16 * (T::kWarpA + T::kB));
-  return {{reinterpret_cast<const void*>(skinny_kernel<Element, T>), T::kThreads,
-           sizeof(Shared<T>)},
-          {T::kA, T::kB, T::kChunks * kPerChunk<Element>, T::kStages, kEfficiency, {}, true},
-          Unit::fp32,
-          First::taller};
+  constexpr double kEfficiency = 0.78 * kFmas / (kFmas + 13 * (T::kWarpA + T::kB));
+  return {
+      {reinterpret_cast<const void*>(skinny_kernel<Element, T>), T::kThreads, sizeof(Shared<T>)},
+      {T::kA, T::kB, T::kChunks * kPerChunk<Element>, T::kStages, kEfficiency, {}, true},
+      Unit::fp32,
+      First::taller};
 }
 
 }  // namespace
 
 std::vector<Variant> skinny_variants(Type operand) {
   return with_element(operand, []<typename E>(E /*type*/) -> std::vector<Variant> {
+    // 16-bit elements need twice the registers once they are widened.
+    constexpr int kTallest = sizeof(E) == sizeof(float) ? 64 : 48;
     return {variant<E, Tile<1, 1, 8, 9>>(),   variant<E, Tile<2, 2, 8, 6>>(),
-            variant<E, Tile<2, 5, 8, 6>>(),   variant<E, Tile<4, 5, 8, 5>>(),
-            variant<E, Tile<8, 1, 8, 4>>(),   variant<E, Tile<32, 1, 1, 5>>(),
-            variant<E, Tile<16, 1, 2, 3>>(),  variant<E, Tile<32, 4, 1, 5>>(),
-            variant<E, Tile<4, 10, 4, 6>>(),  variant<E, Tile<8, 10, 4, 5>>(),
-            variant<E, Tile<16, 10, 2, 6>>(), variant<E, Tile<32, 10, 2, 4>>(),
-            variant<E, Tile<32, 10, 1, 4>>(), variant<E, Tile<64, 16, 1, 4>>(),
-            variant<E, Tile<32, 16, 1, 3>>()};
+            variant<E, Tile<2, 5, 8, 4>>(),   variant<E, Tile<4, 5, 8, 3>>(),
+            variant<E, Tile<8, 1, 8, 3>>(),   variant<E, Tile<32, 4, 1, 3>>(),
+            variant<E, Tile<4, 10, 4, 4>>(),  variant<E, Tile<8, 10, 4, 3>>(),
+            variant<E, Tile<16, 10, 2, 4>>(), variant<E, Tile<32, 10, 1, 4>>(),
+            variant<E, Tile<32, 16, 1, 3>>(), variant<E, Tile<kTallest, 16, 1, 4>>()};
   });
 }
 

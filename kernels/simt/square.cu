@@ -1,7 +1,7 @@
-// Step 3: register tiles. A thread keeps 16x8 sums, so six 128-bit loads from shared memory feed 128
-// FMAs. Tiles are transposed on their way in, to put a thread's rows side by side. Both levels are
-// double-buffered: the next tile travels through registers, and the next fragments load, while the
-// FMAs run. The limit is the issue rate: every other instruction takes an FMA's slot.
+// Step 3: register tiles. A thread keeps 16x8 sums, so six 128-bit loads from shared memory feed
+// 128 FMAs. Tiles are transposed on their way in, to put a thread's rows side by side. Both levels
+// are double-buffered: the next tile travels through registers, and the next fragments load, while
+// the FMAs run. The limit is the issue rate: every other instruction takes an FMA's slot.
 //
 // All three types share the loop, which works on 32-bit words. bf16 is widened as it is stored, and
 // an fp16 word is two neighbours along K, which one HFMA2 multiplies.
@@ -14,8 +14,7 @@ namespace gemmscope::gpu {
 namespace {
 
 /// A warp is 4 x 8 lanes, and a lane has `kLaneRows` x 8 sums in runs of four.
-template <typename ElementType, int kRows, int kColumns, int kLaneRows, int kRowChunks,
-          int kPerSm, int kM = 0>
+template <typename ElementType, int kRows, int kColumns, int kLaneRows, int kRowChunks, int kPerSm>
 struct Tile {
   using Element = ElementType;
   static constexpr int kA = kRows;
@@ -29,8 +28,7 @@ struct Tile {
   static constexpr int kChunks = kRowChunks;  ///< Of a row in one step.
   static constexpr int kWordsPerChunk = std::is_same_v<Element, __nv_bfloat16> ? 8 : 4;
   static constexpr int kWords = kChunks * kWordsPerChunk;
-  using Sums = SquareSums<Element, kLaneA, kLaneB, kThreads, kM>;
-  static constexpr int kMode = kM;
+  using Sums = SquareSums<Element, kLaneA, kLaneB, kThreads>;
 };
 
 /// One operand's tile, transposed. The gap puts the chunks that a warp stores in different banks.
@@ -169,7 +167,7 @@ __global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm) square_kernel(co
   const int row = warp / (T::kB / T::kWarpB) * T::kWarpA + (lane % 2 + lane / 16 * 2) * 4;
   const int column = warp % (T::kB / T::kWarpB) * T::kWarpB + lane / 2 % 8 * 4;
   auto& shared = shared_memory<Shared<T>>();
-  await_previous_grid(job.early);
+  await_previous_grid();
 
   for (int index = 0;; ++index) {
     const Piece piece = job.schedule.piece(block_index(), index);
@@ -190,9 +188,10 @@ __global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm) square_kernel(co
       const Columns<typename T::Element, 4> columns(job.output, place.b * T::kB + column + j * 8);
 #pragma unroll
       for (int i = 0; i < T::kLaneA; ++i) {
-        const float* s = sums + i * T::kLaneB + j;
-        constexpr int x = T::kMode & 1;
-        const float run[] = {s[0 ^ x], s[1 ^ x], s[2 ^ x], s[3 ^ x]};
+        const auto at = [&](int right) {
+          return sums[i * T::kLaneB + T::Sums::place_of(j + right)];
+        };
+        const float run[] = {at(0), at(1), at(2), at(3)};
         columns.store(place.a * T::kA + row + i / 4 * 16 + i % 4, run);
       }
     }
@@ -202,7 +201,7 @@ __global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm) square_kernel(co
 template <typename T>
 Variant variant(double efficiency) {
   return {{reinterpret_cast<const void*>(square_kernel<T>), T::kThreads, sizeof(Shared<T>)},
-          {T::kA, T::kB, T::kChunks * kPerChunk<typename T::Element>, 2 + T::kMode, efficiency},
+          {T::kA, T::kB, T::kChunks * kPerChunk<typename T::Element>, 2, efficiency},
           T::Sums::kUnit};
 }
 
@@ -210,19 +209,13 @@ Variant variant(double efficiency) {
 
 std::vector<Variant> square_variants(Type operand) {
   return with_element(operand, []<typename E>(E /*type*/) -> std::vector<Variant> {
-    if constexpr (std::is_same_v<E, float>) {
-      return {variant<Tile<E, 128, 256, 16, 2, 1>>(0.8), variant<Tile<E, 128, 256, 16, 4, 1>>(0.8),
-      variant<Tile<E, 128, 256, 16, 2, 1, 1>>(0.8), variant<Tile<E, 128, 256, 16, 4, 1, 1>>(0.8),
-      variant<Tile<E, 128, 256, 16, 2, 1, 2>>(0.8),
-            variant<Tile<E, 128, 128, 16, 2, 2, 1>>(0.78), variant<Tile<E, 64, 256, 16, 2, 2, 1>>(0.76),
-            variant<Tile<E, 128, 128, 8, 4, 2, 1>>(0.72), variant<Tile<E, 32, 256, 8, 2, 3, 1>>(0.65),
-            variant<Tile<E, 64, 64, 4, 4, 4, 1>>(0.55)};
-    } else if constexpr (std::is_same_v<E, __half>) {
-      return {variant<Tile<E, 128, 256, 16, 2, 1>>(0.8), variant<Tile<E, 128, 256, 16, 4, 1>>(0.8),
-      variant<Tile<E, 128, 256, 16, 2, 1, 2>>(0.8), variant<Tile<E, 128, 128, 16, 2, 2>>(0.78), variant<Tile<E, 64, 256, 16, 2, 2>>(0.76),
-      variant<Tile<E, 128, 128, 8, 2, 2>>(0.72), variant<Tile<E, 32, 256, 8, 2, 3>>(0.65), variant<Tile<E, 64, 64, 4, 4, 4>>(0.55)};
+    if constexpr (std::is_same_v<E, __nv_bfloat16>) {
+      // Widening doubles what a thread stores, so the flat tiles are smaller.
+      return {variant<Tile<E, 128, 128, 16, 2, 2>>(0.78), variant<Tile<E, 64, 128, 8, 2, 3>>(0.68),
+              variant<Tile<E, 64, 64, 4, 2, 4>>(0.58)};
     } else {
-      return {variant<Tile<E, 128, 256, 16, 2, 1, 1>>(0.8), variant<Tile<E, 64, 256, 16, 2, 2, 1>>(0.76), variant<Tile<E, 64, 64, 4, 2, 4, 1>>(0.55)};
+      return {variant<Tile<E, 128, 128, 16, 2, 2>>(0.8), variant<Tile<E, 64, 256, 16, 2, 2>>(0.75),
+              variant<Tile<E, 64, 64, 4, 4, 4>>(0.6), variant<Tile<E, 32, 256, 8, 2, 3>>(0.53)};
     }
   });
 }

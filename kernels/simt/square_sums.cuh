@@ -9,16 +9,8 @@ namespace gemmscope::gpu {
 
 /// Visits the block back and forth, so that each FMA shares an operand with the one before and
 /// finds it in the reuse cache. That leaves two reads for the two register banks.
-template <int kRows, int kColumns, int kMode, typename Visit>
+template <int kRows, int kColumns, typename Visit>
 __device__ void zigzag(const Visit& visit) {
-  if constexpr (kMode & 2) {
-#pragma unroll
-  for (int j = 0; j < kColumns; ++j) {
-#pragma unroll
-  for (int i = 0; i < kRows; ++i) visit(j % 2 == 0 ? i : kRows - 1 - i, j);
-  }
-  return;
-  }
 #pragma unroll
   for (int i = 0; i < kRows; ++i) {
 #pragma unroll
@@ -27,27 +19,32 @@ __device__ void zigzag(const Visit& visit) {
 }
 
 /// FP32 FMAs, which never need folding.
-template <typename Element, int kRows, int kColumns, int kThreads, int kMode>
+template <typename Element, int kRows, int kColumns, int kThreads>
 class SquareSums {
  public:
   static constexpr Unit kUnit = Unit::fp32;
   static constexpr int kWordsPerFold = 1 << 30;
   struct Shared {};
 
+  /// Where a row of `total` has column `j`. 128-bit accesses pin both the sums and B's words to
+  /// aligned registers, so in plain order each sum would share a bank with the word that it meets.
+  static constexpr int place_of(int j) { return j ^ 1; }
+
   __device__ explicit SquareSums(Shared& /*shared*/) {}
 
   __device__ void add(const unsigned (&a)[kRows], const unsigned (&b)[kColumns]) {
-    zigzag<kRows, kColumns, kMode>([&](int i, int j) {
-      sums_[i][j] = fmaf(__uint_as_float(a[i]), __uint_as_float(b[j]), sums_[i][j]);
+    // As PTX, since the compiler then keeps more of this order.
+    zigzag<kRows, kColumns>([&](int i, int j) {
+      asm volatile("fma.rn.f32 %0, %1, %2, %0;"
+                   : "+f"(sums_[i][j])
+                   : "f"(__uint_as_float(a[i])), "f"(__uint_as_float(b[j])));
     });
   }
 
   __device__ void fold(Shared& /*shared*/) {}
 
-  // Adding zero gives the result a register of its own. The 128-bit stores that follow would
-  // otherwise tie each sum to the bank of the operand that it meets, and every FMA would stall.
   __device__ void total(float (&sums)[kRows * kColumns], const Shared& /*shared*/) const {
-    zigzag<kRows, kColumns, kMode>([&](int i, int j) { sums[i * kColumns + (j ^ (kMode & 1))] = kMode & 1 ? sums_[i][j] : sums_[i][j] + 0.0F; });
+    zigzag<kRows, kColumns>([&](int i, int j) { sums[i * kColumns + place_of(j)] = sums_[i][j]; });
   }
 
  private:
@@ -56,8 +53,8 @@ class SquareSums {
 
 /// HFMA2 sums the even and the odd products of one output side by side. The registers have no room
 /// for FP32 sums as well, so those live in shared memory.
-template <int kRows, int kColumns, int kThreads, int kMode>
-class SquareSums<__half, kRows, kColumns, kThreads, kMode> {
+template <int kRows, int kColumns, int kThreads>
+class SquareSums<__half, kRows, kColumns, kThreads> {
   static constexpr int kRuns = kRows * kColumns / 4;
 
  public:
@@ -65,13 +62,15 @@ class SquareSums<__half, kRows, kColumns, kThreads, kMode> {
   static constexpr int kWordsPerFold = kLongestFp16Sum;
   using Shared = float4[kRuns][kThreads];
 
+  static constexpr int place_of(int j) { return j; }
+
   __device__ explicit SquareSums(Shared& shared) {
 #pragma unroll
     for (int run = 0; run < kRuns; ++run) shared[run][thread_index()] = {};
   }
 
   __device__ void add(const unsigned (&a)[kRows], const unsigned (&b)[kColumns]) {
-    zigzag<kRows, kColumns, kMode>([&](int i, int j) {
+    zigzag<kRows, kColumns>([&](int i, int j) {
       __half2& pair = pairs_[i * kColumns + j];
       pair = __hfma2(as_half2(a[i]), as_half2(b[j]), pair);
     });

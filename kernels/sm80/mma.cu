@@ -87,7 +87,8 @@ struct Fragments {
 };
 
 template <typename Element, typename T, int kCount>
-__device__ void finish(float (&sums)[kCount], const Job& job, int tile, const Corner& corner) {
+__device__ void finish(float (&sums)[kCount], const Job& job, const Place& place,
+                       const Share& share, const Corner& corner) {
   constexpr int kPerBand = T::kWarpB / 2;  // A lane's sums in 16 rows.
   const auto a_of = [&](int i) { return corner.a + i / kPerBand * 16 + row_of_sum(i); };
   const auto b_of = [&](int i) { return corner.b + column_of_sum(i % kPerBand); };
@@ -95,12 +96,11 @@ __device__ void finish(float (&sums)[kCount], const Job& job, int tile, const Co
     auto& layers = shared_memory<Shared<T>>().layers;
     __syncthreads();  // They overlay the stages.
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) layers[corner.k / (16 * T::kSlices)][b_of(i)][a_of(i)] = sums[i];
-    finish_layers<Element, T::kThreads>(layers, job, tile);
+    for (int i = 0; i < kCount; ++i)
+      layers[corner.k / (16 * T::kSlices)][b_of(i)][a_of(i)] = sums[i];
+    finish_layers<Element, T::kThreads>(layers, job, place, share);
   } else {
-    const Share share = job.schedule.share(block_index(), tile);
     if (!combine<T::kThreads>(sums, share, job, {thread_index()})) return;
-    const Place place = job.schedule.place(tile);
 #pragma unroll
     for (int first = 0; first < kPerBand; first += 4) {
       const Columns<Element, 2> columns(job.output, place.b * T::kB + b_of(first));
@@ -114,18 +114,19 @@ __device__ void finish(float (&sums)[kCount], const Job& job, int tile, const Co
 }
 
 template <typename Element, typename T>
-__global__ void __launch_bounds__(T::kThreads) mma_kernel(const Job job) {
+__global__ void __launch_bounds__(T::kThreads, 1) mma_kernel(const Job job) {
   constexpr int kDown = T::kA / T::kWarpA;
   constexpr int kAcross = T::kB / T::kWarpB;
   const int warp = thread_index() / kWarp;
   const Corner corner{warp % kDown * T::kWarpA, warp / kDown % kAcross * T::kWarpB,
-                     warp / (kDown * kAcross) % T::kLayers * T::kSlices * 16};
-  await_previous_grid(job.early);
+                      warp / (kDown * kAcross) % T::kLayers * T::kSlices * 16};
 
   for (int index = 0;; ++index) {
     const Piece piece = job.schedule.piece(block_index(), index);
     if (piece.empty()) return;
-    Ring<T> ring(shared_memory<Shared<T>>().stages, job, piece);
+    const Place place = job.schedule.place(piece.tile);
+    const Share share = job.schedule.share(block_index(), piece.tile);
+    Ring<T> ring(shared_memory<Shared<T>>().stages, job, piece, place);
     float sums[T::kWarpA * T::kWarpB / kWarp] = {};
     Fragments<T> fragments[2];
     const auto* stage = &ring.next();
@@ -141,7 +142,7 @@ __global__ void __launch_bounds__(T::kThreads) mma_kernel(const Job job) {
         fragments[slice % 2].template multiply<Element>(sums);
       }
     }
-    finish<Element, T>(sums, job, piece.tile, corner);
+    finish<Element, T>(sums, job, place, share, corner);
   }
 }
 
@@ -157,19 +158,13 @@ Variant variant(double efficiency) {
 template <typename E>
 std::vector<Variant> variants() {
   return {
-      variant<E, Box<128, 256, 64>, Box<64, 64, 64>, 4>(0.55),
-      variant<E, Box<128, 256, 64>, Box<64, 64, 64>, 3>(0.55),
-      variant<E, Box<128, 128, 64>, Box<64, 64, 64>, 3>(0.5),
-      variant<E, Box<64, 128, 64>, Box<32, 64, 64>, 4>(0.4),
-      variant<E, Box<64, 64, 128>, Box<32, 32, 64>, 3>(0.3),
-      variant<E, Box<64, 64, 128>, Box<32, 32, 64>, 6>(0.3),
-      variant<E, Box<64, 32, 128>, Box<16, 32, 64>, 4>(0.2),
-      variant<E, Box<64, 16, 128>, Box<16, 16, 64>, 4>(0.15),
-      variant<E, Box<64, 16, 256>, Box<16, 16, 128>, 4>(0.15),
-      variant<E, Box<32, 16, 256>, Box<16, 16, 64>, 4>(0.15),
-      variant<E, Box<32, 16, 512>, Box<16, 16, 128>, 4>(0.15),
+      variant<E, Box<128, 256, 64>, Box<64, 64, 64>, 3>(0.48),
+      // The rest fit the 99 KB that 8.6, 8.9 and 12.0 give a block.
+      variant<E, Box<128, 128, 64>, Box<64, 64, 64>, 3>(0.42),
+      variant<E, Box<64, 128, 64>, Box<32, 64, 64>, 4>(0.39),
+      variant<E, Box<64, 64, 64>, Box<32, 32, 32>, 6>(0.25),
+      variant<E, Box<64, 32, 128>, Box<16, 32, 64>, 4>(0.15),
       variant<E, Box<16, 16, 256>, Box<16, 16, 32>, 6>(0.15),
-      variant<E, Box<16, 16, 512>, Box<16, 16, 64>, 6>(0.15),
   };
 }
 

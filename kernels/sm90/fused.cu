@@ -4,8 +4,8 @@
 //
 // The hidden values are rounded to 16 bits, just as two separate calls would round them.
 
+#include "kernels/sm90/launch.cuh"
 #include "kernels/sm90/staging.cuh"
-#include "kernels/sm90/variants.cuh"
 
 namespace gemmscope::gpu {
 namespace {
@@ -38,7 +38,8 @@ class ProjectTile {
     for (int i = 0; i < 2 * kBoxChunks; ++i) {
       weights[i % 2][i / 2] = pair_at(row_of_sum(2 * i), unit + column_of_sum(2 * i), hidden.n);
     }
-    float* partial = layer_.partial + std::size_t{1} * (unit / kTeamRows) * hidden.m * layer_.classes;
+    float* partial =
+        layer_.partial + std::size_t{1} * (unit / kTeamRows) * hidden.m * layer_.classes;
 
     const int mine = staging_.warp() * 16;
     if (unit + kTeamRows > hidden.n) {
@@ -97,7 +98,7 @@ __global__ void sum_kernel(const float* partial, int slices, Output output) {
   const std::size_t count = static_cast<std::size_t>(output.m) * output.n;
   const std::size_t at = std::size_t{blockIdx.x} * kWarp + lane_index();
   const int warp = thread_index() / kWarp;
-  await_previous_grid(1);
+  await_previous_grid();
   float sum = 0;
   if (at < count) {
 #pragma unroll 16
@@ -116,7 +117,7 @@ MlpLaunch prepare(const MlpProblem& problem, const Choice& choice, Device& devic
   const std::int64_t logits = problem.logits.m * problem.logits.n;
   const Buffer buffer = device.allocate(sizeof(float) * slices * logits);
   return [=, first = Prepared(problem.hidden, choice, device)](const MlpOperands& operands,
-                                                              Stream stream) {
+                                                               Stream stream) {
     auto* partial = reinterpret_cast<float*>(buffer.get());
     const Job job = first.job(operands.hidden, stream);
     first.run(stream, feed_for(job, choice.variant.tiling), job,
@@ -136,8 +137,11 @@ Refusal supports(const MlpProblem& problem, const DeviceInfo& gpu) {
 std::vector<MlpConfig> configs(const MlpProblem& problem, Device& device) {
   return with_narrow_element(problem.hidden.precision->operand, [&]<typename E>(E /*type*/) {
     std::vector<MlpConfig> all;
-    for (const Choice& choice :
-         choices_for(problem.hidden, device.info(), wide_variants<E, ProjectTile, false>())) {
+    const auto variants =
+        hopper_variants<E, ProjectTile, HopperTile<64, 16>, HopperTile<64, 32>, HopperTile<64, 64>,
+                        HopperTile<64, 128>, HopperTile<128, 64>, HopperTile<128, 128>,
+                        HopperTile<128, 192>, HopperTile<128, 256>>();
+    for (const Choice& choice : choices_for(problem.hidden, device.info(), variants)) {
       all.push_back({choice.label, choice.variant.unit,
                      [problem, choice, &device](std::span<const MlpOperands> /*sets*/) {
                        return prepare<E>(problem, choice, device);

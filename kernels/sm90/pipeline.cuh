@@ -5,8 +5,10 @@
 // an epilogue. Two barriers a stage, `full` and `empty`, are all that ties the roles together, so
 // the next tile loads while this one is stored.
 //
-// A is W unless the output is narrow: the instruction's other side can be fitted to the batch. The
-// two blocks of a cluster need the same B, so each loads half of it for both.
+// A is W unless the output is narrow: the instruction's other side can be fitted to the batch. Two
+// blocks can run as a pair on neighbouring tiles: each loads half of their common operand for both.
+
+#include <numeric>
 
 #include "kernels/common/combine.cuh"
 #include "kernels/common/hopper.cuh"
@@ -17,13 +19,19 @@ namespace gemmscope::gpu {
 inline constexpr int kTeamRows = 64;
 inline constexpr int kBoxChunks = 8;
 
-/// A step is `kBoxesPerStep` boxes deep.
-template <int kRowsOfA, int kRowsOfB, int kBoxesPerStep, int kRingStages>
+/// The rows of Y that an epilogue keeps in shared memory at a time.
+constexpr int band_rows(int b_rows) { return std::gcd(b_rows, b_rows == 192 ? 32 : 64); }
+
+/// A tile, with as many stages as fit beside the epilogue's two bands.
+template <int kRowsOfA, int kRowsOfB>
 struct HopperTile {
   static constexpr int kA = kRowsOfA;
   static constexpr int kB = kRowsOfB;
-  static constexpr int kBoxes = kBoxesPerStep;
-  static constexpr int kStages = kRingStages;
+  /// A small tile takes several boxes a step, to spread the cost of its barriers.
+  static constexpr int kBoxes = kA + kB <= 80 ? 4 : std::clamp(320 / (kA + kB), 1, 2);
+  static constexpr int kSharedRows = 226 * 1024 / (kBoxChunks * kChunkBytes);
+  static constexpr int kStages =
+      std::min((kSharedRows - kA / kTeamRows * 2 * band_rows(kB)) / (kBoxes * (kA + kB)), 8);
   static constexpr int kTeams = kA / kTeamRows;
   /// With several consumers, the producer is a whole warpgroup so that it can lend them registers.
   static constexpr bool kLends = kTeams > 1;
@@ -70,13 +78,13 @@ struct Cursor {
   }
 };
 
-/// A block's place in the grid. Clusters are 1, 2 or 4 blocks long, so shifts can divide.
+/// A block's place in the grid. A worker is one block or a pair.
 struct Seat {
   __device__ explicit Seat(const Cluster& shape)
       : cluster(shape),
-        worker(block_index() >> (shape.size() / 2)),
+        worker(block_index() >> (shape.size() - 1)),
         rank(block_index() & (shape.size() - 1)),
-        inside{rank & (shape.a - 1), rank >> (shape.a / 2)} {}
+        inside{rank & (shape.a - 1), rank & (shape.b - 1)} {}
 
   /// This block's tile, given its worker's.
   [[nodiscard]] __device__ Place place(const Place& shared) const {
@@ -89,45 +97,41 @@ struct Seat {
   Place inside;
 };
 
-/// Loads this block's share of one operand's tile, for all the blocks in `ranks`.
+/// Loads one operand's tile or, if both blocks of a pair need it, one half of it for both.
 class Loader {
  public:
-  __device__ Loader(const Boxes& boxes, int rows, int first_row, int share, int ranks)
-      : offset_(share * boxes.rows),
+  __device__ Loader(const Boxes& boxes, int rows, int first_row, int half, bool for_both)
+      : offset_(half * boxes.rows),
         row_(first_row + offset_),
-        ranks_(row_ < rows ? ranks : 0),
+        inside_(row_ < rows),
+        for_both_(for_both),
         map_(row_ + boxes.rows <= rows ? boxes.whole : boxes.last) {}
 
   __device__ void load(uint4 (*tile)[kBoxChunks], int column, Barrier& full) const {
-    if (__popc(ranks_) > 1) {
-      multicast_box(tile[offset_], map_, row_, column, full, ranks_);
-    } else if (ranks_ != 0) {
-      load_box(tile[offset_], map_, row_, column, full);
-    }
+    if (inside_ && for_both_) multicast_box(tile[offset_], map_, row_, column, full, 0b11);
+    if (inside_ && !for_both_) load_box(tile[offset_], map_, row_, column, full);
   }
 
  private:
   int offset_;
   int row_;
-  int ranks_;
+  bool inside_;
+  bool for_both_;
   const CUtensorMap& map_;
 };
 
 template <typename T, typename Shared>
 __device__ void produce(Shared& shared, const Feed& feed, const Job& job, const Seat& seat) {
-  const Cluster& cluster = seat.cluster;
-  const int same_a = (1 | (cluster.b - 1) << cluster.a) << seat.inside.a;
-  const int same_b = ((1 << cluster.a) - 1) << (seat.inside.b * cluster.a);
   Cursor<T::kStages> at;
   for (int index = 0;; ++index) {
     const Piece piece = job.schedule.piece(seat.worker, index);
     if (piece.empty()) return;
     const Place place = seat.place(job.schedule.place(piece.tile));
-    const Loader a(feed.a, job.a.rows, place.a * T::kA, seat.inside.b, same_a);
-    const Loader b(feed.b, job.b.rows, place.b * T::kB, seat.inside.a, same_b);
+    const Loader a(feed.a, job.a.rows, place.a * T::kA, seat.inside.b, seat.cluster.b == 2);
+    const Loader b(feed.b, job.b.rows, place.b * T::kB, seat.inside.a, seat.cluster.a == 2);
     const int rows = max(min(job.a.rows - place.a * T::kA, T::kA), 0) +
                      max(min(job.b.rows - place.b * T::kB, T::kB), 0);
-    if (index == 0) await_previous_grid(job.early & 1);
+    if (index == 0) await_previous_grid();
 #pragma unroll 1
     for (int step = piece.first; step < piece.last; ++step, at.advance()) {
       // A new barrier counts the lap before its first as over, so the first lap does not wait.
@@ -151,11 +155,10 @@ __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int te
                   seat.cluster.size() * T::kTeams};
   const int partner = rank_in_cluster() - seat.rank + crew.thread;
   const auto release = [&](int stage) {
-    if (crew.thread < seat.cluster.size()) shared.empty[stage].arrive_in(partner);
+    if (stage >= 0 && crew.thread < seat.cluster.size()) shared.empty[stage].arrive_in(partner);
   };
   Epilogue epilogue(shared.epilogue[team], arguments, crew);
   Cursor<T::kStages> at;
-  await_previous_grid(job.early & 1);
   for (int index = 0;; ++index) {
     const Piece piece = job.schedule.piece(seat.worker, index);
     if (piece.empty()) break;
@@ -163,13 +166,20 @@ __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int te
     const Share share = job.schedule.share(seat.worker, piece.tile);
     const int a_row = place.a * T::kA + team * kTeamRows;
     const int b_row = place.b * T::kB;
+    await_previous_grid();
     epilogue.begin(job, a_row);
     float sums[T::kB / 2] = {};
     pin(sums);
-    int previous = 0;
+    int previous = -1;
 #pragma unroll 1
     for (int step = piece.first; step < piece.last; ++step, at.advance()) {
-      shared.full[at.stage].await(at.parity);
+      if (!shared.full[at.stage].has_ended(at.parity)) {
+        // Loads are behind, so the sooner the producer gets a stage back the better.
+        await_wgmmas<0>();
+        release(previous);
+        previous = -1;
+        shared.full[at.stage].await(at.parity);
+      }
       begin_wgmmas();
 #pragma unroll
       for (int box = 0; box < T::kBoxes; ++box) {
@@ -184,7 +194,7 @@ __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int te
       commit_wgmmas();
       // This step stays in flight, so the Tensor Cores never wait for the next to be issued.
       await_wgmmas<1>();
-      if (step > piece.first) release(previous);
+      release(previous);
       previous = at.stage;
     }
     await_wgmmas<0>();

@@ -3,14 +3,10 @@
 // Turns a warpgroup's sums, 64 rows of W by a batch, into finished 16-bit rows of Y in shared
 // memory, a band of the batch at a time. Two buffers take turns.
 
-#include <numeric>
-
 #include "kernels/common/warp_mma.cuh"
 #include "kernels/sm90/pipeline.cuh"
 
 namespace gemmscope::gpu {
-
-constexpr int band_rows(int batch) { return std::gcd(batch, batch == 192 ? 32 : 64); }
 
 template <typename Element, int kBatch>
 class Staging {

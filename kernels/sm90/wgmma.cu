@@ -1,8 +1,8 @@
 // A GEMM on Hopper's pipeline. Its epilogue hands rows of Y to TMA, so that a consumer is back at
 // the Tensor Cores while they are still being written.
 
+#include "kernels/sm90/launch.cuh"
 #include "kernels/sm90/staging.cuh"
-#include "kernels/sm90/variants.cuh"
 
 namespace gemmscope::gpu {
 namespace {
@@ -51,7 +51,7 @@ class StoreTile {
   // A detour through shared memory lets a short loop do the work, along the rows of Y.
   __device__ void store_plainly(const float (&sums)[kB / 2], const Job& job, int a_row, int b_row) {
     constexpr int kRows = Stage::kBandRows;
-    auto& band = reinterpret_cast<float(&)[kRows][kTeamRows]>(shared_);
+    auto& band = reinterpret_cast<float (&)[kRows][kTeamRows]>(shared_);
     const auto cell = [&](int a, int b) -> float& { return band[b][a ^ (b % 8 * 4)]; };
 #pragma unroll
     for (int first = 0; first < kB; first += kRows) {
@@ -88,11 +88,19 @@ void run(const Prepared& prepared, const Job& job, Stream stream) {
 
 std::vector<Config> configs(const Problem& problem, Device& device) {
   return with_narrow_element(problem.precision->operand, [&]<typename Element>(Element /*type*/) {
-    std::vector<Variant> variants = wide_variants<Element, StoreTile>();
+    std::vector<Variant> variants =
+        hopper_variants<Element, StoreTile, HopperTile<64, 16>, HopperTile<64, 32>,
+                        HopperTile<64, 48>, HopperTile<64, 64>, HopperTile<64, 80>,
+                        HopperTile<64, 96>, HopperTile<64, 128>, HopperTile<128, 64>,
+                        HopperTile<128, 80>, HopperTile<128, 112>, HopperTile<128, 128>,
+                        HopperTile<128, 144>, HopperTile<128, 160>, HopperTile<128, 176>,
+                        HopperTile<128, 192>, HopperTile<128, 208>, HopperTile<128, 224>,
+                        HopperTile<128, 256>, HopperTile<192, 176>, HopperTile<192, 192>>();
     // For a narrow output, all of W fits the instruction's short side and X streams through.
     for (Variant narrow : std::vector(variants)) {
       narrow.first = First::x;
-      if (narrow.tiling.b_rows <= 32 && problem.n <= 32) variants.push_back(narrow);
+      if (narrow.tiling.b_rows <= 32 && narrow.tiling.cluster.size() == 1 && problem.n <= 32)
+        variants.push_back(narrow);
     }
     return configs_for(problem, device, variants, run);
   });
