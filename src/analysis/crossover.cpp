@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <stdexcept>
+#include <utility>
 
 #include "core/statistics.hpp"
 
@@ -57,16 +58,17 @@ Crossover find_crossover(const SearchRange& range, const Advantage& advantage) {
   }
   Search search(range, advantage);
   Crossover found{.wins = search.side_at(range.first) == Side::wins ? Wins::always : Wins::never};
+  const auto next = [&](std::int64_t size) { return std::min(2 * size, range.last); };
   std::int64_t settled = range.first;
   for (std::int64_t size = range.first; size < range.last;) {
-    size += std::min(size, range.last - size);
+    const std::int64_t previous = std::exchange(size, next(size));
     const Side side = search.side_at(size);
-    // A tie belongs to the crossing around it, unless the range ends before that is known.
-    if (side == Side::ties && size != range.last) continue;
+    // A tie belongs to the crossing around it, unless the ties reach an end of the range.
+    if (side == Side::ties && size != range.last && search.side_at(settled) != Side::ties) continue;
     if ((side == Side::wins) != (search.side_at(settled) == Side::wins)) {
-      // Both bisections start from the same ends, so they share their sizes until one ties.
+      // The sizes scanned between these two all tied, so each edge lies within one doubling.
       found.crossings.push_back(
-          {search.edge(settled, size), search.edge(size, settled), side == Side::wins});
+          {search.edge(settled, next(settled)), search.edge(size, previous), side == Side::wins});
       found.wins = Wins::sometimes;
     }
     settled = size;

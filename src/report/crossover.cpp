@@ -56,9 +56,7 @@ std::string size_table(const SweepResult& result, const std::string& tensor, con
     columns.insert(columns.end(), {{"speedup"}, {"", true}});
   }
   std::set<std::int64_t> sizes;
-  for (const Result& row : result.rows) {
-    if (row.precision == "fp32" || row.precision == tensor) sizes.insert(row.m);
-  }
+  for (const Result& row : result.rows) sizes.insert(row.m);
   std::vector<Cells> rows;
   for (const std::int64_t size : sizes) {
     Cells& cells = rows.emplace_back(Cells{std::to_string(size)});

@@ -2,8 +2,6 @@
 
 #include "study/crossover.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -53,8 +51,7 @@ class SweepRun {
   Finding when_it_pays(const Trial& tensor) {
     const Trial& plain = trials_.front();
     const auto measured = [&](std::int64_t size) {
-      measure(size, plain);
-      measure(size, tensor);
+      measure(size);
       return tensor_readings(best(size, plain), best(size, tensor));
     };
     const auto predicted = [&](std::int64_t size) {
@@ -64,10 +61,10 @@ class SweepRun {
   }
 
   Finding when_compute_bound(const Trial& trial) {
-    measure(sweep_.range.last, trial);
+    measure(sweep_.range.last);
     const Peaks rates = attainable(ceilings_, best(sweep_.range.last, trial));
     const auto measured = [&](std::int64_t size) {
-      measure(size, trial);
+      measure(size);
       return compute_readings(best(size, trial), rates);
     };
     const auto predicted = [&](std::int64_t size) {
@@ -86,19 +83,24 @@ class SweepRun {
             .predicted = search(exact, predicted)};
   }
 
-  /// A group of `trial` alone, at `size`.
-  [[nodiscard]] Group group_at(std::int64_t size, Trial trial) const {
+  [[nodiscard]] Trial trial_at(std::int64_t size, Trial trial) const {
     const Shape shape = sweep_.shape_at(size);
     Problem& problem = trial.layers.front();
     problem.m = shape.m;
     problem.n = shape.n;
     problem.k = shape.k;
-    return {.case_name = sweep_.case_name, .size = to_string(shape), .trials = {std::move(trial)}};
+    return trial;
   }
 
+  [[nodiscard]] Group group_at(std::int64_t size) const {
+    Group group{.case_name = sweep_.case_name, .size = to_string(sweep_.shape_at(size))};
+    for (const Trial& trial : trials_) group.trials.push_back(trial_at(size, trial));
+    return group;
+  }
+
+  /// A row with its work and its unit, but no time.
   [[nodiscard]] Result blank(std::int64_t size, const Trial& trial) const {
-    const Group group = group_at(size, trial);
-    return blank_outcomes(group, group.trials.front()).front().row;
+    return blank_outcomes({}, trial_at(size, trial)).front().row;
   }
 
   /// Valid until the next `measure`.
@@ -106,33 +108,29 @@ class SweepRun {
     return cheapest(rows_, size, precision_of(trial));
   }
 
-  /// Adds the trial's rows at `size`, unless another question has asked for them.
-  void measure(std::int64_t size, const Trial& trial) {
-    if (!measured_.emplace(size, &trial).second) return;
-    const Group group = group_at(size, trial);
-    if (listener_->progress) {
-      listener_->progress(
-          fmt::format("{}/{}/{}", group.case_name, group.size, precision_of(trial)));
+  /// Adds the rows of `size`, unless another question has asked for them. Every precision runs,
+  /// whichever is in question, or a result file would give a verdict on a part of the group.
+  void measure(std::int64_t size) {
+    if (!measured_.insert(size).second) return;
+    const Group group = group_at(size);
+    if (listener_->progress) listener_->progress(group.case_name + '/' + group.size);
+    const Inputs& inputs = inputs_at(size);
+    const Reference original(*lab_->device, lab_->plan->references, group.trials.front().layers,
+                             inputs, Type::f32);
+    for (const Trial& trial : group.trials) {
+      const std::vector<Outcome> outcomes = run_trial(*lab_, group, trial, inputs, original);
+      if (os::interrupted()) throw Interrupted();
+      for (const Outcome& outcome : outcomes) rows_.push_back(outcome.row);
     }
-    if (size != loaded_size_) load(size, group.trials.front());
-    const auto outcomes =
-        run_trial(*lab_, group, group.trials.front(), inputs_.value(), original_.value());
-    if (os::interrupted()) throw Interrupted();
-    for (const Outcome& outcome : outcomes) rows_.push_back(outcome.row);
   }
 
   /// A batch takes the first rows of the largest, so one set of weights serves the whole sweep.
-  void load(std::int64_t size, const Trial& trial) {
+  const Inputs& inputs_at(std::int64_t size) {
+    if (inputs_ && !sweep_.square) return *inputs_;
+    inputs_.reset();
     const StudyOptions& options = lab_->plan->options;
-    original_.reset();
-    if (sweep_.square) inputs_.reset();
-    if (!inputs_) {
-      inputs_ =
-          gemm_inputs(*lab_->device, sweep_.shape_at(sweep_.square ? size : sweep_.range.last),
-                      options.fill, options.seed);
-    }
-    original_.emplace(*lab_->device, lab_->plan->references, trial.layers, *inputs_, Type::f32);
-    loaded_size_ = size;
+    const Shape shape = sweep_.shape_at(sweep_.square ? size : sweep_.range.last);
+    return inputs_.emplace(gemm_inputs(*lab_->device, shape, options.fill, options.seed));
   }
 
   Sweep sweep_;
@@ -142,11 +140,9 @@ class SweepRun {
   Peaks peaks_;
   Peaks ceilings_;
 
-  std::set<std::pair<std::int64_t, const Trial*>> measured_;
+  std::set<std::int64_t> measured_;
   std::vector<Result> rows_;
-  std::int64_t loaded_size_ = 0;
   std::optional<Inputs> inputs_;
-  std::optional<Reference> original_;
 };
 
 }  // namespace

@@ -31,7 +31,7 @@ SweepPlan plan_sweep(const Sweep& sweep, const StudyOptions& options, Device& de
 /// Any of these may be empty.
 struct SweepListener {
   std::function<void(const Run& run)> started;
-  /// Work begins on CASE/SIZE/PRECISION.
+  /// Work begins on CASE/SIZE.
   std::function<void(std::string_view name)> progress;
   std::function<void(const SweepResult& result, const Run& run)> sweep_done;
   std::function<void(std::string_view message)> warning;

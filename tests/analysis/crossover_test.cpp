@@ -69,6 +69,16 @@ TEST(Crossover, ASizeWithNoReadingsTies) {
   EXPECT_THAT(find_crossover(kExact, advantage).crossings, ElementsAre(FieldsAre(19, 90, true)));
 }
 
+TEST(Crossover, BisectsOnlyAtRoundSizesHoweverLongTheTies) {
+  const auto curve = [](std::int64_t size) {
+    EXPECT_EQ(size % 8, 0) << size;
+    if (size < 100) return 0.5;
+    return size < 700 ? 1.0 : 2.0;
+  };
+  EXPECT_THAT(find_crossover({.first = 64, .last = 4096}, exact(curve)).crossings,
+              ElementsAre(FieldsAre(96, 704, true)));
+}
+
 TEST(Crossover, StaysInsideItsRange) {
   const auto curve = [](std::int64_t size) {
     EXPECT_TRUE(size >= 24 && size <= 250) << size;

@@ -118,6 +118,15 @@ TEST_F(Sweeps, FindsTheKneeJustPastTheRidge) {
   EXPECT_THAT(finding.measured.value().crossings, ElementsAre(FieldsAre(21, 28, true)));
 }
 
+TEST_F(Sweeps, EverySizeHasEveryPrecision) {
+  sweep.n = sweep.k = 32;
+  add_plain([](const Problem& p) { return std::max(p.flops() / 4e4, p.least_bytes() / 1e4); });
+  add_tensor([](auto&) { return 0.2; });
+  const std::vector<Result> rows = search().rows;
+  EXPECT_GT(rows.size(), 14U) << "fp32's knee is bisected";
+  EXPECT_EQ(2 * std::ranges::count(rows, "bf16", &Result::precision), std::ssize(rows));
+}
+
 TEST_F(Sweeps, ALibraryFarBelowTheCeilingsStillHasAKnee) {
   sweep.n = sweep.k = 32;
   options.precisions = {"fp32"};
