@@ -47,10 +47,13 @@ std::vector<double> tensor_readings(const Result* plain, const Result* tensor) {
 }
 
 Peaks attainable(Peaks ceilings, const Result* largest) {
+  // Any nearer, and it may be the reads that hold the row back.
+  constexpr double kPastRidge = 1.5;
   // Any slower, and the sweep has ended at a size too small to fill the device.
   constexpr double kLeastShare = 0.25;
   const auto roofline = largest ? roofline_of(*largest, ceilings) : std::nullopt;
-  if (roofline && roofline->bound == Bound::compute) {
+  if (roofline && roofline->bound == Bound::compute &&
+      roofline->intensity >= kPastRidge * roofline->ridge) {
     ceilings.compute.at(largest->unit).tflops *=
         std::clamp(roofline->least_us / largest->time_us(), kLeastShare, 1.0);
   }

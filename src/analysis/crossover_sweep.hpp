@@ -54,8 +54,8 @@ const Result* cheapest(std::span<const Result> rows, std::int64_t batch,
 /// The charged time of `plain` over that of `tensor`, sample by sample. Either may be null.
 std::vector<double> tensor_readings(const Result* plain, const Result* tensor);
 
-/// `ceilings`, with the rate of `largest`'s unit lowered to what that row reaches, if it is past
-/// the ridge: a library can be bound by its arithmetic at well under the rate of a loop in
+/// `ceilings`, with the rate of `largest`'s unit lowered to what that row reaches, if it is well
+/// past the ridge: a library can be bound by its arithmetic at well under the rate of a loop in
 /// registers.
 Peaks attainable(Peaks ceilings, const Result* largest);
 

@@ -97,6 +97,15 @@ TEST_F(Sweeps, FollowsTheFastestKernelThroughEveryCrossing) {
   EXPECT_THAT(pays().crossings, ElementsAre(FieldsAre(5, 6, false), FieldsAre(40, 41, true)));
 }
 
+TEST_F(Sweeps, TheCastCanTakeTheGainAway) {
+  add_plain([](auto&) { return 40.0; });
+  add_tensor([](auto&) { return 10.0; });
+  EXPECT_EQ(pays().wins, Wins::always);
+  // A millisecond for each row of X, so that the two sides are even at a batch of 30.
+  device.seconds_per_conversion = 1e-3 / 8;
+  EXPECT_THAT(pays().crossings, ElementsAre(FieldsAre(28, 33, false)));
+}
+
 TEST_F(Sweeps, AWrongKernelWinsNothing) {
   add_plain([](auto&) { return 10.0; });
   add_tensor([](auto&) { return 1.0; }, "wrong", [](auto x, auto w) { return fp32_dot(x, w) + 1; });
@@ -134,7 +143,7 @@ TEST_F(Sweeps, ALibraryFarBelowTheCeilingsStillHasAKnee) {
   // Its arithmetic fills half of a call from a batch of 16 / 3.
   EXPECT_THAT(search().findings.at(0).measured.value().crossings,
               ElementsAre(FieldsAre(4, 6, true)));
-  sweep.range.last = 12;
+  sweep.range.last = 20;  // Only just past the ridge, so its rate proves nothing.
   EXPECT_EQ(search().findings.at(0).measured.value().wins, Wins::never);
 }
 
