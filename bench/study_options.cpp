@@ -20,6 +20,42 @@ bool is_fp32_output(const std::string& value) {
   throw InputError(fmt::format("unknown output type '{}': choose from auto, fp32", value));
 }
 
+Goal parse_goal(const std::string& value) {
+  for (const Goal goal : {Goal::time, Goal::energy}) {
+    if (lower_case(value) == name_of(goal)) return goal;
+  }
+  throw InputError(fmt::format("cannot minimize '{}': choose from time, energy", value));
+}
+
+std::vector<Option> energy_options(StudyOptions& options) {
+  Prices& prices = options.prices;
+  return {
+      {"--energy", "", "Also measure energy, which takes about 4 s a row",
+       [&](const std::string&) { options.energy = true; }},
+      {"--minimize", "GOAL", "What the verdict ranks by: time (default) or energy",
+       [&](const std::string& value) {
+         options.goal = parse_goal(value);
+         options.energy = options.energy || options.goal == Goal::energy;
+       }},
+      {"--price-per-hour", "X", "The device's rent, for the cost of a million inferences",
+       [&](const std::string& value) {
+         prices.per_hour = parse_at_least(value, 0, "--price-per-hour");
+       }},
+      {"--price-per-kwh", "X", "The price of electricity; implies --energy",
+       [&](const std::string& value) {
+         prices.per_kwh = parse_at_least(value, 0, "--price-per-kwh");
+         options.energy = true;
+       }},
+      {"--grid-gco2", "X", "Grams of CO2 for each kWh; implies --energy",
+       [&](const std::string& value) {
+         prices.grid_gco2 = parse_at_least(value, 0, "--grid-gco2");
+         options.energy = true;
+       }},
+      {"--pue", "X", "The facility's energy over the device's, for those two (default 1)",
+       [&](const std::string& value) { prices.pue = parse_at_least(value, 1, "--pue"); }},
+  };
+}
+
 }  // namespace
 
 void add_study_options(Command& command, StudyRequest& request) {
@@ -56,6 +92,7 @@ void add_study_options(Command& command, StudyRequest& request) {
        [&](const std::string&) { request.tune = true; }},
   };
   command.options.insert(command.options.end(), shared.begin(), shared.end());
+  std::ranges::move(energy_options(options), std::back_inserter(command.options));
   command.takes_benchmark_flags = true;
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "analysis/cost.hpp"
 #include "analysis/rows.hpp"
 
 namespace gemmscope {
@@ -11,25 +12,26 @@ namespace {
 
 /// Samples of one run agree better than two runs do, so a small spread proves no smaller gap.
 constexpr double kLeastNoise = 0.02;
+/// A row's energy is measured once, and moves with the chip's temperature.
+constexpr double kEnergyNoise = 0.05;
 /// A half-empty wave of tiles explains a step up to about this size.
 constexpr double kCliff = 1.5;
 
-double total_us(const Result& row) { return row.time_us() + row.cast_us.value_or(0); }
-
-bool within_noise(const Result& fast, const Result& slow) {
+bool within_noise(const Result& fast, const Result& slow, Goal goal) {
+  if (goal == Goal::energy) return *total_joules(slow) <= (1 + kEnergyNoise) * *total_joules(fast);
   const auto noise_us = [](const Result& row) { return spread(row).value_or(0) * row.time_us(); };
   return total_us(slow) - total_us(fast) <=
          std::max(noise_us(fast) + noise_us(slow), kLeastNoise * total_us(fast));
 }
 
-/// `ranked` holds the rows within the budget, fastest first.
-const Result* tie_of(const std::vector<const Result*>& ranked, const Result* baseline) {
+/// `ranked` holds the rows within the budget, best first.
+const Result* tie_of(const std::vector<const Result*>& ranked, const Result* baseline, Goal goal) {
   const Result& choice = *ranked.front();
   const Result* tie = nullptr;
   for (const Result* row : ranked) {
     // Two kernels of one kind, such as cuBLAS's two interfaces, are the same advice.
     if (row->precision == choice.precision && row->unit == choice.unit) continue;
-    if ((tie == nullptr || row == baseline) && within_noise(choice, *row)) tie = row;
+    if ((tie == nullptr || row == baseline) && within_noise(choice, *row, goal)) tie = row;
   }
   return tie;
 }
@@ -48,7 +50,7 @@ void split_gain(Verdict& verdict, std::span<const Result> group, const Result& b
 
 }  // namespace
 
-Verdict verdict_of(std::span<const Result> group, const Peaks& peaks, double budget) {
+Verdict verdict_of(std::span<const Result> group, const Peaks& peaks, double budget, Goal goal) {
   Verdict verdict;
   std::vector<const Result*> ranked;
   for (const Result& row : group) {
@@ -59,15 +61,22 @@ Verdict verdict_of(std::span<const Result> group, const Peaks& peaks, double bud
     }
   }
   if (ranked.empty()) return verdict;
-  std::ranges::stable_sort(ranked, {}, [](const Result* row) { return total_us(*row); });
+  const auto metered = [](const Result* row) { return total_joules(*row).has_value(); };
+  if (std::ranges::all_of(ranked, metered)) verdict.goal = goal;
+  std::ranges::stable_sort(ranked, {}, [&](const Result* row) {
+    return verdict.goal == Goal::energy ? *total_joules(*row) : total_us(*row);
+  });
 
   const Result* baseline = baseline_of(group);
   verdict.choice = ranked.front();
-  verdict.tied_with = tie_of(ranked, baseline);
+  verdict.tied_with = tie_of(ranked, baseline, verdict.goal);
   verdict.roofline = roofline_of(*verdict.choice, peaks);
   if (baseline != nullptr) {
     verdict.speedup = total_us(*baseline) / total_us(*verdict.choice);
     split_gain(verdict, group, *baseline);
+    if (metered(baseline) && metered(verdict.choice)) {
+      verdict.energy_gain = *total_joules(*baseline) / *total_joules(*verdict.choice);
+    }
   }
   return verdict;
 }

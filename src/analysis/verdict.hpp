@@ -11,13 +11,16 @@
 
 namespace gemmscope {
 
-/// Every time behind these figures includes the row's cast.
+/// Every time and energy behind these figures includes the row's cast.
 struct Verdict {
-  const Result* choice = nullptr;  ///< The fastest timed row within the budget, if there is one.
+  Goal goal =
+      Goal::time;  ///< Energy only if it was asked for, and known for all within the budget.
+  const Result* choice = nullptr;  ///< The best timed row within the budget, if there is one.
   /// A row of another precision or unit that does as well, within noise: the baseline if it does.
   const Result* tied_with = nullptr;
   const Result* most_accurate = nullptr;  ///< Of all timed rows, within the budget or not.
   std::optional<double> speedup;          ///< Over the baseline.
+  std::optional<double> energy_gain;      ///< The baseline's joules over the choice's.
   std::optional<Roofline> roofline;
   /// The factors of `speedup`, if the `simt` row of the chosen precision is there to split it.
   std::optional<double> type_gain;
@@ -25,7 +28,8 @@ struct Verdict {
 };
 
 /// For the rows of one case and size. A row with no `rel_error` meets no budget.
-Verdict verdict_of(std::span<const Result> group, const Peaks& peaks, double budget);
+Verdict verdict_of(std::span<const Result> group, const Peaks& peaks, double budget,
+                   Goal goal = Goal::time);
 
 /// One kernel at neighbouring batches, where the change in time is out of all proportion: it grows
 /// much faster than the batch, or it falls.

@@ -45,6 +45,10 @@ class Device {
   /// Measures what each unit and the DRAM can do. Takes about a second.
   virtual Peaks measure_ceilings() = 0;
   virtual Telemetry telemetry() = 0;
+  /// A second thread may call these two, `now` and `rest` while a burst runs.
+  virtual Sensors sensors() { return {}; }
+  /// The energy used since any fixed moment. Throws Unsupported if there is no counter to read.
+  virtual double joules() = 0;
 
   virtual std::size_t free_bytes() = 0;
   /// Throws OutOfMemory if there is no room.

@@ -51,4 +51,10 @@ struct Telemetry {
   std::vector<std::string> throttle_reasons;  ///< Such as "power cap".
 };
 
+/// Read apart from Telemetry, and only when wanted, since each reading takes the driver's time.
+struct Sensors {
+  std::optional<double> watts;
+  std::optional<double> celsius;
+};
+
 }  // namespace gemmscope

@@ -262,6 +262,23 @@ void prefer_large_pages(std::span<std::byte> memory) {
   }
 }
 
+std::vector<EnergyZone> energy_zones(const fs::path& root) {
+  std::vector<EnergyZone> zones;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(root / "sys/class/powercap", ignored)) {
+    const fs::path& folder = entry.path();
+    // AMD's zones have this name too. Those of "intel-rapl-mmio" count the same energy again.
+    if (!folder.filename().string().starts_with("intel-rapl:")) continue;
+    zones.push_back({text_after(folder / "name", {}), folder / "energy_uj",
+                     number_after(folder / "max_energy_range_uj").value_or(0)});
+  }
+  return zones;
+}
+
+std::optional<std::size_t> read_microjoules(const EnergyZone& zone) {
+  return number_after(zone.counter);
+}
+
 void* load_library(const char* name) { return dlopen(name, RTLD_NOW | RTLD_LOCAL); }
 
 void* find_symbol(void* library, const char* name) {

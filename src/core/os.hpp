@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace gemmscope::os {
 
@@ -48,6 +49,17 @@ struct GroupLimits {
 
 /// The limits on this process, from the `proc` and `sys` folders under `root`.
 GroupLimits group_limits(const std::filesystem::path& root = "/");
+
+/// A part of the processor whose energy RAPL counts.
+struct EnergyZone {
+  std::string name;  ///< Such as "package-0", "core" or "dram".
+  std::filesystem::path counter;
+  std::size_t range = 0;  ///< The microjoules at which it wraps around; 0 if unknown.
+};
+
+/// From the `sys` folder under `root`.
+std::vector<EnergyZone> energy_zones(const std::filesystem::path& root = "/");
+std::optional<std::size_t> read_microjoules(const EnergyZone& zone);
 
 /// A shared library, which stays loaded; null if it is absent. A null name is the whole process.
 void* load_library(const char* name);

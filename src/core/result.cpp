@@ -6,6 +6,8 @@ namespace gemmscope {
 
 std::string Result::name() const { return case_name + '/' + size + '/' + precision + '/' + kernel; }
 
+std::string_view name_of(Goal goal) { return goal == Goal::time ? "time" : "energy"; }
+
 double Result::time_us() const {
   std::vector<double> times;
   times.reserve(samples.size());

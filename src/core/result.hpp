@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/device_info.hpp"
@@ -37,6 +38,29 @@ struct Trip {
   std::int64_t calls = 0;  ///< Behind the percentiles.
 };
 
+/// From the device's counter, under steady load. Idle power is included.
+struct Energy {
+  double joules = 0;  ///< Of one call.
+  double watts = 0;
+  std::optional<double> sampled_watts;  ///< The same from the power sensor.
+  double meter_overhead = 0;            ///< The share by which reading them slowed the calls.
+  std::optional<double> cast_joules;    ///< Of what Result::cast_us times.
+};
+
+/// A device under sustained load.
+struct Moment {
+  double seconds = 0;  ///< Since the load began.
+  double call_us = 0;
+  std::optional<double> sm_mhz;
+  std::optional<double> watts;
+  std::optional<double> celsius;
+};
+
+struct Heat {
+  double burst_us = 0;        ///< A call's time with rests, just before the load.
+  std::vector<Moment> trace;  ///< Until the clock settled.
+};
+
 /// One row: a kernel on a problem.
 struct Result {
   std::string case_name;  ///< "layer1", "layer2", "mlp", "pipeline" or "gemm".
@@ -60,6 +84,8 @@ struct Result {
   std::optional<double> call_us;  ///< Host time to enqueue one call without a graph.
   std::optional<double> cast_us;  ///< Device time to convert X from FP32; not in the samples.
   std::optional<Trip> trip;
+  std::optional<Energy> energy;
+  std::optional<Heat> heat;
   std::optional<double> sm_mhz;
   std::vector<std::string> throttle_reasons;
 
@@ -75,6 +101,19 @@ struct Result {
 
 inline constexpr double kDefaultBudget = 1e-2;
 
+/// What a verdict ranks by.
+enum class Goal : std::uint8_t { time, energy };
+
+std::string_view name_of(Goal goal);
+
+/// The user's, in any one currency.
+struct Prices {
+  std::optional<double> per_hour;
+  std::optional<double> per_kwh;
+  std::optional<double> grid_gco2;  ///< Grams a kWh.
+  double pue = 1;                   ///< The facility's energy over the device's.
+};
+
 /// What was measured, and where. Analysis and reports read nothing else.
 struct Run {
   DeviceInfo device;
@@ -83,6 +122,9 @@ struct Run {
   /// By result-file key: date, commit, data source, seed, fill, timing mode, environment.
   std::map<std::string, std::string> context;
   double budget = kDefaultBudget;  ///< The greatest `rel_error` that a verdict accepts.
+  Goal goal = Goal::time;
+  Prices prices;
+  std::optional<double> idle_watts;  ///< Set if rows have their energy measured.
   std::vector<Result> results;
 };
 

@@ -13,6 +13,7 @@
 #include "cpu/describe.hpp"
 #include "cpu/loops.hpp"
 #include "cpu/open.hpp"
+#include "cpu/rapl.hpp"
 #include "cpu/threads.hpp"
 
 namespace gemmscope {
@@ -33,6 +34,8 @@ class CpuDevice final : public Device {
     if (!crowded_) return {};
     return {.throttle_reasons = {"other processes on the same cores"}};
   }
+
+  double joules() override { return rapl_.joules(); }
 
   std::size_t free_bytes() override { return os::available_memory_bytes(); }
 
@@ -100,6 +103,7 @@ class CpuDevice final : public Device {
 
   cpu::Isa isa_ = cpu::effective_isa();
   DeviceInfo info_ = cpu::describe(isa_, cpu::limit_threads());
+  cpu::Rapl rapl_;
   Buffer evictor_;
   bool crowded_ = false;
 };

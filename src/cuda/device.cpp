@@ -34,6 +34,8 @@ class Gpu final : public Device {
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
   Peaks measure_ceilings() override { return cuda::measure_ceilings(*this); }
   Telemetry telemetry() override { return nvml_.telemetry(); }
+  Sensors sensors() override { return nvml_.sensors(); }
+  double joules() override { return nvml_.joules(); }
 
   std::size_t free_bytes() override {
     std::size_t free = 0;

@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "core/errors.hpp"
 #include "core/os.hpp"
 
 namespace gemmscope::cuda {
@@ -11,6 +12,9 @@ namespace {
 // The values of nvml.h, which a toolkit need not include.
 constexpr int kSuccess = 0;
 constexpr int kSmClock = 1;
+constexpr int kDieTemperature = 0;
+constexpr unsigned kInstantPower = 186;
+constexpr int kUnsignedInt = 1;
 // Bit 0, "idle", is left out: a GPU is idle after every burst.
 constexpr std::array<std::pair<unsigned long long, const char*>, 8> kThrottleReasons{{
     {0x2, "application clocks"},
@@ -22,6 +26,18 @@ constexpr std::array<std::pair<unsigned long long, const char*>, 8> kThrottleRea
     {0x80, "power brake"},
     {0x100, "display clocks"},
 }};
+
+/// nvmlFieldValue_t. Its value is a union of 8 bytes, with an unsigned int in the first 4.
+struct FieldValue {
+  unsigned field = 0;
+  unsigned scope = 0;
+  long long timestamp = 0;
+  long long latency_us = 0;
+  int value_type = 0;
+  int status = 0;
+  std::array<unsigned, 2> value{};
+};
+static_assert(sizeof(FieldValue) == 40);
 
 }  // namespace
 
@@ -55,6 +71,31 @@ Telemetry Nvml::telemetry() const {
     }
   }
   return now;
+}
+
+Sensors Nvml::sensors() const {
+  Sensors now;
+  // On most cards since Ampere, the plain query gives the mean of the last second.
+  if (FieldValue power{.field = kInstantPower};
+      call("nvmlDeviceGetFieldValues", card_, 1, &power) && power.status == kSuccess &&
+      power.value_type == kUnsignedInt) {
+    now.watts = power.value[0] * 1e-3;
+  } else if (unsigned milliwatts = 0; call("nvmlDeviceGetPowerUsage", card_, &milliwatts)) {
+    now.watts = milliwatts * 1e-3;
+  }
+  if (unsigned celsius = 0; call("nvmlDeviceGetTemperature", card_, kDieTemperature, &celsius)) {
+    now.celsius = celsius;
+  }
+  return now;
+}
+
+double Nvml::joules() const {
+  if (library_ == nullptr) throw Unsupported("NVML (libnvidia-ml.so.1) is absent or did not start");
+  unsigned long long millijoules = 0;
+  if (!call("nvmlDeviceGetTotalEnergyConsumption", card_, &millijoules)) {
+    throw Unsupported("NVML gives no energy counter for this GPU");
+  }
+  return static_cast<double>(millijoules) * 1e-3;
 }
 
 }  // namespace gemmscope::cuda

@@ -19,6 +19,9 @@ class Nvml {
 
   [[nodiscard]] std::optional<std::string> driver_version() const;
   [[nodiscard]] Telemetry telemetry() const;
+  [[nodiscard]] Sensors sensors() const;
+  /// Of the whole board, since the driver was loaded. Throws Unsupported with the reason.
+  [[nodiscard]] double joules() const;
 
  private:
   /// Calls the NVML function `name`, and says whether it exists and succeeded.

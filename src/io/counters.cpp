@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "analysis/cost.hpp"
 #include "analysis/roofline.hpp"
 #include "analysis/rows.hpp"
 
@@ -15,13 +16,14 @@ std::optional<double> field(const std::optional<Record>& record, Number Record::
 
 }  // namespace
 
-std::vector<Counter> counters_of(const Result& row, std::optional<double> time_us,
-                                 const Peaks& peaks) {
+std::vector<Counter> counters_of(const Result& row, std::optional<double> time_us, const Run& run) {
   const auto known = [](auto size) {
     return size > 0 ? std::optional(static_cast<double>(size)) : std::nullopt;
   };
-  const Rates rates = time_us ? rates_of(row, *time_us, peaks) : Rates{};
+  const Rates rates = time_us ? rates_of(row, *time_us, run.peaks) : Rates{};
   const auto steps = row.trip ? std::optional(row.trip->steps) : std::nullopt;
+  const auto efficiency = efficiency_of(row);
+  const Cost cost = cost_of(row, run.prices);
   std::vector<Counter> counters{
       {"m", known(row.m)},
       {"n", known(row.n)},
@@ -45,6 +47,19 @@ std::vector<Counter> counters_of(const Result& row, std::optional<double> time_u
       {"latency_calls", field(row.trip, &Trip::calls)},
       {"images_per_second",
        row.trip && time_us ? known(1e6 * static_cast<double>(row.m) / *time_us) : std::nullopt},
+      {"joules", field(row.energy, &Energy::joules)},
+      {"joules_per_image", field(efficiency, &Efficiency::joules_per_image)},
+      {"cast_joules", row.energy ? row.energy->cast_joules : std::nullopt},
+      {"watts", field(row.energy, &Energy::watts)},
+      {"sampled_watts", row.energy ? row.energy->sampled_watts : std::nullopt},
+      {"gflops_per_watt", field(efficiency, &Efficiency::gflops_per_watt)},
+      {"energy_delay", field(efficiency, &Efficiency::energy_delay)},
+      {"meter_overhead", field(row.energy, &Energy::meter_overhead)},
+      {"burst_us", field(row.heat, &Heat::burst_us)},
+      {"sustained_loss", sustained_loss(row)},
+      {"rent_per_million", cost.rent},
+      {"electricity_per_million", cost.electricity},
+      {"gco2_per_million", cost.grams_co2},
       {"flops", known(row.flops)},
       {"least_bytes", known(row.least_bytes)}};
   for (Counter& counter : counters) {

@@ -26,7 +26,7 @@ std::string text_cell(std::string_view text) {
 
 std::string to_csv(const Run& run) {
   std::string csv = "name,status,time_us";
-  for (const Counter& counter : counters_of({}, std::nullopt, run.peaks)) {
+  for (const Counter& counter : counters_of({}, std::nullopt, run)) {
     csv += fmt::format(",{}", counter.name);
   }
   csv += ",speedup,spread,unit,label,throttle_reasons,reason\n";
@@ -37,7 +37,7 @@ std::string to_csv(const Run& run) {
       const auto time_us = is_timed(row) ? std::optional(row.time_us()) : std::nullopt;
       std::vector<std::string> cells{text_cell(row.name()), text_cell(status_of(row)),
                                      number_cell(time_us)};
-      for (const Counter& counter : counters_of(row, time_us, run.peaks)) {
+      for (const Counter& counter : counters_of(row, time_us, run)) {
         cells.push_back(number_cell(counter.value));
       }
       cells.insert(cells.end(),

@@ -55,14 +55,19 @@ Json context_json(const Run& run) {
   for (const auto& [key, version] : device.versions) put_text(json, key, version);
   for (const auto& [key, value] : run.context) json.emplace(key, value);
   put(json, "budget", run.budget);
+  json["minimize"] = name_of(run.goal);
+  put(json, "idle_watts", run.idle_watts);
+  put(json, "price_per_hour", run.prices.per_hour);
+  put(json, "price_per_kwh", run.prices.per_kwh);
+  put(json, "grid_gco2", run.prices.grid_gco2);
+  if (run.prices.per_kwh || run.prices.grid_gco2) put(json, "pue", run.prices.pue);
   json["peaks"] = peaks_json(run.peaks);
   if (run.ceilings) json["ceilings"] = peaks_json(*run.ceilings);
   return json;
 }
 
-void put_counters(Json& entry, const Result& row, std::optional<double> time_us,
-                  const Peaks& peaks) {
-  for (const Counter& counter : counters_of(row, time_us, peaks)) {
+void put_counters(Json& entry, const Result& row, std::optional<double> time_us, const Run& run) {
+  for (const Counter& counter : counters_of(row, time_us, run)) {
     put(entry, counter.name, counter.value);
   }
 }
@@ -117,8 +122,21 @@ Json statistic_entry(const Result& row, std::size_t family, const std::string& n
   return entry;
 }
 
+Json trace_json(const Heat& heat) {
+  Json trace = Json::array();
+  for (const Moment& moment : heat.trace) {
+    Json& entry = trace.emplace_back();
+    put(entry, "seconds", moment.seconds);
+    put(entry, "time_us", moment.call_us);
+    put(entry, "sm_mhz", moment.sm_mhz);
+    put(entry, "watts", moment.watts);
+    put(entry, "celsius", moment.celsius);
+  }
+  return trace;
+}
+
 void add_timed(Json& list, const Result& row, std::size_t family, const Result* baseline,
-               const Peaks& peaks) {
+               const Run& run) {
   for (std::size_t index = 0; index < row.samples.size(); ++index) {
     const Sample& sample = row.samples[index];
     Json entry = entry_of(row, family);
@@ -129,40 +147,43 @@ void add_timed(Json& list, const Result& row, std::size_t family, const Result* 
   list.push_back(statistic_entry(row, family, "mean", mean));
 
   Json figure = statistic_entry(row, family, "median", median);
-  put_counters(figure, row, row.time_us(), peaks);
+  put_counters(figure, row, row.time_us(), run);
   put(figure, "speedup", speedup(row, baseline));
   put(figure, "spread", spread(row));
   figure["unit"] = name_of(row.unit);
   figure["vendor"] = row.vendor;
   put_text(figure, "label", row.label);
   if (!row.throttle_reasons.empty()) figure["throttle_reasons"] = row.throttle_reasons;
+  if (row.heat) figure["trace"] = trace_json(*row.heat);
   list.push_back(std::move(figure));
 
   if (row.samples.size() > 1) list.push_back(statistic_entry(row, family, "stddev", stddev));
 }
 
-Json error_entry(const Result& row, std::size_t family, const Peaks& peaks) {
+Json error_entry(const Result& row, std::size_t family, const Run& run) {
   // compare.py needs a time in every "iteration", and would read a time of 0 as a record.
   Json entry = aggregate_entry(row, family, "error");
   entry["error_occurred"] = true;
   entry["error_message"] = row.reason;
-  put_counters(entry, row, std::nullopt, peaks);
+  put_counters(entry, row, std::nullopt, run);
   put_text(entry, "label", row.label);
   return entry;
 }
 
-Json untimed_entry(const Result& row, const Peaks& peaks) {
+Json untimed_entry(const Result& row, const Run& run) {
   Json entry{{"name", row.name()}, {"status", status_of(row)}, {"reason", row.reason}};
-  put_counters(entry, row, std::nullopt, peaks);
+  put_counters(entry, row, std::nullopt, run);
   return entry;
 }
 
 Json verdict_entry(std::span<const Result> group, const Run& run) {
-  const Verdict verdict = verdict_of(group, run.peaks, run.budget);
+  const Verdict verdict = verdict_of(group, run.peaks, run.budget, run.goal);
   Json entry{{"case", group.front().case_name}, {"size", group.front().size}};
   if (verdict.choice != nullptr) {
     entry["choice"] = verdict.choice->name();
     put(entry, "speedup", verdict.speedup);
+    put(entry, "energy_gain", verdict.energy_gain);
+    if (verdict.goal == Goal::energy) entry["by_energy"] = true;
     put(entry, "rel_error", verdict.choice->rel_error);
   }
   if (verdict.roofline) {
@@ -208,11 +229,11 @@ std::string to_json(const Run& run) {
     const Result* baseline = baseline_of(group);
     for (const Result& row : group) {
       if (is_timed(row)) {
-        add_timed(benchmarks, row, family++, baseline, run.peaks);
+        add_timed(benchmarks, row, family++, baseline, run);
       } else if (row.status == Status::wrong) {
-        benchmarks.push_back(error_entry(row, family++, run.peaks));
+        benchmarks.push_back(error_entry(row, family++, run));
       } else {
-        untimed.push_back(untimed_entry(row, run.peaks));
+        untimed.push_back(untimed_entry(row, run));
       }
     }
   }

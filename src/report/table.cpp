@@ -9,6 +9,7 @@
 
 #include "analysis/roofline.hpp"
 #include "analysis/rows.hpp"
+#include "report/cost.hpp"
 #include "report/names.hpp"
 #include "report/pipeline.hpp"
 #include "report/text.hpp"
@@ -112,6 +113,11 @@ std::string format_header(const Run& run, Style style) {
        {std::pair{"Data", "data_source"}, {"Timing", "timing_mode"}, {"Cache", "cache_mode"}}) {
     if (run.context.contains(key)) text += field(name, run.context.at(key));
   }
+  if (run.idle_watts) {
+    text += field("Idle", format_number(*run.idle_watts, 3, 1) + " W, which every energy includes");
+  } else if (run.context.contains("no_energy")) {
+    text += field("Energy", "left out: " + run.context.at("no_energy"));
+  }
   return text +
          style.dim(field(
              "Columns",
@@ -143,7 +149,7 @@ std::string format_group(std::span<const Result> group, const Run& run, Style st
       text += &row == best ? style.good(whole) : whole;
     }
   }
-  return text + clock_note(group);
+  return text + clock_note(group) + format_costs(group, run, style);
 }
 
 }  // namespace gemmscope

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "analysis/cost.hpp"
 #include "analysis/rows.hpp"
 #include "analysis/verdict.hpp"
+#include "report/cost.hpp"
 #include "report/names.hpp"
 #include "report/text.hpp"
 
@@ -24,7 +26,8 @@ std::string choice_sentence(const Verdict& verdict, const UnitNames& units) {
   if (verdict.tied_with != nullptr) text += " (a tie with " + row_title(*verdict.tied_with) + ')';
   text += ": ";
   if (choice.precision == "fp32" && !is_tensor(choice.unit)) {
-    text += fmt::format("the fastest choice is on {}, ", units.plain_unit);
+    text += fmt::format("the {} choice is on {}, ",
+                        verdict.goal == Goal::time ? "fastest" : "thriftiest", units.plain_unit);
   } else if (verdict.speedup) {
     text += format_ratio(verdict.speedup) + " as fast as FP32";
     text += choice.cast_us ? " with its cast, " : ", ";
@@ -32,7 +35,18 @@ std::string choice_sentence(const Verdict& verdict, const UnitNames& units) {
   return text + "relative error " + format_error(choice.rel_error) + '.';
 }
 
-std::string advice(const Verdict& verdict, const UnitNames& units) {
+std::string energy_sentence(const Verdict& verdict) {
+  const auto joules = total_joules(*verdict.choice);
+  if (!joules) return {};
+  std::string text = fmt::format(" A call takes {}", format_joules(*joules));
+  if (verdict.energy_gain && verdict.choice->precision != "fp32") {
+    text += fmt::format("; FP32 takes {} as much", format_ratio(verdict.energy_gain));
+  }
+  return text + '.';
+}
+
+std::string advice(const Verdict& verdict, const Run& run) {
+  const UnitNames units = unit_names(run.device.backend);
   if (verdict.most_accurate == nullptr) return "no row was verified.";
   if (verdict.choice == nullptr) {
     return fmt::format("nothing meets the budget. The least error is {}, from {}.",
@@ -51,7 +65,7 @@ std::string advice(const Verdict& verdict, const UnitNames& units) {
   } else if (verdict.type_gain) {
     text += " The type gives all of the gain.";
   }
-  return text;
+  return text + energy_sentence(verdict) + cost_sentence(*verdict.choice, run.prices);
 }
 
 std::string cliff_sentence(const Cliff& cliff) {
@@ -79,12 +93,13 @@ std::string cliff_lines(std::span<const Result> rows) {
   return text + fmt::format("Lesser cliffs: {}.\n", cliffs.size() - kMostCliffs);
 }
 
-Cells cells_of(const Verdict& verdict) {
+Cells cells_of(const Verdict& verdict, bool energy) {
   if (verdict.choice == nullptr)
     return {verdict.most_accurate ? "none in budget" : "none verified"};
   Cells cells{row_title(*verdict.choice), format_ratio(verdict.speedup),
               format_ratio(verdict.type_gain), format_ratio(verdict.tensor_gain),
               format_error(verdict.choice->rel_error)};
+  if (energy) cells.push_back(format_ratio(verdict.energy_gain));
   const auto& roofline = verdict.roofline;
   cells.push_back(roofline ? fmt::format("{:7} {}/{}", name_of(roofline->bound),
                                          format_number(roofline->intensity, 2, 1),
@@ -96,29 +111,29 @@ Cells cells_of(const Verdict& verdict) {
 
 std::string table(std::span<const Group> groups, const Run& run, Style style) {
   const UnitNames units = unit_names(run.device.backend);
+  const bool energy = run.idle_watts.has_value();
   std::vector<Cells> rows;
   std::string title;
   for (const Group& group : groups) {
     const bool again = title == case_title(group[0]);
     title = case_title(group[0]);
     Cells& cells = rows.emplace_back(Cells{again ? "" : title, size_title(group[0])});
-    std::ranges::move(cells_of(verdict_of(group, run.peaks, run.budget)),
+    std::ranges::move(cells_of(verdict_of(group, run.peaks, run.budget, run.goal), energy),
                       std::back_inserter(cells));
   }
-  const std::vector<Column> columns{{"case", true}, {"size", true},  {"use", true},
-                                    {"speedup"},    {"type"},        {std::string(units.tensor)},
-                                    {"error"},      {"bound", true}, {"tie", true}};
+  std::vector<Column> columns{{"case", true}, {"size", true},  {"use", true},
+                              {"speedup"},    {"type"},        {std::string(units.tensor)},
+                              {"error"},      {"bound", true}, {"tie", true}};
+  if (energy) columns.insert(columns.end() - 2, {"energy"});
   std::string text;
   for (const std::string& line : align(columns, rows, 2)) {
     text += text.empty() ? style.dim(wrap(line, "")) : wrap(line, "");
   }
-  return text +
-         style.dim(wrap(
-             "",
-             fmt::format(
-                 "speedup: over FP32, with the cast counted; it is the gain from the type times "
-                 "that from {}. bound: with FLOP/byte and the ridge. tie: does as well.",
-                 units.tensor_unit)));
+  const std::string key = fmt::format(
+      "speedup: over FP32, with the cast counted; it is the gain from the type times that from {}. "
+      "{}bound: with FLOP/byte and the ridge. tie: does as well.",
+      units.tensor_unit, energy ? "energy: FP32's joules over the choice's. " : "");
+  return text + style.dim(wrap("", key));
 }
 
 std::string sentences(std::span<const Group> groups, const Run& run, Style style) {
@@ -130,7 +145,7 @@ std::string sentences(std::span<const Group> groups, const Run& run, Style style
       text += style.bold(title + '\n');
     }
     text += wrap(fmt::format("  {:11} ", size_title(group.front()) + ':'),
-                 advice(verdict_of(group, run.peaks, run.budget), unit_names(run.device.backend)));
+                 advice(verdict_of(group, run.peaks, run.budget, run.goal), run));
   }
   return text;
 }
@@ -141,7 +156,9 @@ std::string format_verdicts(const Run& run, Style style) {
   const std::vector<Result> rows = kernel_rows(run.results);
   if (rows.empty()) return {};
   const std::string text =
-      '\n' + style.bold(fmt::format("Verdict, within a relative error of {}\n", run.budget)) +
+      '\n' +
+      style.bold(fmt::format("Verdict, {}within a relative error of {}\n",
+                             run.goal == Goal::energy ? "by energy, " : "", run.budget)) +
       cliff_lines(rows);
   const std::vector<Group> groups = groups_of(rows);
   if (groups.size() <= kMostSentences) return text + sentences(groups, run, style);

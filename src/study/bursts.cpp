@@ -37,6 +37,19 @@ int calls_wanted(const Timing& timing, double call_seconds) {
 
 bool agree(double a, double b, double share) { return std::abs(a - b) <= share * std::max(a, b); }
 
+/// A burst's time with rests, once the load of the row before has worn off.
+double rested_seconds(Device& device, const Recording& recording) {
+  constexpr double kCoolSeconds = 0.5;
+  device.rest(kCoolSeconds);
+  warm_up(device, std::array{&recording}, kWakeSeconds);
+  std::vector<double> times(recording.seconds > kSlowCallSeconds ? 3 : 5);
+  for (double& time : times) {
+    time = recording.burst();
+    rest_after(device, time);
+  }
+  return median(times);
+}
+
 }  // namespace
 
 std::size_t sets_wanted(const Timing& timing, double least_seconds) {
@@ -111,29 +124,30 @@ void warm_up(Device& device, std::span<const Recording* const> recordings, doubl
   }
 }
 
-void settle(Device& device, const Recording& recording, double least_seconds) {
+Heat heat_up(Device& device, const Recording& recording, double least_seconds) {
   constexpr double kWindowSeconds = 0.25;
   constexpr double kPatienceSeconds = 10;
   constexpr std::size_t kWindowsApart = 4;
-  struct Window {
-    double burst_seconds;
-    double mhz;
-  };
-  std::vector<Window> windows;
+  const double to_call_us = 1e6 / recording.calls;
+  Heat heat{.burst_us = to_call_us * rested_seconds(device, recording)};
+  std::vector<Moment>& trace = heat.trace;
   const double start = device.now();
   while (!os::interrupted() && device.now() - start < least_seconds + kPatienceSeconds) {
     std::vector<double> times;
     const double end = device.now() + kWindowSeconds;
     while (times.empty() || device.now() < end) times.push_back(recording.burst());
-    windows.push_back({median(times), device.telemetry().sm_mhz.value_or(0)});
+    const Sensors sensors = device.sensors();
+    trace.push_back({device.now() - start, to_call_us * median(times), device.telemetry().sm_mhz,
+                     sensors.watts, sensors.celsius});
     // The first windows are left out: a GPU holds its top clock until its power has averaged up.
-    if (windows.size() < 2 * kWindowsApart || device.now() - start < least_seconds) continue;
-    const Window& earlier = windows[windows.size() - 1 - kWindowsApart];
-    if (agree(earlier.burst_seconds, windows.back().burst_seconds, 0.01) &&
-        agree(earlier.mhz, windows.back().mhz, 0.02)) {
-      return;
+    if (trace.size() < 2 * kWindowsApart || device.now() - start < least_seconds) continue;
+    const Moment& earlier = trace[trace.size() - 1 - kWindowsApart];
+    if (agree(earlier.call_us, trace.back().call_us, 0.01) &&
+        agree(earlier.sm_mhz.value_or(0), trace.back().sm_mhz.value_or(0), 0.02)) {
+      break;
     }
   }
+  return heat;
 }
 
 double enqueue_seconds(Device& device, const Call& call, double call_seconds) {

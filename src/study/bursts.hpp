@@ -11,6 +11,9 @@
 
 namespace gemmscope {
 
+/// The warm-up that brings a device that has idled back to its top clock.
+inline constexpr double kWakeSeconds = 0.3;
+
 /// A call, recorded for timing.
 struct Recording {
   Burst burst;
@@ -41,8 +44,9 @@ void rest_after(Device& device, double burst_seconds);
 /// steady.
 void warm_up(Device& device, std::span<const Recording* const> recordings, double least_seconds);
 
-/// Runs the burst without rests until its time and the clock are steady, or for ten seconds.
-void settle(Device& device, const Recording& recording, double least_seconds);
+/// Times the burst with rests. Then runs it without, until its time and the clock are steady or for
+/// ten seconds.
+Heat heat_up(Device& device, const Recording& recording, double least_seconds);
 
 /// The host's seconds to enqueue one call without a graph.
 double enqueue_seconds(Device& device, const Call& call, double call_seconds);

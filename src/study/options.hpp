@@ -57,6 +57,10 @@ struct StudyOptions {
   bool fp32_output = false;  ///< Bare GEMMs write FP32 in every precision.
   Timing timing;
   double budget = kDefaultBudget;
+  Goal goal = Goal::time;
+  Prices prices;
+  bool energy = false;        ///< Also measure each verified row's energy.
+  double window_seconds = 2;  ///< Over which it is measured.
   /// If set, our kernels run their fastest configuration, and the winners are kept in this file.
   std::optional<std::filesystem::path> tune_cache;
 };

@@ -19,7 +19,7 @@ namespace {
 constexpr double kBurstSeconds = 10e-3;
 
 /// The fastest verified row of the trial's MLP, if there is one.
-std::optional<Result> best_mlp_row(Lab& lab, const Group& group, const Trial& trial,
+std::optional<Result> best_mlp_row(const Lab& lab, const Group& group, const Trial& trial,
                                    const Inputs& inputs, const Reference& original,
                                    std::span<const Result> earlier) {
   const auto matches = [&](const Result& row) {
@@ -29,8 +29,10 @@ std::optional<Result> best_mlp_row(Lab& lab, const Group& group, const Trial& tr
   if (const Result* best = fastest(earlier, matches)) return *best;
   if (std::ranges::any_of(earlier, matches)) return std::nullopt;
 
+  Lab unmetered = lab;
+  unmetered.meters_energy = false;
   std::vector<Result> rows;
-  for (const Outcome& outcome : run_trial(lab, {.case_name = "mlp", .size = group.size},
+  for (const Outcome& outcome : run_trial(unmetered, {.case_name = "mlp", .size = group.size},
                                           {trial.layers, trial.kernels}, inputs, original)) {
     const Result& row = rows.emplace_back(outcome.row);
     if (row.status != Status::wrong) continue;
@@ -140,6 +142,7 @@ class PipelineRun {
         reject(*entry.row, Status::wrong, "after timing, " + *fault);
       } else {
         entry.row->trip = trip_of(entry);
+        entry.row->energy = energy_of(*lab_, entry.recording.burst, entry.recording.calls);
       }
     }
   }

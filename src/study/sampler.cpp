@@ -37,7 +37,9 @@ class Runner {
 
   void repeat(benchmark::State& state) {
     if (timing_->sustained && repetition_ == 0) {
-      attempt([&] { settle(*device_, *contender_.recording, timing_->warmup_seconds); });
+      attempt([&] {
+        contender_.row->heat = heat_up(*device_, *contender_.recording, timing_->warmup_seconds);
+      });
     }
     bool read_clock = repetition_++ % kSamplesPerReading == 0;
     while (state.KeepRunning()) {

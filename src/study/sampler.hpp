@@ -14,8 +14,8 @@ struct Contender {
   const Recording* recording = nullptr;
 };
 
-/// Gives each row its samples, clock and throttle reasons. After os::interrupted() they are not to
-/// be used.
+/// Gives each row its samples, clock, throttle reasons and, if sustained, heat. After
+/// os::interrupted() they are not to be used.
 void take_samples(Device& device, std::span<const Contender> contenders, const Timing& timing);
 
 }  // namespace gemmscope

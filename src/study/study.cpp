@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "core/errors.hpp"
 #include "core/os.hpp"
 #include "core/peaks.hpp"
+#include "study/meter.hpp"
 #include "study/pipeline.hpp"
 #include "study/trial.hpp"
 
@@ -19,15 +21,40 @@ std::string data_source(const Plan& plan) {
   return fmt::format("synthetic, {}", name_of(fill));
 }
 
-Run begin_run(const Plan& plan, Device& device) {
+/// Idle power, whose measurement also shows whether there is a counter.
+void try_meter(Run& run, const Plan& plan, Device& device, const Warn& warn) {
+  const double window = plan.options.window_seconds;
+  try {
+    run.idle_watts = watch_power(device, window / 2).watts;
+  } catch (const Unsupported& reason) {
+    run.context["no_energy"] = reason.what();
+    warn(fmt::format("energy is left out{}: {}",
+                     run.goal == Goal::energy ? ", and the verdict ranks by time" : "",
+                     reason.what()));
+    run.goal = Goal::time;
+    return;
+  }
+  const std::size_t rows = plan.row_names().size();
+  if (const double minutes = static_cast<double>(rows) * energy_duration(window) / 60;
+      minutes > 2) {
+    warn(fmt::format("the energy of {} rows takes about {:.0f} minutes to measure", rows, minutes));
+  }
+}
+
+Run begin_run(const Plan& plan, Device& device, const Warn& warn) {
   const StudyOptions& options = plan.options;
-  Run run{.device = device.info(), .ceilings = device.measure_ceilings(), .budget = options.budget};
+  Run run{.device = device.info(),
+          .budget = options.budget,
+          .goal = options.goal,
+          .prices = options.prices};
+  if (options.energy) try_meter(run, plan, device, warn);
+  run.ceilings = device.measure_ceilings();
   run.peaks = choose_peaks(run.device, *run.ceilings);
-  run.context = {{"data_source", data_source(plan)},
-                 {"seed", std::to_string(options.seed)},
-                 {"fill", std::string(name_of(options.fill))},
-                 {"timing_mode", options.timing.sustained ? "sustained" : "burst"},
-                 {"cache_mode", options.timing.warm ? "warm" : "cold"}};
+  run.context.insert({{"data_source", data_source(plan)},
+                      {"seed", std::to_string(options.seed)},
+                      {"fill", std::string(name_of(options.fill))},
+                      {"timing_mode", options.timing.sustained ? "sustained" : "burst"},
+                      {"cache_mode", options.timing.warm ? "warm" : "cold"}});
   if (options.tune_cache) run.context["tuned"] = "true";
   return run;
 }
@@ -92,12 +119,12 @@ void hand_over_logits(std::span<const Outcome> outcomes, const Listener& listene
 }  // namespace
 
 Run run_study(const Plan& plan, Device& device, const Listener& listener) {
-  Run run = begin_run(plan, device);
-  if (listener.started) listener.started(run);
-
   const Warn warn = [&](std::string_view message) {
     if (listener.warning) listener.warning(message);
   };
+  Run run = begin_run(plan, device, warn);
+  if (listener.started) listener.started(run);
+
   std::optional<TuneCache> cache;
   if (plan.options.tune_cache) {
     cache.emplace(*plan.options.tune_cache, os::program_stamp(),
@@ -107,7 +134,8 @@ Run run_study(const Plan& plan, Device& device, const Listener& listener) {
           .plan = &plan,
           .peaks = run.peaks,
           .warn = warn,
-          .cache = cache ? &*cache : nullptr};
+          .cache = cache ? &*cache : nullptr,
+          .meters_energy = run.idle_watts.has_value()};
   Supply supply(plan, device);
 
   for (std::size_t done = 0; done < plan.groups.size() && !os::interrupted(); ++done) {

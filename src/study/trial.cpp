@@ -8,13 +8,13 @@
 #include "core/errors.hpp"
 #include "core/os.hpp"
 #include "study/choice.hpp"
+#include "study/meter.hpp"
 #include "study/verify.hpp"
 
 namespace gemmscope {
 namespace {
 
 constexpr double kIdleSeconds = 2;
-constexpr double kWakeSeconds = 0.3;
 
 /// A row that has passed its first check.
 struct Entry {
@@ -89,6 +89,13 @@ class TrialRun {
     time_rows(*lab_, contenders);
   }
 
+  void meter() {
+    for (const Entry& entry : entries_) {
+      Result& row = entry.outcome->row;
+      if (row.status == Status::ok) row.energy = meter(entry.call, row.time_us() * 1e-6);
+    }
+  }
+
   /// What a caller who holds X in FP32 pays to use this precision. It is the same for every row.
   void time_cast(const Matrix& x) {
     const Problem& first = rig_->layers().front();
@@ -99,8 +106,11 @@ class TrialRun {
                              x.data.get(), Type::f32, elements(first.m, first.k));
     };
     const double seconds = probe(*rig_, cast, timing(), std::numeric_limits<double>::infinity());
+    const std::optional<Energy> energy = meter(cast, seconds);
     for (const Entry& entry : entries_) {
-      if (entry.outcome->row.status == Status::ok) entry.outcome->row.cast_us = 1e6 * seconds;
+      Result& row = entry.outcome->row;
+      if (row.status == Status::ok) row.cast_us = 1e6 * seconds;
+      if (row.energy && energy) row.energy->cast_joules = energy->joules;
     }
   }
 
@@ -131,6 +141,13 @@ class TrialRun {
 
  private:
   [[nodiscard]] const Timing& timing() const { return lab_->plan->options.timing; }
+
+  /// With bursts of its own, since an eviction's energy could not be told from that of the calls.
+  [[nodiscard]] std::optional<Energy> meter(const Call& call, double call_seconds) const {
+    if (!lab_->meters_energy) return std::nullopt;
+    const int calls = size_bursts(call_seconds, {.sustained = true}).calls;
+    return energy_of(*lab_, rig_->device().record(call, calls, false), calls);
+  }
 
   void enter_first_right(std::span<const Candidate> candidates, Outcome& outcome) {
     Result& row = outcome.row;
@@ -179,6 +196,7 @@ void reject(Result& row, Status status, std::string reason) {
   row.reason = std::move(reason);
   row.samples.clear();
   row.trip.reset();
+  row.heat.reset();
   row.call_us = row.cast_us = row.sm_mhz = row.mse = row.rel_error = row.kernel_error =
       std::nullopt;
 }
@@ -209,6 +227,16 @@ void time_rows(Lab& lab, std::span<const Contender> contenders) {
   }
   take_samples(device, contenders, timing);
   lab.last_busy = device.now();
+}
+
+std::optional<Energy> energy_of(const Lab& lab, const Burst& burst, int calls) {
+  if (!lab.meters_energy || os::interrupted()) return std::nullopt;
+  try {
+    return measure_energy(*lab.device, burst, calls, lab.plan->options.window_seconds);
+  } catch (const Unsupported& reason) {
+    lab.warn(fmt::format("a row's energy is left out: {}", reason.what()));
+    return std::nullopt;
+  }
 }
 
 std::vector<Outcome> blank_outcomes(const Group& group, const Trial& trial) {
@@ -269,6 +297,7 @@ std::vector<Outcome> run_trial(Lab& lab, const Group& group, const Trial& trial,
     }
     if (!os::interrupted()) run.time();
     if (!os::interrupted()) run.check_again();
+    if (!os::interrupted()) run.meter();
     if (!os::interrupted()) run.time_cast(inputs.x);
   } catch (const OutOfMemory& error) {
     skip_the_rest(outcomes, error.what());

@@ -19,6 +19,7 @@ struct Lab {
   Peaks peaks;
   Warn warn;
   TuneCache* cache = nullptr;  ///< Null unless tuning.
+  bool meters_energy = false;
   /// Device::now() when timing last ended. A device that has idled since needs a longer warm-up.
   double last_busy = -std::numeric_limits<double>::infinity();
 };
@@ -42,6 +43,9 @@ void note_errors(Result& row, std::span<const float> y, std::int64_t n, const Re
 
 /// Warms the device up, and takes the rows' samples.
 void time_rows(Lab& lab, std::span<const Contender> contenders);
+
+/// Empty if the lab meters no energy, or if its counter fails, which gets a warning.
+std::optional<Energy> energy_of(const Lab& lab, const Burst& burst, int calls);
 
 /// `original` is the answer on `inputs` as they are, unrounded.
 std::vector<Outcome> run_trial(Lab& lab, const Group& group, const Trial& trial,

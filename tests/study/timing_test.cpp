@@ -135,7 +135,27 @@ TEST_F(Timed, SustainedWaitsUntilTheClockHasSettled) {
   device.busy = device.clock = 0;
   const Result row = run(kTiny).at(0);
   for (const Sample& sample : row.samples) EXPECT_NEAR(sample.device_us, 1100, 1);
-  EXPECT_GT(device.busy, 0.99 * device.clock);
+  // Only the bursts that it is compared with have rests.
+  EXPECT_LT(device.clock - device.busy, 0.8);
+}
+
+TEST_F(Timed, SustainedRecordsTheHeatAndTheBurstsBeforeIt) {
+  EXPECT_FALSE(run(kTiny).at(0).heat);
+  device.slowdown = [&] { return device.busy > 1 ? 1.25 : 1; };
+  device.gauges = [&](double) { return Sensors{700 / device.slowdown(), 30 + device.busy}; };
+  device.state.sm_mhz = 1700;
+  options.timing.sustained = true;
+  device.busy = 0;
+  const Heat heat = run(kTiny).at(0).heat.value();
+  EXPECT_NEAR(heat.burst_us, 1000, 1e-3);
+  ASSERT_GE(heat.trace.size(), 8);
+  const auto& [first, last] = std::pair(heat.trace.front(), heat.trace.back());
+  EXPECT_NEAR(first.call_us, 1000, 1e-3);
+  EXPECT_NEAR(last.call_us, 1250, 1e-3);
+  EXPECT_EQ(first.watts, 700);
+  EXPECT_EQ(last.watts, 560);
+  EXPECT_EQ(last.sm_mhz, 1700);
+  EXPECT_NEAR(last.celsius.value() - first.celsius.value(), last.seconds - first.seconds, 1e-6);
 }
 
 TEST_F(Timed, SustainedGivesUpOnAClockThatNeverSettles) {

@@ -29,8 +29,22 @@ std::vector<std::vector<float>> rows_of(const RowSample& sample, std::int64_t k)
 
 void ScriptedDevice::spend(double seconds) {
   seconds *= slowdown();
+  if (real_time) Device::rest(seconds);
   clock += seconds;
   busy += seconds;
+}
+
+void ScriptedDevice::rest(double seconds) {
+  if (real_time) {
+    Device::rest(seconds);
+  } else {
+    idle_until = clock += seconds;
+  }
+}
+
+double ScriptedDevice::joules() {
+  if (!counter) throw Unsupported("the scripted device has no counter");
+  return counter(now());
 }
 
 Buffer ScriptedDevice::allocate(std::size_t bytes) {

@@ -26,6 +26,12 @@ class ScriptedDevice final : public Device {
   /// How many times longer than its due a call takes at this moment.
   std::function<double()> slowdown = [] { return 1.0; };
 
+  /// Each takes the time. Without `counter`, there is none.
+  std::function<double(double)> counter;
+  std::function<Sensors(double)> gauges = [](double) { return Sensors{}; };
+  /// Time passes by itself, as it must where two threads watch it.
+  bool real_time = false;
+
   double clock = 0;
   double busy = 0;        ///< Of `clock`, the seconds spent in calls.
   double idle_until = 0;  ///< The end of the latest wait or rest.
@@ -38,6 +44,8 @@ class ScriptedDevice final : public Device {
   [[nodiscard]] const DeviceInfo& info() const override { return description; }
   Peaks measure_ceilings() override { return ceilings; }
   Telemetry telemetry() override { return state; }
+  Sensors sensors() override { return gauges(now()); }
+  double joules() override;
   std::size_t free_bytes() override { return capacity - used_; }
   Buffer allocate(std::size_t bytes) override;
   void upload(void* to, const void* host, std::size_t bytes) override { copy(to, host, bytes); }
@@ -54,8 +62,8 @@ class ScriptedDevice final : public Device {
   void synchronize() override { idle_until = clock; }
   Link* link() override { return host_link; }
   Burst record(Call call, int calls, bool cold) override;
-  double now() override { return clock; }
-  void rest(double seconds) override { idle_until = clock += seconds; }
+  double now() override { return real_time ? Device::now() : clock; }
+  void rest(double seconds) override;
 
  private:
   std::size_t used_ = 0;

@@ -1,0 +1,42 @@
+#include "analysis/cost.hpp"
+
+#include "analysis/rows.hpp"
+
+namespace gemmscope {
+
+double total_us(const Result& row) { return row.time_us() + row.cast_us.value_or(0); }
+
+std::optional<double> total_joules(const Result& row) {
+  if (!row.energy || (row.cast_us && !row.energy->cast_joules)) return std::nullopt;
+  return row.energy->joules + row.energy->cast_joules.value_or(0);
+}
+
+std::optional<Efficiency> efficiency_of(const Result& row) {
+  if (!row.energy) return std::nullopt;
+  const double joules = row.energy->joules;
+  return Efficiency{.joules_per_image = joules / static_cast<double>(row.m),
+                    .gflops_per_watt = row.flops / joules / 1e9,
+                    .energy_delay = joules * (joules / row.energy->watts)};
+}
+
+Cost cost_of(const Result& row, const Prices& prices) {
+  constexpr double kUsPerHour = 3.6e9;
+  constexpr double kJoulesPerKwh = 3.6e6;
+  Cost cost;
+  if (!is_timed(row)) return cost;
+  const double calls = 1e6 / static_cast<double>(row.m);
+  if (prices.per_hour) cost.rent = *prices.per_hour * calls * total_us(row) / kUsPerHour;
+  if (const auto joules = total_joules(row)) {
+    const double kwh = prices.pue * calls * *joules / kJoulesPerKwh;
+    if (prices.per_kwh) cost.electricity = *prices.per_kwh * kwh;
+    if (prices.grid_gco2) cost.grams_co2 = *prices.grid_gco2 * kwh;
+  }
+  return cost;
+}
+
+std::optional<double> sustained_loss(const Result& row) {
+  if (!row.heat || !is_timed(row)) return std::nullopt;
+  return 1 - (row.heat->burst_us / row.time_us());
+}
+
+}  // namespace gemmscope

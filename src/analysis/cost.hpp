@@ -1,0 +1,36 @@
+#pragma once
+
+// What a timed row costs in energy, money and CO2. An inference is one row of X.
+
+#include <optional>
+
+#include "core/result.hpp"
+
+namespace gemmscope {
+
+/// Both count the row's cast.
+double total_us(const Result& row);
+std::optional<double> total_joules(const Result& row);
+
+/// Of the call alone, as its time is.
+struct Efficiency {
+  double joules_per_image = 0;
+  double gflops_per_watt = 0;
+  double energy_delay = 0;  ///< Joules times seconds, both of a call under steady load.
+};
+
+std::optional<Efficiency> efficiency_of(const Result& row);
+
+/// For a million inferences, with the cast. What lacks its price or its energy is left out.
+struct Cost {
+  std::optional<double> rent;
+  std::optional<double> electricity;
+  std::optional<double> grams_co2;
+};
+
+Cost cost_of(const Result& row, const Prices& prices);
+
+/// The share of its speed in bursts that a row loses under sustained load.
+std::optional<double> sustained_loss(const Result& row);
+
+}  // namespace gemmscope
