@@ -3,6 +3,9 @@ find_package(nlohmann_json 3 REQUIRED)
 
 # One program and one process for all tests, since starting a GPU takes seconds.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+if(NOT GEMMSCOPE_HAVE_CUDA)
+  list(FILTER sources EXCLUDE REGEX "/tests/kernels/[^/]*$")
+endif()
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_executable(gemmscope_tests made_up.cpp paths.cpp ${support} ${sources})
 target_include_directories(gemmscope_tests PRIVATE ${PROJECT_SOURCE_DIR} .)

@@ -27,10 +27,12 @@ class LaunchShape {
     config_.dynamicSmemBytes = entry.shared_bytes;
     config_.stream = cuda::native(stream);
     config_.attrs = attributes_.data();
-    if (entry.cluster > 1) {
-      add(cudaLaunchAttributeClusterDimension).clusterDim = {static_cast<unsigned>(entry.cluster),
-                                                             1, 1};
-    }
+    if (entry.cluster == 1) return;
+    const auto size = static_cast<unsigned>(entry.cluster);
+    add(cudaLaunchAttributeClusterDimension).clusterDim = {size, 1, 1};
+    // By default, small blocks of different clusters crowd onto some SMs while others are idle.
+    add(cudaLaunchAttributeClusterSchedulingPolicyPreference).clusterSchedulingPolicyPreference =
+        cudaClusterSchedulingPolicyLoadBalancing;
   }
 
   cudaLaunchAttributeValue& add(cudaLaunchAttributeID id) {
@@ -43,7 +45,7 @@ class LaunchShape {
 
  private:
   cudaLaunchConfig_t config_{};
-  std::array<cudaLaunchAttribute, 2> attributes_{};
+  std::array<cudaLaunchAttribute, 3> attributes_{};
 };
 
 /// Code that was compiled for an older card has no clusters, and does not wait for the grid before.
@@ -99,7 +101,7 @@ std::string label_of(const Choice& choice) {
   const Tiling& tiling = choice.variant.tiling;
   const Cluster& pair = tiling.cluster;
   return fmt::format("{}x{}{}{}", sides(tiling.a_rows, tiling.b_rows), tiling.depth,
-                     pair.size() > 1 ? " " + sides(pair.a, pair.b) : "",
+                     pair.size() > 1 ? fmt::format(" {}", sides(pair.a, pair.b)) : "",
                      suffix_of(choice.plan.schedule));
 }
 

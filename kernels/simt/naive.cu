@@ -22,6 +22,7 @@ __global__ void naive_kernel(const Element* x, const Element* w, int k, Output o
   const int words = words_in<Element>(k);
   for (int first = 0; first < words; first += kWarp * kLongestFp16Sum) {
     const int last = min(first + kWarp * kLongestFp16Sum, words);
+#pragma unroll 8
     for (int word = first + lane_index(); word < last; word += kWarp) {
       dot.add(Dot<Element>::load(x_row, word, k), Dot<Element>::load(w_row, word, k));
     }

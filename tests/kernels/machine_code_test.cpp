@@ -1,0 +1,64 @@
+// What the compiler made of the kernels, read from the program itself. Needs no GPU.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <map>
+#include <set>
+#include <sstream>
+#include <string>
+
+#include "support/program.hpp"
+
+namespace gemmscope::test {
+namespace {
+
+using testing::Contains;
+using testing::ContainsRegex;
+using testing::Not;
+
+// Prints each kernel's architecture, name and distinct instructions, a pair to a line.
+constexpr const char* kDisassemble = R"sh(cuobjdump -sass "$(command -v gemmscope)" | awk '
+  /code for sm_/ { arch = $3 }
+  /Function :/ { name = arch "/" $3 }
+  /^ +\/\*[0-9a-f]+\*\/ / { op = $2 ~ /^@/ ? $3 : $2; if (!seen[name op]++) print name, op }')sh";
+
+// HFMA2.MMA is a plain packed FMA, and does not match.
+constexpr const char* kMatrixInstruction = "^[A-Z]+MMA";
+
+using MachineCode = ProgramTest;
+
+TEST_F(MachineCode, OnlyTensorCoreKernelsHaveMatrixInstructions) {
+  if (shell("command -v cuobjdump && command -v nvdisasm").status != 0) {
+    GTEST_SKIP() << "cuobjdump or nvdisasm is not on the path";
+  }
+  std::map<std::string, std::set<std::string>> kernels;
+  std::istringstream listing(shell(kDisassemble).out);
+  for (std::string name, instruction; listing >> name >> instruction;) {
+    kernels[name].insert(instruction);
+  }
+  const auto expect = [&](const std::string& family, const auto& matcher) {
+    int found = 0;
+    for (const auto& [name, instructions] : kernels) {
+      if (!testing::Value(name, ContainsRegex(family))) continue;
+      EXPECT_THAT(instructions, matcher) << name;
+      ++found;
+    }
+    return found;
+  };
+
+  for (const char* family : {"naive_kernel", "tiled_kernel", "square_kernel", "skinny_kernel"}) {
+    EXPECT_GT(expect(family, Not(Contains(ContainsRegex(kMatrixInstruction)))), 0) << family;
+  }
+  EXPECT_GT(expect("(naive|tiled|square)_kernel.*6__half", Contains(ContainsRegex("^HFMA2"))), 0);
+  expect("square_kernel", Contains(ContainsRegex("^LDG.*\\.128")));
+  expect("square_kernel", Contains(ContainsRegex("^LDS.*\\.128")));
+  // These also show that the pattern finds what it should. A build for 7.5 has no machine code
+  // for mma, but every build has Hopper's.
+  expect("[0-9]mma_kernel", Contains(ContainsRegex("^HMMA")));
+  EXPECT_GT(expect("hopper_kernel", Contains(ContainsRegex(kMatrixInstruction))), 0);
+  expect("hopper_kernel", Contains(ContainsRegex("^HGMMA")));
+}
+
+}  // namespace
+}  // namespace gemmscope::test

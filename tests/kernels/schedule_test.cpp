@@ -1,0 +1,119 @@
+// Every plan that the cost model offers must cover each step of each tile exactly once.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "kernels/common/cost.hpp"
+
+namespace gemmscope::gpu {
+namespace {
+
+constexpr Machine kHopper{.sms = 132, .fmas = 1893, .dram_bytes = 1557, .cache_bytes = 50 << 20};
+constexpr Room kRoom{0, 132, 66, 40, 30, 24, 20, 16, 14};
+constexpr Tiling kLarge{128, 256, 64, 4, 0.87, {}, true};
+constexpr Tiling kSmall{16, 16, 256, 6, 0.15, {}, true};
+
+Extent extent(std::int64_t a, std::int64_t b, std::int64_t k) { return {a, b, k, 2, 2}; }
+
+struct Part {
+  Piece piece;
+  Share share;
+};
+
+std::map<int, std::vector<Part>> parts_by_tile(const Schedule& schedule) {
+  std::map<int, std::vector<Part>> tiles;
+  for (int worker = 0; worker < schedule.workers; ++worker) {
+    for (int index = 0; !schedule.piece(worker, index).empty(); ++index) {
+      const Piece piece = schedule.piece(worker, index);
+      tiles[piece.tile].push_back({piece, schedule.share(worker, piece.tile)});
+      if (schedule.clustered > 1) {
+        EXPECT_EQ(index, 0);
+        EXPECT_EQ(piece.tile, worker / schedule.clustered);
+      }
+    }
+  }
+  return tiles;
+}
+
+void expect_sound(const Schedule& schedule) {
+  const auto tiles = parts_by_tile(schedule);
+  ASSERT_EQ(tiles.size(), schedule.tiles_a * schedule.tiles_b);
+  std::set<std::pair<int, int>> places;
+  std::set<int> slots;
+  for (const auto& [tile, parts] : tiles) {
+    const Place place = schedule.place(tile);
+    ASSERT_TRUE(place.a >= 0 && place.a < schedule.tiles_a);
+    ASSERT_TRUE(place.b >= 0 && place.b < schedule.tiles_b);
+    ASSERT_TRUE(places.emplace(place.a, place.b).second);
+    int step = 0;
+    int number = 0;
+    for (const auto& [piece, share] : parts) {
+      ASSERT_EQ(std::exchange(step, piece.last), piece.first);
+      ASSERT_EQ(share.part, number++);
+      ASSERT_EQ(share.parts, parts.size());
+      if (share.parts == 1 || schedule.clustered > 1) continue;
+      ASSERT_LT(share.counter, schedule.shared_tiles());
+      ASSERT_LT(share.first_slot + share.part, schedule.slots());
+      ASSERT_TRUE(slots.insert(share.first_slot + share.part).second);
+    }
+    ASSERT_EQ(step, schedule.steps);
+  }
+}
+
+TEST(Schedule, EveryPlanCoversEachStepOnce) {
+  std::set<std::string> kinds;
+  for (const int workers : {1, 24, 132}) {
+    Room room = kRoom;
+    room[1] = workers;
+    for (const std::int64_t a : {1, 129, 1000, 8192, 17000}) {
+      for (const std::int64_t b : {1, 257, 2049}) {
+        for (const std::int64_t k : {1, 65, 450, 27648}) {
+          for (const Plan& plan : plans_for(extent(a, b, k), kLarge, room, kHopper)) {
+            const std::string suffix = suffix_of(plan.schedule);
+            SCOPED_TRACE(testing::Message() << a << 'x' << b << 'x' << k << suffix);
+            ASSERT_LE(plan.schedule.workers, workers);
+            ASSERT_NO_FATAL_FAILURE(expect_sound(plan.schedule));
+            kinds.insert(suffix.substr(0, 4));
+          }
+        }
+      }
+    }
+  }
+  EXPECT_EQ(kinds, (std::set<std::string>{"", " clu", " spl", " str"}));
+}
+
+Schedule best(const Extent& problem, const Tiling& tiling) {
+  return plans_for(problem, tiling, kRoom, kHopper).front().schedule;
+}
+
+TEST(CostModel, SharesOutAFewLongTiles) {
+  EXPECT_GT(best(extent(1024, 256, 27648), kLarge).workers, 64);
+  EXPECT_GT(best(extent(16, 10, 8192), kSmall).clustered, 1);
+}
+
+TEST(CostModel, KeepsTilesWholeWhenWavesAreNearlyFull) {
+  EXPECT_EQ(best(extent(8192, 512, 27648), kLarge).span, 0);
+  EXPECT_EQ(best(extent(8192, 4096, 27648), kLarge).span, 0);
+}
+
+TEST(CostModel, SharesTheTileThatWouldHaveAWaveToItself) {
+  const Schedule schedule = best(extent(128 * 133L, 256, 16384), kLarge);
+  EXPECT_EQ(schedule.whole_tiles, 132);
+  EXPECT_LT(schedule.span, schedule.steps / 4);
+}
+
+TEST(CostModel, OffersNothingThatItCannotNumberOrFit) {
+  EXPECT_TRUE(plans_for(extent(1 << 30, 1 << 30, 8), kSmall, kRoom, kHopper).empty());
+  EXPECT_TRUE(plans_for(extent(64, 64, 64), kLarge, Room{}, kHopper).empty());
+  for (const Plan& plan : plans_for(extent(16, 16, 1 << 30), kSmall, kRoom, kHopper)) {
+    expect_sound(plan.schedule);
+  }
+}
+
+}  // namespace
+}  // namespace gemmscope::gpu

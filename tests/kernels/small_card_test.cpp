@@ -1,0 +1,72 @@
+// Our kernels as a card with few SMs and little shared memory would run them.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "cuda/open.hpp"
+#include "study/reference.hpp"
+#include "support/devices.hpp"
+#include "support/examine.hpp"
+
+namespace gemmscope::test {
+namespace {
+
+const Kernel& kernel_named(const std::string& name) {
+  return *std::ranges::find(registered_kernels(), name, &Kernel::name);
+}
+
+Problem problem_of(std::int64_t m, std::int64_t n, std::int64_t k, const std::string& name) {
+  const Precision& precision = precision_named(name);
+  return {m, n, k, &precision, precision.output, Epilogue::bias_relu};
+}
+
+/// Plans for, and runs on, no more of the real GPU than that.
+void expect_right(const std::string& name, int sms, std::size_t shared_kilobytes) {
+  const RealDevice& real = real_device(Backend::cuda);
+  if (!real.device) GTEST_SKIP() << real.why_absent;
+  const auto device = open_cuda_device(0);
+  auto& info = const_cast<DeviceInfo&>(device->info());
+  info.cores = std::min(info.cores, sms);
+  info.shared_bytes_per_block = std::min(info.shared_bytes_per_block, shared_kilobytes * 1024);
+
+  const Kernel& kernel = kernel_named(name);
+  const auto vendors = reference_kernels(registered_kernels(), Backend::cuda);
+  for (const std::string& precision : kernel.precisions) {
+    for (const Problem& problem :
+         {problem_of(1, 2056, 2056, precision), problem_of(700, 1100, 1032, precision),
+          problem_of(520, 10, 4096, precision)}) {
+      const Findings findings = examine(kernel, *device, vendors, {&problem, 1}, Data::integers);
+      if (findings.refusal) GTEST_SKIP() << *findings.refusal;
+      EXPECT_GT(findings.configurations, 0);
+      EXPECT_THAT(findings.faults, testing::IsEmpty());
+    }
+  }
+}
+
+TEST(SmallCard, SimtFitsATuringCard) { expect_right("simt", 40, 64); }
+TEST(SmallCard, SimtFitsAnRtx4060) { expect_right("simt", 24, 99); }
+TEST(SmallCard, MmaFitsAnRtx4060) { expect_right("mma", 24, 99); }
+
+TEST(SmallCard, AKernelNamesTheInstructionThatACardLacks) {
+  using testing::HasSubstr;
+  using testing::Optional;
+  const auto card = [](int capability) {
+    return DeviceInfo{.backend = Backend::cuda, .capability = capability};
+  };
+  const Problem problem = problem_of(64, 64, 64, "fp16");
+  const MlpProblem mlp{problem, problem_of(64, 10, 64, "fp16")};
+  EXPECT_THAT(kernel_named("mma").supports(problem, card(75)), Optional(HasSubstr("mma.sync")));
+  EXPECT_EQ(kernel_named("mma").supports(problem, card(89)), Refusal{});
+  for (const int capability : {89, 120}) {
+    EXPECT_THAT(kernel_named("wgmma").supports(problem, card(capability)),
+                Optional(HasSubstr("wgmma")));
+    EXPECT_THAT(kernel_named("fused").supports_mlp(mlp, card(capability)),
+                Optional(HasSubstr("wgmma")));
+  }
+  EXPECT_EQ(kernel_named("fused").supports_mlp(mlp, card(90)), Refusal{});
+}
+
+}  // namespace
+}  // namespace gemmscope::test
