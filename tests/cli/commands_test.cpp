@@ -85,12 +85,23 @@ TEST_F(Commands, ListAndDevice) {
 TEST_F(Commands, TheDefaultIsTheMlpOnSyntheticImages) {
   const Outcome outcome = study("--hidden 32 --batch 1,5 --out run.json");
   EXPECT_THAT(outcome.out, AllOf(HasSubstr("synthetic"), HasSubstr("5x32x27648"),
-                                 Not(HasSubstr("[1/6]")), Not(HasSubstr("\033"))));
-  EXPECT_THAT(outcome.err, HasSubstr("[6/6]"));
+                                 Not(HasSubstr("[1/")), Not(HasSubstr("\033"))));
+  EXPECT_THAT(outcome.err,
+              testing::ContainsRegex(R"(\[6/[68]\] mlp/5)"));  // A GPU adds two pipelines.
   const auto rows = figures(Json::parse(read_file(folder / "run.json")));
   for (const char* name : {"layer1/1x32x27648/fp32/", "layer2/5x10x32/fp32/", "mlp/5/fp32/"}) {
     EXPECT_THAT(rows, Contains(Key(StartsWith(name))));
   }
+}
+
+TEST_F(Commands, TheVerdictComesLastAndFollowsTheBudgetAndThePrice) {
+  const std::string shape = "gemm 8x8x64 --precision fp32 ";
+  const std::string text = study(shape + "--price-per-hour 3").out;
+  EXPECT_THAT(text.substr(text.find("Verdict")),
+              AllOf(HasSubstr("use fp32"), HasSubstr("rent.\n")));
+  const Json file = json(shape + "--budget 1e-12");
+  EXPECT_EQ(file.at("context").at("budget"), 1e-12);
+  EXPECT_FALSE(file.at("verdicts").at(0).contains("choice"));
 }
 
 TEST_F(Commands, OptionsMayBeTypedLoosely) {
@@ -101,7 +112,8 @@ TEST_F(Commands, OptionsMayBeTypedLoosely) {
   EXPECT_THAT(plain, HasSubstr("mlp/16/fp32/"));
   EXPECT_EQ(names("--batch 1, 16 --hidden=8 mlp --precision FP32,fp32"), plain);
   EXPECT_EQ(names("--batch 1 --batch '16 1' --hidden 8 --precision fp32 --mean -.5"), plain);
-  EXPECT_EQ(names("--batch 1,16 --hidden 8 --benchmark_filter /fp32/"), plain);
+  EXPECT_EQ(names("--batch 1,16 --hidden 8 --precision fp32,bf16 --benchmark_filter /fp32/"),
+            plain);
   EXPECT_EQ(names("--batch 1,16 --hidden 8 --precision fp32 --benchmark_filter="), plain);
   EXPECT_THAT(lines_of(names("--precision fp32 gemm 4 × 5 X 6")),
               AllOf(Not(testing::IsEmpty()), Each(StartsWith("gemm/4x5x6/fp32/"))));

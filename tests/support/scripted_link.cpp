@@ -58,7 +58,7 @@ double ScriptedLink::seconds_between(const Marker& start, const Marker& stop) {
 
 bool ScriptedLink::is_pinned(const void* data) const {
   return std::ranges::any_of(pinned_, [&](const auto& block) {
-    const std::less<const void*> before;
+    const std::less<> before;
     return !before(data, block.first.get()) && before(data, block.first.get() + block.second);
   });
 }
