@@ -12,22 +12,26 @@ constexpr std::int64_t kLargestIndex = std::int64_t{1} << 29;
 // wide, the tiles that need the same rows of A tend to land in one, and so on one half of L2.
 constexpr double kClusterRound = 8;
 
+// A grid that starts early beside one that fills most of the GPU gets whichever SMs are free first,
+// and reads DRAM up to a third slower for it. Only a brief call gains more than that loses.
+constexpr double kBriefClocks = 25000;
+
 // These were fitted to timings on an H100 and an H200, for the order that they put plans in.
 // Delays are in SM clocks, and rates in bytes per clock and SM.
-constexpr double kLoadDelay = 2360;         // Of a stage, with DRAM busy.
-constexpr double kPieceDelay = 1330;        // To fill and drain the ring.
-constexpr double kPairDelay = 600;          // To start and end a pair of blocks.
-constexpr double kNeighbourDelay = 770;     // For each further block on an SM.
-constexpr double kCacheMeetDelay = 3430;    // For the parts of a tile to meet in L2,
-constexpr double kClusterMeetDelay = 1080;  // or in a cluster,
-constexpr double kCrowdDelay = 3900;        // and more once clusters must cover the whole GPU.
-constexpr double kPartDelay = 60;
-constexpr double kSmRate = 50;
-constexpr double kCacheRate = 82;
-constexpr double kPartRate = 30;
-constexpr double kStoreRate = 4.9;
-constexpr double kMisalignedCost = 2.85;  // Of rows that do not start on a cache line.
-constexpr double kUsableCache = 0.24;     // The share of L2 that one operand can count on.
+constexpr double kLoadDelay = 2620;         // Of a stage, with DRAM busy.
+constexpr double kPieceDelay = 1680;        // To fill and drain the ring.
+constexpr double kPairDelay = 480;          // To start and end a pair of blocks.
+constexpr double kNeighbourDelay = 1020;    // For each further block on an SM.
+constexpr double kCacheMeetDelay = 3620;    // For the parts of a tile to meet in L2,
+constexpr double kClusterMeetDelay = 1400;  // or in a cluster,
+constexpr double kCrowdDelay = 2330;        // and more once clusters must cover the whole GPU.
+constexpr double kPartDelay = 37;
+constexpr double kSmRate = 51.5;
+constexpr double kCacheRate = 76;
+constexpr double kPartRate = 27;
+constexpr double kStoreRate = 6.4;
+constexpr double kMisalignedCost = 2.7;  // Of rows that do not start on a cache line.
+constexpr double kUsableCache = 0.4;     // The share of L2 that one operand can count on.
 
 /// Limits overlap less well the closer they are.
 double soft_max(std::initializer_list<double> times) {
@@ -41,22 +45,20 @@ double soft_max(std::initializer_list<double> times) {
 struct Side {
   double rows;
   double tile_rows;
-  double across;    ///< How many workers' tiles need each of its rows,
-  double together;  ///< and how many of those run at the same time.
+  double across;  ///< How many workers' tiles need each of its rows.
   bool multicast;
 
   /// What a block's load counts as. Multicast saves most when few pairs want the same rows: the
-  /// hardware merges plain loads of one line, but not multicast ones.
+  /// hardware seems to merge plain loads of one line, but not multicast ones.
   [[nodiscard]] double rows_per_step() const {
-    return std::min(rows, tile_rows) * (multicast ? (1 + std::log2(across)) / 4 : 1);
+    return std::min(rows, tile_rows) * (multicast ? 0.24 + 0.29 * std::log2(across) : 1);
   }
 
-  /// `in_step` is the share of tiles whose workers pass through K side by side.
-  [[nodiscard]] double dram_bytes(double row_bytes, double in_step, const Machine& machine) const {
+  /// The traffic if `together` of the tiles that need a row pass through K side by side.
+  [[nodiscard]] double dram_bytes(double row_bytes, double together, const Machine& machine) const {
     const double bytes = rows * row_bytes;
     const double spilled = std::clamp(bytes / (kUsableCache * machine.cache_bytes) - 1, 0.0, 1.0);
-    return bytes *
-           std::lerp(1, std::lerp(across, std::max(1.0, across / together), in_step), spilled);
+    return bytes * std::lerp(1, across / std::clamp(together, 1.0, across), spilled);
   }
 };
 
@@ -75,11 +77,10 @@ double meeting_clocks(const Schedule& schedule, double tile_area, const Machine&
 
 double clocks_for(const Extent& extent, const Tiling& tiling, const Schedule& schedule,
                   const Machine& machine) {
-  const double workers = schedule.workers;
   const Side a{static_cast<double>(extent.a_rows), 1.0 * tiling.a_rows, 1.0 * schedule.tiles_b,
-               workers / schedule.group, tiling.cluster.b > 1};
+               tiling.cluster.b > 1};
   const Side b{static_cast<double>(extent.b_rows), 1.0 * tiling.b_rows, 1.0 * schedule.tiles_a,
-               std::max<double>(schedule.group, workers / schedule.tiles_b), tiling.cluster.a > 1};
+               tiling.cluster.a > 1};
   const std::int64_t whole_row = extent.k * extent.element_bytes;
   const auto row_bytes = static_cast<double>(whole_row);
   const double tile_area = a.tile_rows * b.tile_rows;
@@ -92,13 +93,19 @@ double clocks_for(const Extent& extent, const Tiling& tiling, const Schedule& sc
        kLoadDelay / tiling.stages});
   const double cache = (a.rows * a.across + b.rows * b.across) * row_bytes *
                        (whole_row % 128 == 0 ? 1 : kMisalignedCost) / (kCacheRate * machine.sms);
-  const double in_step = staggered(schedule) ? schedule.whole_tiles / (a.across * b.across) : 1;
-  const double dram =
-      (a.dram_bytes(row_bytes, in_step, machine) + b.dram_bytes(row_bytes, in_step, machine)) /
-      machine.dram_bytes;
+  // Each worker takes `steps` of these tiles, and `in_step` tiles pass through K side by side.
+  const auto phase = [&](int tiles, double steps, double in_step) {
+    const double along_a = std::max(std::min<double>(in_step, schedule.group), in_step / a.across);
+    const double dram = a.dram_bytes(row_bytes, in_step / schedule.group, machine) +
+                        b.dram_bytes(row_bytes, along_a, machine);
+    const double share = tiles / (a.across * b.across);
+    return soft_max({steps * step, share * cache, share * dram / machine.dram_bytes});
+  };
 
-  const double pieces = waves + (schedule.span > 0 ? 1 : 0) + (staggered(schedule) ? 1 : 0);
-  return soft_max({(waves * schedule.steps + schedule.span) * step, cache, dram}) +
+  const int shared = schedule.shared_tiles();
+  const double pieces = waves + (shared > 0 ? 1 : 0) + (staggered(schedule) ? 1 : 0);
+  return phase(schedule.whole_tiles, waves * schedule.steps, schedule.workers) +
+         phase(shared, schedule.span, staggered(schedule) ? 1 : shared) +
          pieces * (kPieceDelay + per_sm * tile_area * extent.output_bytes / kStoreRate) +
          (tiling.cluster.size() - 1) * kPairDelay + (per_sm - 1) * kNeighbourDelay +
          meeting_clocks(schedule, tile_area, machine);
@@ -133,8 +140,11 @@ std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, const Ro
       .pitch = steps};
 
   std::vector<Plan> plans;
-  const auto offer = [&](const Schedule& schedule) {
-    plans.push_back({schedule, clocks_for(extent, tiling, schedule, machine)});
+  const auto offer = [&](Schedule schedule) {
+    const double clocks = clocks_for(extent, tiling, schedule, machine);
+    const double filled = 1.0 * schedule.workers / workers;
+    schedule.invites_next = clocks < kBriefClocks || filled <= 0.5 || filled >= 0.9;
+    plans.push_back({schedule, clocks});
   };
   offer(whole);
 

@@ -28,10 +28,11 @@ __device__ Layout& shared_memory() {
 __device__ inline int swizzle(int row, int chunk) { return chunk ^ (row & 7); }
 
 /// From 9.0 on a grid may start while the one before it in the stream still runs. It must call
-/// this before it touches global memory. The grid after it may then start in turn.
-__device__ inline void await_previous_grid() {
+/// this before it touches global memory, and may then invite the grid after it in turn.
+__device__ inline void await_previous_grid([[maybe_unused]] bool invite_next = true) {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  if (invite_next) asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 

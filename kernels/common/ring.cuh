@@ -33,7 +33,7 @@ class Ring {
     chunks_ = pitch_ - first_chunk;
     mine_ = (row * Tile::kChunks + (Tile::kSwizzled ? swizzle(row, chunk) : chunk)) * kChunkBytes;
     __syncthreads();  // The last piece may still be in use.
-    await_previous_grid();
+    await_previous_grid(job.schedule.invites_next);
 #pragma unroll
     for (int i = 0; i < Tile::kStages - 1; ++i) refill();
   }

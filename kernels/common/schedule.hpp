@@ -57,6 +57,7 @@ struct Schedule {
   int pitch = 1;  ///< From one shared tile to the next: `steps`, or the next multiple of `span`.
   /// If more than 1, every tile has that many parts, and its workers are launched as one cluster.
   int clustered = 1;
+  bool invites_next = true;  ///< Whether the next grid may take its seats while this one runs.
 
   [[nodiscard]] constexpr int shared_tiles() const { return tiles_a * tiles_b - whole_tiles; }
   [[nodiscard]] constexpr int slots() const {

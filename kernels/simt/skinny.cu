@@ -95,9 +95,9 @@ __global__ void __launch_bounds__(T::kThreads, 1) skinny_kernel(const Job job) {
 
 template <typename Element, typename T>
 Variant variant() {
-  // A 128-bit load from shared memory takes about as long as 13 FMAs.
+  // A 128-bit load from shared memory takes about as long as 7 FMAs.
   constexpr double kFmas = T::kWarpA * T::kB * kPerChunk<Element>;
-  constexpr double kEfficiency = 0.78 * kFmas / (kFmas + 13 * (T::kWarpA + T::kB));
+  constexpr double kEfficiency = 0.45 * kFmas / (kFmas + 7 * (T::kWarpA + T::kB));
   return {
       {reinterpret_cast<const void*>(skinny_kernel<Element, T>), T::kThreads, sizeof(Shared<T>)},
       {T::kA, T::kB, T::kChunks * kPerChunk<Element>, T::kStages, kEfficiency, {}, true},
@@ -111,13 +111,13 @@ std::vector<Variant> skinny_variants(Type operand) {
   return with_element(operand, []<typename E>(E /*type*/) -> std::vector<Variant> {
     // 16-bit elements need twice the registers once they are widened.
     constexpr int kTallest = sizeof(E) == sizeof(float) ? 64 : 48;
-    return {variant<E, Tile<1, 1, 8, 9>>(),        variant<E, Tile<2, 2, 8, 6>>(),
-            variant<E, Tile<2, 5, 8, 4>>(),        variant<E, Tile<4, 5, 8, 3>>(),
-            variant<E, Tile<8, 1, 8, 3>>(),        variant<E, Tile<16, 4, 2, 5>>(),
-            variant<E, Tile<16, 4, 1, 6>>(),       variant<E, Tile<4, 10, 4, 4>>(),
-            variant<E, Tile<8, 10, 4, 3>>(),       variant<E, Tile<16, 10, 2, 4>>(),
-            variant<E, Tile<32, 10, 1, 4>>(),      variant<E, Tile<32, 16, 1, 3>>(),
-            variant<E, Tile<kTallest, 16, 1, 4>>()};
+    return {variant<E, Tile<1, 1, 8, 9>>(),   variant<E, Tile<2, 2, 8, 6>>(),
+            variant<E, Tile<2, 5, 8, 4>>(),   variant<E, Tile<4, 5, 8, 3>>(),
+            variant<E, Tile<8, 1, 8, 3>>(),   variant<E, Tile<32, 1, 2, 3>>(),
+            variant<E, Tile<16, 4, 2, 5>>(),  variant<E, Tile<16, 4, 1, 6>>(),
+            variant<E, Tile<4, 10, 4, 4>>(),  variant<E, Tile<8, 10, 4, 3>>(),
+            variant<E, Tile<16, 10, 2, 4>>(), variant<E, Tile<32, 10, 1, 4>>(),
+            variant<E, Tile<32, 16, 1, 3>>(), variant<E, Tile<kTallest, 16, 1, 4>>()};
   });
 }
 

@@ -167,7 +167,7 @@ __global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm) square_kernel(co
   const int row = warp / (T::kB / T::kWarpB) * T::kWarpA + (lane % 2 + lane / 16 * 2) * 4;
   const int column = warp % (T::kB / T::kWarpB) * T::kWarpB + lane / 2 % 8 * 4;
   auto& shared = shared_memory<Shared<T>>();
-  await_previous_grid();
+  await_previous_grid(job.schedule.invites_next);
 
   for (int index = 0;; ++index) {
     const Piece piece = job.schedule.piece(block_index(), index);
@@ -211,11 +211,11 @@ std::vector<Variant> square_variants(Type operand) {
   return with_element(operand, []<typename E>(E /*type*/) -> std::vector<Variant> {
     if constexpr (std::is_same_v<E, __nv_bfloat16>) {
       // Widening doubles what a thread stores, so the flat tiles are smaller.
-      return {variant<Tile<E, 128, 128, 16, 2, 2>>(0.78), variant<Tile<E, 64, 128, 8, 2, 3>>(0.68),
-              variant<Tile<E, 64, 64, 4, 2, 4>>(0.58)};
+      return {variant<Tile<E, 128, 128, 16, 2, 2>>(0.8), variant<Tile<E, 64, 128, 8, 2, 3>>(0.72),
+              variant<Tile<E, 64, 64, 4, 2, 4>>(0.6)};
     } else {
-      return {variant<Tile<E, 128, 128, 16, 2, 2>>(0.8), variant<Tile<E, 64, 256, 16, 2, 2>>(0.75),
-              variant<Tile<E, 64, 64, 4, 4, 4>>(0.6), variant<Tile<E, 32, 256, 8, 2, 3>>(0.53)};
+      return {variant<Tile<E, 128, 128, 16, 2, 2>>(0.84), variant<Tile<E, 64, 256, 16, 2, 2>>(0.79),
+              variant<Tile<E, 64, 64, 4, 4, 4>>(0.63), variant<Tile<E, 32, 256, 8, 2, 3>>(0.45)};
     }
   });
 }

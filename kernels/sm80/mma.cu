@@ -160,9 +160,9 @@ std::vector<Variant> variants() {
   return {
       variant<E, Box<128, 256, 64>, Box<64, 64, 64>, 3>(0.48),
       // The rest fit the 99 KB that 8.6, 8.9 and 12.0 give a block.
-      variant<E, Box<128, 128, 64>, Box<64, 64, 64>, 3>(0.42),
-      variant<E, Box<64, 128, 64>, Box<32, 64, 64>, 4>(0.39),
-      variant<E, Box<64, 64, 64>, Box<32, 32, 32>, 6>(0.25),
+      variant<E, Box<128, 128, 64>, Box<64, 64, 64>, 3>(0.44),
+      variant<E, Box<64, 128, 64>, Box<32, 64, 64>, 4>(0.4),
+      variant<E, Box<64, 64, 64>, Box<32, 32, 32>, 6>(0.33),
       variant<E, Box<64, 32, 128>, Box<16, 32, 64>, 4>(0.15),
       variant<E, Box<16, 16, 256>, Box<16, 16, 32>, 6>(0.15),
   };

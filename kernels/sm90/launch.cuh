@@ -21,7 +21,7 @@ std::vector<Variant> hopper_variants() {
     const Entry entry{reinterpret_cast<const void*>(hopper_kernel<Element, T, Ending>), T::kThreads,
                       sizeof(HopperShared<T, Ending>)};
     // A narrow instruction spends more of its time on reading A.
-    const double efficiency = 0.93 * T::kB / (T::kB + 19);
+    const double efficiency = T::kB / (T::kB + 16.0);
     for (const Cluster cluster : {Cluster{1, 1}, {2, 1}, {1, 2}}) {
       const bool alone = cluster.size() == 1;
       if (!alone && T::kB < 32) continue;

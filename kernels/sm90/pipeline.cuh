@@ -131,7 +131,7 @@ __device__ void produce(Shared& shared, const Feed& feed, const Job& job, const 
     const Loader b(feed.b, job.b.rows, place.b * T::kB, seat.inside.a, seat.cluster.a == 2);
     const int rows = max(min(job.a.rows - place.a * T::kA, T::kA), 0) +
                      max(min(job.b.rows - place.b * T::kB, T::kB), 0);
-    if (index == 0) await_previous_grid();
+    if (index == 0) await_previous_grid(job.schedule.invites_next);
 #pragma unroll 1
     for (int step = piece.first; step < piece.last; ++step, at.advance()) {
       // A new barrier counts the lap before its first as over, so the first lap does not wait.
@@ -166,7 +166,7 @@ __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int te
     const Share share = job.schedule.share(seat.worker, piece.tile);
     const int a_row = place.a * T::kA + team * kTeamRows;
     const int b_row = place.b * T::kB;
-    await_previous_grid();
+    await_previous_grid(job.schedule.invites_next);
     epilogue.begin(job, a_row);
     float sums[T::kB / 2] = {};
     pin(sums);

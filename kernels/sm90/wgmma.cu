@@ -88,14 +88,14 @@ void run(const Prepared& prepared, const Job& job, Stream stream) {
 
 std::vector<Config> configs(const Problem& problem, Device& device) {
   return with_narrow_element(problem.precision->operand, [&]<typename Element>(Element /*type*/) {
-    std::vector<Variant> variants =
-        hopper_variants<Element, StoreTile, HopperTile<64, 16>, HopperTile<64, 32>,
-                        HopperTile<64, 48>, HopperTile<64, 64>, HopperTile<64, 80>,
-                        HopperTile<64, 96>, HopperTile<64, 128>, HopperTile<128, 64>,
-                        HopperTile<128, 80>, HopperTile<128, 112>, HopperTile<128, 128>,
-                        HopperTile<128, 144>, HopperTile<128, 160>, HopperTile<128, 176>,
-                        HopperTile<128, 192>, HopperTile<128, 208>, HopperTile<128, 224>,
-                        HopperTile<128, 256>, HopperTile<192, 176>, HopperTile<192, 192>>();
+    std::vector<Variant> variants = hopper_variants<
+        Element, StoreTile, HopperTile<64, 16>, HopperTile<64, 32>, HopperTile<64, 48>,
+        HopperTile<64, 64>, HopperTile<64, 80>, HopperTile<64, 96>, HopperTile<64, 128>,
+        HopperTile<64, 176>, HopperTile<128, 64>, HopperTile<128, 80>, HopperTile<128, 96>,
+        HopperTile<128, 112>, HopperTile<128, 128>, HopperTile<128, 144>, HopperTile<128, 160>,
+        HopperTile<128, 176>, HopperTile<128, 192>, HopperTile<128, 208>, HopperTile<128, 224>,
+        HopperTile<128, 240>, HopperTile<128, 256>, HopperTile<192, 96>, HopperTile<192, 160>,
+        HopperTile<192, 176>, HopperTile<192, 192>>();
     // For a narrow output, all of W fits the instruction's short side and X streams through.
     for (Variant narrow : std::vector(variants)) {
       narrow.first = First::x;
