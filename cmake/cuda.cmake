@@ -20,17 +20,29 @@ elseif(archs STREQUAL "auto")
   # The cards in this machine, or Hopper where there is none. PTX serves every other card.
   execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
                   OUTPUT_VARIABLE cards ERROR_QUIET)
-  string(REGEX MATCHALL "[0-9]+\\.[0-9]" archs "${cards}")
-  string(REPLACE "." "" archs "${archs}")
-  list(REMOVE_DUPLICATES archs)
+  execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --list-gpu-code OUTPUT_VARIABLE known)
+  string(REPLACE "." "" cards "${cards}")
+  string(REGEX MATCHALL "[^\r\n]+" cards "${cards}")
+  string(REGEX MATCHALL "[0-9]+" known "${known}")
+  # This drops a card that is newer than nvcc, and the complaint of a broken driver.
+  set(archs "")
+  foreach(arch IN LISTS known)
+    if(arch IN_LIST cards)
+      list(APPEND archs ${arch})
+    endif()
+  endforeach()
   if(NOT archs)
     set(archs 90)
   endif()
 endif()
 
 # Sets `result` to machine code for each chosen architecture from `oldest` on, and PTX for `oldest`.
+# Code from the PTX of 7.5 has no cp.async, so a build that covers every card adds that of 8.0.
 function(gemmscope_architectures result oldest)
   set(chosen ${oldest}-virtual)
+  if(oldest LESS 80 AND GEMMSCOPE_CUDA_ARCHS STREQUAL "all")
+    list(APPEND chosen 80-virtual)
+  endif()
   foreach(arch IN LISTS archs)
     if(arch EQUAL 90)
       list(APPEND chosen 90a-real)

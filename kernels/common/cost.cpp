@@ -8,9 +8,9 @@ namespace {
 
 constexpr std::int64_t kLargestIndex = std::int64_t{1} << 29;
 
-// Blocks are dealt out to the GPU's processing clusters in turn. With bands a multiple of this
-// wide, the tiles that need the same rows of A tend to land in one, and so on one half of L2.
-constexpr double kClusterRound = 8;
+// Blocks are dealt out in turn to the GPU's groups of SMs (GPCs). With bands a multiple of this
+// wide, the tiles that need the same rows of A tend to land in one group, and so on one half of L2.
+constexpr double kGpcs = 8;
 
 // A grid that starts early beside one that fills most of the GPU gets whichever SMs are free first,
 // and reads DRAM up to a third slower for it. Only a brief call gains more than that loses.
@@ -129,7 +129,7 @@ std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, const Ro
   const auto tiles = static_cast<int>(tiles_a * tiles_b);
   const auto steps = static_cast<int>(ceil_div<std::int64_t>(extent.k, tiling.depth));
   const double square = std::sqrt(1.0 * workers * b_rows / a_rows);
-  const double group = kClusterRound * std::max(1.0, std::round(square / kClusterRound));
+  const double group = kGpcs * std::max(1.0, std::round(square / kGpcs));
   const Schedule whole{
       .tiles_a = static_cast<int>(tiles_a),
       .tiles_b = static_cast<int>(tiles_b),

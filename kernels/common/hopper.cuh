@@ -35,7 +35,7 @@ class Barrier {
         : "memory");
   }
 
-  /// Whether the phase of that parity has ended, as one answer for the whole warp.
+  /// Whether the phase of that parity has ended.
   [[nodiscard]] __device__ bool has_ended(unsigned parity) const {
     int ended = 0;
     asm volatile(
@@ -44,7 +44,7 @@ class Barrier {
         : "=r"(ended)
         : "r"(address()), "r"(parity)
         : "memory");
-    return __all_sync(~0U, ended) != 0;
+    return ended != 0;
   }
 
   /// Waits for the phase of that parity to end. A deadlock traps, where it would hang the GPU.
@@ -53,10 +53,10 @@ class Barrier {
         "{ .reg .pred p; .reg .u32 tries; mov.u32 tries, 0;\n"
         "again:\n"
         "  mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1;\n"
-        "  @p bra.uni done;\n"
+        "  @p bra done;\n"
         "  add.u32 tries, tries, 1;\n"
         "  setp.lt.u32 p, tries, 0x4000000;\n"
-        "  @p bra.uni again;\n"
+        "  @p bra again;\n"
         "  trap;\n"
         "done: }" ::"r"(address()),
         "r"(parity)

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "core/peaks.hpp"
@@ -15,7 +17,8 @@ namespace {
 
 using cuda::check;
 
-/// This many of the best choices are kept. After them, only the best of each compiled variant is.
+/// This many of the best choices are kept. After them, only the best of each compiled tile and of
+/// each way to schedule one is, which leaves tuning and tests some of everything.
 constexpr std::size_t kFavourites = 10;
 
 /// Builds the description of a launch, which points into itself.
@@ -50,9 +53,17 @@ class LaunchShape {
 
 /// Code that was compiled for an older card has no clusters, and does not wait for the grid before.
 bool compiled_for_hopper(const Entry& entry) {
-  cudaFuncAttributes compiled{};
-  check(cudaFuncGetAttributes(&compiled, entry.function), "cudaFuncGetAttributes");
-  return compiled.ptxVersion >= 90;
+  // Every launch asks, so the answer is kept.
+  thread_local std::map<std::pair<int, const void*>, int> versions;
+  int ordinal = 0;
+  check(cudaGetDevice(&ordinal), "cudaGetDevice");
+  int& version = versions[{ordinal, entry.function}];
+  if (version == 0) {
+    cudaFuncAttributes compiled{};
+    check(cudaFuncGetAttributes(&compiled, entry.function), "cudaFuncGetAttributes");
+    version = compiled.ptxVersion;
+  }
+  return version >= 90;
 }
 
 Room room_for(const Variant& variant, const DeviceInfo& gpu) {
@@ -110,9 +121,15 @@ std::vector<Choice> shortlist(std::vector<Choice> choices) {
   std::ranges::stable_sort(choices, {}, [](const Choice& choice) { return choice.plan.clocks; });
   std::vector<Choice> kept;
   std::set<const void*> functions;
+  std::set<std::tuple<int, int, bool, bool, bool>> ways;
   for (Choice& choice : choices) {
-    const bool first_of_its_kind = functions.insert(choice.variant.entry.function).second;
-    if (kept.size() >= kFavourites && !first_of_its_kind) continue;
+    const Cluster& pair = choice.variant.tiling.cluster;
+    const Schedule& schedule = choice.plan.schedule;
+    const bool new_tile = functions.insert(choice.variant.entry.function).second;
+    const bool new_way =
+        ways.emplace(pair.a, pair.b, choice.w_first, schedule.span > 0, schedule.clustered > 1)
+            .second;
+    if (kept.size() >= kFavourites && !new_tile && !new_way) continue;
     choice.label = label_of(choice);
     if (std::ranges::find(kept, choice.label, &Choice::label) == kept.end()) kept.push_back(choice);
   }
@@ -123,7 +140,7 @@ std::vector<Choice> shortlist(std::vector<Choice> choices) {
 
 void enqueue_packed(const Entry& entry, int blocks, Stream stream, std::span<void*> parameters) {
   LaunchShape shape(entry, blocks, stream);
-  if (compiled_for_hopper(entry)) {
+  if (entry.starts_early && compiled_for_hopper(entry)) {
     shape.add(cudaLaunchAttributeProgrammaticStreamSerialization)
         .programmaticStreamSerializationAllowed = 1;
   }

@@ -21,12 +21,14 @@ struct Entry {
   const void* function = nullptr;
   int threads = 0;
   std::size_t shared_bytes = 0;
+  /// Whether it calls await_previous_grid, and so may start before the grid ahead has ended.
+  bool starts_early = true;
   int cluster = 1;  ///< Blocks in each.
 };
 
 void enqueue_packed(const Entry& entry, int blocks, Stream stream, std::span<void*> parameters);
 
-/// Enqueues `entry`, which must call await_previous_grid and take parameters of just these types.
+/// Enqueues `entry`, which must take parameters of just these types.
 template <typename... Parameters>
 void enqueue(const Entry& entry, int blocks, Stream stream, const Parameters&... parameters) {
   std::array<void*, sizeof...(Parameters)> pointers{

@@ -8,7 +8,7 @@
 namespace gemmscope::gpu {
 
 __device__ inline float bias_of(const Output& output, int n) {
-  return output.bias != nullptr && n < output.n ? __ldg(output.bias + n) : 0.0F;
+  return output.bias != nullptr && n < output.n ? output.bias[n] : 0.0F;
 }
 
 /// Not fmaxf, which would turn a NaN into 0 and hide it from the check.
@@ -63,9 +63,7 @@ class Columns {
     for (int i = 0; i < kCount; ++i) run.values[i] = activate(output_, sums[i] + bias_[i]);
     Stored* to = static_cast<Stored*>(output_.y) + static_cast<std::size_t>(m) * output_.n + first_;
     if (output_.n % kCount == 0) {
-      using Bits = std::conditional_t<sizeof run == 16, uint4,
-                                      std::conditional_t<sizeof run == 8, uint2, unsigned>>;
-      __stwb(reinterpret_cast<Bits*>(to), reinterpret_cast<const Bits&>(run));
+      *reinterpret_cast<Run*>(to) = run;
       return;
     }
 #pragma unroll

@@ -36,7 +36,8 @@ __device__ inline void await_previous_grid([[maybe_unused]] bool invite_next = t
 #endif
 }
 
-/// Loads a chunk that no kernel is writing, and has L2 fetch the rest of its line.
+/// Loads a chunk, and has L2 fetch the rest of its line. Not for a grid that starts early: such a
+/// load may move above await_previous_grid.
 __device__ inline uint4 load_chunk(const uint4* from) {
   uint4 chunk;
   asm volatile("ld.global.nc.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"

@@ -41,10 +41,10 @@ class Dot<__half> {
     return {2 * word < k ? row[2 * word] : __half{},
             2 * word + 1 < k ? row[2 * word + 1] : __half{}};
   }
-  __device__ void add(Word x, Word w) { pair_ = __hfma2(x, w, pair_); }
+  __device__ void add(const Word& x, const Word& w) { pair_ = __hfma2(x, w, pair_); }
   __device__ void fold() {
     sum_ += __low2float(pair_) + __high2float(pair_);
-    pair_ = {};
+    pair_ = __half2{};
   }
   [[nodiscard]] __device__ float total() const { return sum_; }
 
@@ -56,7 +56,7 @@ class Dot<__half> {
 /// The 32-bit words in a row of `k` elements.
 template <typename Element>
 __device__ int words_in(int k) {
-  return ceil_div<int>(k, sizeof(float) / sizeof(Element));
+  return ceil_div<int>(k, kPerChunk<Element> / kPerChunk<float>);
 }
 
 template <typename Element>
@@ -69,14 +69,14 @@ Config lesson_config(const Problem& problem, LessonKernel<Element> kernel, dim3 
   const auto blocks =
       ceil_div<std::int64_t>(problem.m, rows) * ceil_div<std::int64_t>(problem.n, columns);
   if (blocks > INT32_MAX) throw Unsupported("the output needs more blocks than a grid has");
-  const Launch launch = [=](const Operands& data, Stream stream) {
+  const auto launch = [=](const Operands& data, Stream stream) {
     kernel<<<static_cast<unsigned>(blocks), block, 0, cuda::native(stream)>>>(
         static_cast<const Element*>(data.x), static_cast<const Element*>(data.w),
         static_cast<int>(problem.k), output_of(problem, data));
     cuda::check(cudaGetLastError(), "a kernel's launch");
   };
   return {std::to_string(rows) + "x" + std::to_string(columns), Dot<Element>::kUnit,
-          [launch](std::span<const Operands> /*sets*/) { return launch; }};
+          [launch](std::span<const Operands> /*sets*/) { return Launch(launch); }};
 }
 
 inline Refusal runs_anywhere(const Problem& /*problem*/, const DeviceInfo& /*gpu*/) { return {}; }

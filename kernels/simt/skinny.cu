@@ -24,8 +24,8 @@ struct Tile {
 };
 
 template <typename T>
-struct Shared {
-  typename Ring<T>::Stages stages;
+union Shared {
+  Ring<T>::Stages stages;
   float layers[T::kLayers][T::kB][T::kA];
 };
 
@@ -86,6 +86,7 @@ __global__ void __launch_bounds__(T::kThreads, 1) skinny_kernel(const Job job) {
         }
       }
     }
+    __syncthreads();  // The layers overlay the stages.
     sum_over_warp(sums, [&](int i, float sum) {
       shared.layers[chunk / kWarp][i / T::kWarpA][row + i % T::kWarpA] = sum;
     });
@@ -114,7 +115,7 @@ std::vector<Variant> skinny_variants(Type operand) {
     return {variant<E, Tile<1, 1, 8, 9>>(),   variant<E, Tile<2, 2, 8, 6>>(),
             variant<E, Tile<2, 5, 8, 4>>(),   variant<E, Tile<4, 5, 8, 3>>(),
             variant<E, Tile<8, 1, 8, 3>>(),   variant<E, Tile<32, 1, 2, 3>>(),
-            variant<E, Tile<16, 4, 2, 5>>(),  variant<E, Tile<16, 4, 1, 6>>(),
+            variant<E, Tile<16, 4, 2, 4>>(),  variant<E, Tile<16, 4, 1, 6>>(),
             variant<E, Tile<4, 10, 4, 4>>(),  variant<E, Tile<8, 10, 4, 3>>(),
             variant<E, Tile<16, 10, 2, 4>>(), variant<E, Tile<32, 10, 1, 4>>(),
             variant<E, Tile<32, 16, 1, 3>>(), variant<E, Tile<kTallest, 16, 1, 4>>()};

@@ -58,7 +58,7 @@ struct Shared {
     Panel<T, T::kA> a;
     Panel<T, T::kB> b;
   } buffers[2];
-  typename T::Sums::Shared sums;
+  T::Sums::Shared sums;
 };
 
 /// Carries one thread's chunks of an operand from global to shared memory.
@@ -167,7 +167,6 @@ __global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm) square_kernel(co
   const int row = warp / (T::kB / T::kWarpB) * T::kWarpA + (lane % 2 + lane / 16 * 2) * 4;
   const int column = warp % (T::kB / T::kWarpB) * T::kWarpB + lane / 2 % 8 * 4;
   auto& shared = shared_memory<Shared<T>>();
-  await_previous_grid(job.schedule.invites_next);
 
   for (int index = 0;; ++index) {
     const Piece piece = job.schedule.piece(block_index(), index);
@@ -200,7 +199,8 @@ __global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm) square_kernel(co
 
 template <typename T>
 Variant variant(double efficiency) {
-  return {{reinterpret_cast<const void*>(square_kernel<T>), T::kThreads, sizeof(Shared<T>)},
+  // No early start: beside a grid that needs much shared memory, it measured 12% slower.
+  return {{reinterpret_cast<const void*>(square_kernel<T>), T::kThreads, sizeof(Shared<T>), false},
           {T::kA, T::kB, T::kChunks * kPerChunk<typename T::Element>, 2, efficiency},
           T::Sums::kUnit};
 }

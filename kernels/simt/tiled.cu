@@ -13,9 +13,10 @@ constexpr int kSide = 32;
 template <typename Element>
 __global__ void __launch_bounds__(kSide* kSide)
     tiled_kernel(const Element* x, const Element* w, int k, Output output) {
-  using Word = typename Dot<Element>::Word;
+  using Word = Dot<Element>::Word;
   __shared__ __align__(16) Word x_tile[kSide][kSide];
-  // Lanes read down a column of this one. The extra chunk moves each row to other banks.
+  // Each lane reads a row of this one, which the compiler does four words at a time. Four more
+  // words to a row put neighbouring lanes in different banks.
   __shared__ __align__(16) Word w_tile[kSide][kSide + 4];
 
   const int row = thread_index() / kSide;

@@ -46,7 +46,7 @@ struct Tile {
 
 template <typename T>
 union Shared {
-  typename Ring<T>::Stages stages;
+  Ring<T>::Stages stages;
   float layers[T::kLayers][T::kLayers == 1 ? 1 : T::kB][T::kA];
 };
 
@@ -56,7 +56,7 @@ struct Fragments {
   unsigned a[T::kWarpA / 16][4];
   unsigned b[T::kWarpB / 16][4];
 
-  __device__ void load(const typename Ring<T>::Stage& stage, const Corner& corner, int slice) {
+  __device__ void load(const Ring<T>::Stage& stage, const Corner& corner, int slice) {
     const int row = lane_index() % 16;
     const int chunk = swizzle(row, corner.k / 8 + 2 * slice + lane_index() / 16);
 #pragma unroll

@@ -24,7 +24,7 @@ class ProjectTile {
 
  public:
   using Arguments = SecondLayer;
-  using Shared = typename Stage::Shared;
+  using Shared = Stage::Shared;
 
   __device__ ProjectTile(Shared& shared, const SecondLayer& layer, const Team& team)
       : staging_(shared, team), layer_(layer) {}
@@ -80,8 +80,8 @@ class ProjectTile {
   /// Two neighbouring weights, with zeros past the edges. A row may start at any element.
   [[nodiscard]] __device__ unsigned pair_at(int row, int unit, int units) const {
     const std::uint16_t* at = layer_.w + static_cast<std::size_t>(row) * units + unit;
-    const unsigned low = row < layer_.classes && unit < units ? __ldg(at) : 0;
-    const unsigned high = row < layer_.classes && unit + 1 < units ? __ldg(at + 1) : 0;
+    const unsigned low = row < layer_.classes && unit < units ? at[0] : 0;
+    const unsigned high = row < layer_.classes && unit + 1 < units ? at[1] : 0;
     return low | high << 16U;
   }
 

@@ -19,7 +19,8 @@ namespace gemmscope::gpu {
 inline constexpr int kTeamRows = 64;
 inline constexpr int kBoxChunks = 8;
 
-/// The rows of Y that an epilogue keeps in shared memory at a time.
+/// The rows of Y that an epilogue keeps in shared memory at a time. With fewer, a 192x192 tile has
+/// room for a fourth stage.
 constexpr int band_rows(int b_rows) { return std::gcd(b_rows, b_rows == 192 ? 32 : 64); }
 
 /// A tile, with as many stages as fit beside the epilogue's two bands.
@@ -27,7 +28,8 @@ template <int kRowsOfA, int kRowsOfB>
 struct HopperTile {
   static constexpr int kA = kRowsOfA;
   static constexpr int kB = kRowsOfB;
-  /// A small tile takes several boxes a step, to spread the cost of its barriers.
+  /// A small tile takes several boxes a step, for stages of 24 to 40 KB, to spread the cost of its
+  /// barriers.
   static constexpr int kBoxes = kA + kB <= 80 ? 4 : std::clamp(320 / (kA + kB), 1, 2);
   static constexpr int kSharedRows = 226 * 1024 / (kBoxChunks * kChunkBytes);
   static constexpr int kStages =
@@ -60,7 +62,7 @@ struct HopperShared {
     uint4 a[T::kA][kBoxChunks];
     uint4 b[T::kB][kBoxChunks];
   } stages[T::kStages][T::kBoxes];
-  typename Epilogue::Shared epilogue[T::kTeams];
+  Epilogue::Shared epilogue[T::kTeams];
   Barrier full[T::kStages];
   Barrier empty[T::kStages];
 };
@@ -78,7 +80,8 @@ struct Cursor {
   }
 };
 
-/// A block's place in the grid. A worker is one block or a pair.
+/// A block's place in the grid. A worker is one block or a pair, which these shifts and masks rely
+/// on.
 struct Seat {
   __device__ explicit Seat(const Cluster& shape)
       : cluster(shape),
@@ -173,7 +176,8 @@ __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int te
     int previous = -1;
 #pragma unroll 1
     for (int step = piece.first; step < piece.last; ++step, at.advance()) {
-      if (!shared.full[at.stage].has_ended(at.parity)) {
+      // A vote, since all four warps must agree on any wait for wgmma.
+      if (meet_and_vote(crew.barrier, kWarpgroup, !shared.full[at.stage].has_ended(at.parity))) {
         // Loads are behind, so the sooner the producer gets a stage back the better.
         await_wgmmas<0>();
         release(previous);
@@ -228,6 +232,7 @@ __global__ void __launch_bounds__(T::kThreads, 1)
   __syncthreads();
   if (seat.cluster.size() > 1) meet_cluster();
 
+  // A thread starts with 168 registers, or 128 with three consumers, and the sum must not grow.
   if (team == T::kTeams) {
     if constexpr (T::kLends) shrink_registers<T::kTeams == 2 ? 40 : 32>();
     if (warp == 4 * T::kTeams && elected()) produce<T>(shared, feed, job, seat);

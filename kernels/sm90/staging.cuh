@@ -23,8 +23,8 @@ class Staging {
     bias_[1] = bias_of(output, n + warp() * 16 + row_of_sum(2));
   }
 
-  /// Writes the band from `first_row` of the tile on. The team must meet before it reads the band,
-  /// and be done with the band before that by then.
+  /// Writes the band from `first_row` of the tile on. The team must meet before it reads the band.
+  /// By then all use of the band before must have ended, since the next write takes its buffer.
   __device__ const Band& write(const float (&sums)[kBatch / 2], int first_row,
                                const Output& output) {
     turn_ ^= 1;

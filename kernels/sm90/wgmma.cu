@@ -18,7 +18,7 @@ class StoreTile {
 
  public:
   using Arguments = Destination;
-  using Shared = typename Stage::Shared;
+  using Shared = Stage::Shared;
 
   __device__ StoreTile(Shared& shared, const Destination& destination, const Team& team)
       : shared_(shared), staging_(shared, team), destination_(destination) {
@@ -61,7 +61,7 @@ class StoreTile {
       }
       staging_.meet_team();
 #pragma unroll 2
-      for (unsigned i = threadIdx.x % kWarpgroup; i < kRows * kTeamRows; i += kWarpgroup) {
+      for (int i = thread_index() % kWarpgroup; i < kRows * kTeamRows; i += kWarpgroup) {
         const int a = job.w_first ? i % kTeamRows : i / kRows;
         const int b = job.w_first ? i / kTeamRows : i % kRows;
         store<Element>(job, a_row + a, b_row + first + b, cell(a, b));

@@ -8,10 +8,12 @@
 namespace gemmscope {
 
 std::unique_ptr<Device> open_cuda_device(int /*ordinal*/) {
-  constexpr const char* kCause = GEMMSCOPE_CUDA_WANTED != 0
-                                     ? "nvcc 13 was not found when it was built"
-                                     : "it was configured with -DGEMMSCOPE_CUDA=OFF";
-  throw DeviceError(std::string("this build has no CUDA back end (") + kCause + ')');
+#ifdef GEMMSCOPE_CUDA_OFF
+  const std::string cause = "it was configured with -DGEMMSCOPE_CUDA=OFF";
+#else
+  const std::string cause = "nvcc 13 was not found when it was built";
+#endif
+  throw DeviceError("this build has no CUDA back end (" + cause + ')');
 }
 
 }  // namespace gemmscope

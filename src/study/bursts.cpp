@@ -152,7 +152,9 @@ Heat heat_up(Device& device, const Recording& recording, double least_seconds) {
 
 double enqueue_seconds(Device& device, const Call& call, double call_seconds) {
   double least = std::numeric_limits<double>::infinity();
-  for (int index = 0; index < (call_seconds > kBurstSeconds ? 2 : 4); ++index) {
+  // A short call's launch is as long as the call itself, and the host's noise would decide races.
+  const auto tries = static_cast<int>(std::clamp(kBurstSeconds / call_seconds, 2.0, 100.0));
+  for (int index = 0; index < tries; ++index) {
     const double start = device.now();
     call(index, device.stream());
     least = std::min(least, device.now() - start);
