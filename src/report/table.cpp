@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <vector>
 
@@ -53,8 +54,8 @@ std::string heading(const Result& row) {
   return text;
 }
 
-/// Whatever held the clock down while the group ran.
-std::string clock_note(std::span<const Result> group) {
+/// Whatever limited the device while the group ran.
+std::string clock_note(std::span<const Result> group, const DeviceInfo& device) {
   std::set<double> clocks;
   std::set<std::string> reasons;
   for (const Result& row : group) {
@@ -63,7 +64,16 @@ std::string clock_note(std::span<const Result> group) {
   }
   if (reasons.empty()) return {};
   std::string note = fmt::format("{}", fmt::join(reasons, ", "));
-  if (!clocks.empty()) note += fmt::format("; the SM clock fell to {:.0f} MHz", *clocks.begin());
+  if (!clocks.empty()) {
+    // The driver also names a limit that acted too briefly to show in the clock.
+    const double lowest = *clocks.begin();
+    std::string_view course = "the lowest SM clock was";
+    if (device.max_mhz) {
+      course =
+          lowest < std::round(*device.max_mhz) ? "the SM clock fell to" : "the SM clock held at";
+    }
+    note += fmt::format("; {} {:.0f} MHz", course, lowest);
+  }
   return wrap("Throttled: ", note);
 }
 
@@ -149,7 +159,7 @@ std::string format_group(std::span<const Result> group, const Run& run, Style st
       text += &row == best ? style.good(whole) : whole;
     }
   }
-  return text + clock_note(group) + format_costs(group, run, style);
+  return text + clock_note(group, run.device) + format_costs(group, run, style);
 }
 
 }  // namespace gemmscope

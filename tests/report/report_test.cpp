@@ -79,7 +79,11 @@ TEST(ReportTable, SaysWhenTheClockWasHeldDown) {
   run.results[0].sm_mhz = 1980;
   run.results[1].sm_mhz = 990;
   run.results[1].throttle_reasons = {"power cap"};
+  EXPECT_THAT(whole_report(run), HasSubstr("power cap; the lowest SM clock was 990 MHz"));
+  run.device.max_mhz = 1980;
   EXPECT_THAT(whole_report(run), HasSubstr("Throttled: power cap; the SM clock fell to 990 MHz"));
+  run.results[1].sm_mhz = 1980;
+  EXPECT_THAT(whole_report(run), HasSubstr("power cap; the SM clock held at 1980 MHz"));
 }
 
 TEST(ReportHeader, GivesTheSourceOfEachPeak) {
