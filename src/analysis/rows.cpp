@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/statistics.hpp"
+#include "core/throttle.hpp"
 
 namespace gemmscope {
 
@@ -26,6 +27,14 @@ std::optional<double> spread(const Result& row) {
   for (const Sample& sample : row.samples) times.push_back(sample.device_us);
   return (quantile(times, 0.75) - quantile(times, 0.25)) / 2 / median(times);
 }
+
+bool is_noisy(const Result& row) { return spread(row).value_or(0) > kNoisySpread; }
+
+bool is_crowded(const Result& row) {
+  return std::ranges::count(row.throttle_reasons, kCrowded) > 0;
+}
+
+bool is_steady(const Result& row) { return !is_noisy(row) && !is_crowded(row); }
 
 std::vector<std::vector<Result>> groups_of(std::span<const Result> rows) {
   std::vector<std::vector<Result>> groups;

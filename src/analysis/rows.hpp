@@ -24,6 +24,17 @@ std::vector<Result> kernel_rows(std::span<const Result> rows);
 /// Half the range of the middle half of a timed row's samples, over their median. Empty for one.
 std::optional<double> spread(const Result& row);
 
+/// A row with a wider spread is noisy.
+inline constexpr double kNoisySpread = 0.1;
+
+bool is_noisy(const Result& row);
+
+/// Whether the row waited for cores that other processes had. All its samples may be equally slow.
+bool is_crowded(const Result& row);
+
+/// Whether the row's time can be trusted: it is neither noisy nor crowded.
+bool is_steady(const Result& row);
+
 /// The groups, and the rows in each, in the order of their first appearance.
 std::vector<std::vector<Result>> groups_of(std::span<const Result> rows);
 

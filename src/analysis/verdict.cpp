@@ -12,6 +12,8 @@ namespace {
 
 /// Samples of one run agree better than two runs do, so a small spread proves no smaller gap.
 constexpr double kLeastNoise = 0.02;
+/// A wider gap is no tie, however wide the spreads: they make the verdict unreliable instead.
+constexpr double kMostNoise = 0.1;
 /// A row's energy is measured once, and moves with the chip's temperature.
 constexpr double kEnergyNoise = 0.05;
 /// A half-empty wave of tiles explains a step up to about this size.
@@ -20,8 +22,23 @@ constexpr double kCliff = 1.5;
 bool within_noise(const Result& fast, const Result& slow, Goal goal) {
   if (goal == Goal::energy) return *total_joules(slow) <= (1 + kEnergyNoise) * *total_joules(fast);
   const auto noise_us = [](const Result& row) { return spread(row).value_or(0) * row.time_us(); };
-  return total_us(slow) - total_us(fast) <=
-         std::max(noise_us(fast) + noise_us(slow), kLeastNoise * total_us(fast));
+  return total_us(slow) - total_us(fast) <= std::clamp(noise_us(fast) + noise_us(slow),
+                                                       kLeastNoise * total_us(fast),
+                                                       kMostNoise * total_us(fast));
+}
+
+/// Two kernels of one kind, such as cuBLAS's two interfaces, are the same advice.
+bool same_kind(const Result& a, const Result& b) {
+  return a.precision == b.precision && a.unit == b.unit;
+}
+
+/// The best row of any kind might have won but for a stall. Those behind it decide nothing.
+const Result* unsteady_rival(const std::vector<const Result*>& ranked) {
+  for (const Result* row : ranked) {
+    const auto alike = [&](const Result* other) { return same_kind(*row, *other); };
+    if (!is_steady(*row) && *std::ranges::find_if(ranked, alike) == row) return row;
+  }
+  return nullptr;
 }
 
 /// `ranked` holds the rows within the budget, best first.
@@ -29,8 +46,7 @@ const Result* tie_of(const std::vector<const Result*>& ranked, const Result* bas
   const Result& choice = *ranked.front();
   const Result* tie = nullptr;
   for (const Result* row : ranked) {
-    // Two kernels of one kind, such as cuBLAS's two interfaces, are the same advice.
-    if (row->precision == choice.precision && row->unit == choice.unit) continue;
+    if (same_kind(*row, choice)) continue;
     if ((tie == nullptr || row == baseline) && within_noise(choice, *row, goal)) tie = row;
   }
   return tie;
@@ -44,6 +60,7 @@ void split_gain(Verdict& verdict, std::span<const Result> group, const Result& b
   });
   if (control == nullptr || choice.precision == baseline.precision) return;
   if (control != &choice && !is_tensor(choice.unit)) return;
+  if (verdict.unsteady == nullptr && !is_steady(*control)) verdict.unsteady = control;
   verdict.type_gain = total_us(baseline) / total_us(*control);
   verdict.tensor_gain = total_us(*control) / total_us(choice);
 }
@@ -71,7 +88,9 @@ Verdict verdict_of(std::span<const Result> group, const Peaks& peaks, double bud
   verdict.choice = ranked.front();
   verdict.tied_with = tie_of(ranked, baseline, verdict.goal);
   verdict.roofline = roofline_of(*verdict.choice, peaks);
+  verdict.unsteady = unsteady_rival(ranked);
   if (baseline != nullptr) {
+    if (!is_steady(*baseline)) verdict.unsteady = baseline;
     verdict.speedup = total_us(*baseline) / total_us(*verdict.choice);
     split_gain(verdict, group, *baseline);
     if (metered(baseline) && metered(verdict.choice)) {
@@ -92,7 +111,7 @@ std::vector<Cliff> cliffs_of(std::span<const Result> rows) {
   for (const auto& [key, sweep] : sweeps) {
     const Result* smaller = nullptr;
     for (const auto& [batch, larger] : sweep) {
-      if (smaller != nullptr) {
+      if (smaller != nullptr && is_steady(*smaller) && is_steady(*larger)) {
         const double work = static_cast<double>(batch) / static_cast<double>(smaller->m);
         const double time = larger->time_us() / smaller->time_us();
         if (time > kCliff * work || time * kCliff < 1) cliffs.push_back({smaller, larger});

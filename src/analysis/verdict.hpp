@@ -18,6 +18,8 @@ struct Verdict {
   const Result* choice = nullptr;  ///< The best timed row within the budget, if there is one.
   /// A row of another precision or unit that does as well, within noise: the baseline if it does.
   const Result* tied_with = nullptr;
+  /// A row that the verdict rests on and that is not steady, which makes the verdict unreliable.
+  const Result* unsteady = nullptr;
   const Result* most_accurate = nullptr;  ///< Of all timed rows, within the budget or not.
   std::optional<double> speedup;          ///< Over the baseline.
   std::optional<double> energy_gain;      ///< The baseline's joules over the choice's.
@@ -32,7 +34,7 @@ Verdict verdict_of(std::span<const Result> group, const Peaks& peaks, double bud
                    Goal goal = Goal::time);
 
 /// One kernel at neighbouring batches, where the change in time is out of all proportion: it grows
-/// much faster than the batch, or it falls.
+/// much faster than the batch, or it falls. Both rows are steady.
 struct Cliff {
   const Result* smaller = nullptr;
   const Result* larger = nullptr;

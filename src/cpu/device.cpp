@@ -8,6 +8,7 @@
 #include "core/errors.hpp"
 #include "core/os.hpp"
 #include "core/parallel.hpp"
+#include "core/throttle.hpp"
 #include "cpu/arrays.hpp"
 #include "cpu/ceilings.hpp"
 #include "cpu/describe.hpp"
@@ -32,7 +33,7 @@ class CpuDevice final : public Device {
   /// its core to another process can make a short call many times slower.
   Telemetry telemetry() override {
     if (!crowded_) return {};
-    return {.throttle_reasons = {"other processes on the same cores"}};
+    return {.throttle_reasons = {std::string(kCrowded)}};
   }
 
   double joules() override { return rapl_.joules(); }

@@ -195,6 +195,7 @@ Json verdict_entry(std::span<const Result> group, const Run& run) {
   put(entry, "tensor_gain", verdict.tensor_gain);
   entry["tie"] = verdict.tied_with != nullptr;
   if (verdict.tied_with != nullptr) entry["tied_with"] = verdict.tied_with->name();
+  if (verdict.unsteady != nullptr) entry["unreliable"] = verdict.unsteady->name();
   return entry;
 }
 

@@ -125,13 +125,17 @@ std::string conclusion(const std::vector<Group>& groups, const Run& run) {
 }
 
 std::string noise_warning(const Run& run) {
-  constexpr double kNoisy = 0.1;
-  const auto noisy = std::ranges::count_if(
-      run.results, [](const Result& row) { return spread(row).value_or(0) > kNoisy; });
-  if (noisy == 0) return {};
-  return wrap("Noisy: ", fmt::format("the spread is over {:.0f}% in {} of the rows. Was something "
-                                     "else using the device?",
-                                     100 * kNoisy, noisy));
+  std::string text;
+  if (const auto noisy = std::ranges::count_if(run.results, is_noisy); noisy > 0) {
+    text +=
+        wrap("Noisy: ", fmt::format("the spread is over {:.0f}% in {} of the rows. Was something "
+                                    "else using the device?",
+                                    100 * kNoisySpread, noisy));
+  }
+  if (const auto crowded = std::ranges::count_if(run.results, is_crowded); crowded > 0) {
+    text += wrap("Busy: ", fmt::format("other processes held up {} of the rows.", crowded));
+  }
+  return text;
 }
 
 std::string tally(const Run& run, Style style) {

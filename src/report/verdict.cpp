@@ -45,6 +45,16 @@ std::string energy_sentence(const Verdict& verdict) {
   return text + '.';
 }
 
+/// It comes before the advice, so that nobody reads the figures without it.
+std::string caveat(const Verdict& verdict) {
+  if (verdict.unsteady == nullptr) return {};
+  const Result& row = *verdict.unsteady;
+  return fmt::format(
+      "unreliable, since {} {}: run it again on an idle machine. As measured, ", row_title(row),
+      is_crowded(row) ? "shared its cores with other processes"
+                      : "has a spread of " + format_percent(100 * spread(row).value_or(0)));
+}
+
 std::string advice(const Verdict& verdict, const Run& run) {
   const UnitNames units = unit_names(run.device.backend);
   if (verdict.most_accurate == nullptr) return "no row was verified.";
@@ -53,7 +63,7 @@ std::string advice(const Verdict& verdict, const Run& run) {
                        format_error(verdict.most_accurate->rel_error),
                        row_title(*verdict.most_accurate));
   }
-  std::string text = choice_sentence(verdict, units);
+  std::string text = caveat(verdict) + choice_sentence(verdict, units);
   if (const auto& roofline = verdict.roofline) {
     text +=
         fmt::format(" Bound by {} ({} FLOP/byte; ridge {}).", name_of(roofline->bound),
@@ -93,13 +103,22 @@ std::string cliff_lines(std::span<const Result> rows) {
   return text + fmt::format("Lesser cliffs: {}.\n", cliffs.size() - kMostCliffs);
 }
 
-Cells cells_of(const Verdict& verdict, bool energy) {
+/// The columns that only some runs have figures for.
+struct Extras {
+  bool split = false;
+  bool energy = false;
+};
+
+Cells cells_of(const Verdict& verdict, Extras extras) {
   if (verdict.choice == nullptr)
     return {verdict.most_accurate ? "none in budget" : "none verified"};
-  Cells cells{row_title(*verdict.choice), format_ratio(verdict.speedup),
-              format_ratio(verdict.type_gain), format_ratio(verdict.tensor_gain),
-              format_error(verdict.choice->rel_error)};
-  if (energy) cells.push_back(format_ratio(verdict.energy_gain));
+  Cells cells{row_title(*verdict.choice) + (verdict.unsteady != nullptr ? " ?" : ""),
+              format_ratio(verdict.speedup)};
+  if (extras.split) {
+    cells.insert(cells.end(), {format_ratio(verdict.type_gain), format_ratio(verdict.tensor_gain)});
+  }
+  cells.push_back(format_error(verdict.choice->rel_error));
+  if (extras.energy) cells.push_back(format_ratio(verdict.energy_gain));
   const auto& roofline = verdict.roofline;
   cells.push_back(roofline ? fmt::format("{:7} {}/{}", name_of(roofline->bound),
                                          format_number(roofline->intensity, 2, 1),
@@ -111,29 +130,46 @@ Cells cells_of(const Verdict& verdict, bool energy) {
 
 std::string table(std::span<const Group> groups, const Run& run, Style style) {
   const UnitNames units = unit_names(run.device.backend);
-  const bool energy = run.idle_watts.has_value();
+  std::vector<Verdict> verdicts;
+  Extras extras{.energy = run.idle_watts.has_value()};
+  bool unreliable = false;
+  for (const Group& group : groups) {
+    verdicts.push_back(verdict_of(group, run.peaks, run.budget, run.goal));
+    extras.split = extras.split || verdicts.back().type_gain.has_value();
+    unreliable = unreliable || verdicts.back().unsteady != nullptr;
+  }
   std::vector<Cells> rows;
   std::string title;
-  for (const Group& group : groups) {
-    const bool again = title == case_title(group[0]);
-    title = case_title(group[0]);
-    Cells& cells = rows.emplace_back(Cells{again ? "" : title, size_title(group[0])});
-    std::ranges::move(cells_of(verdict_of(group, run.peaks, run.budget, run.goal), energy),
-                      std::back_inserter(cells));
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    const Result& first = groups[i].front();
+    const bool again = title == case_title(first);
+    title = case_title(first);
+    Cells& cells = rows.emplace_back(Cells{again ? "" : title, size_title(first)});
+    std::ranges::move(cells_of(verdicts[i], extras), std::back_inserter(cells));
   }
-  std::vector<Column> columns{{"case", true}, {"size", true},  {"use", true},
-                              {"speedup"},    {"type"},        {std::string(units.tensor)},
-                              {"error"},      {"bound", true}, {"tie", true}};
-  if (energy) columns.insert(columns.end() - 2, {"energy"});
+  std::vector<Column> columns{{"case", true}, {"size", true}, {"use", true}, {"speedup"}};
+  std::string key = "speedup: over FP32, with the cast counted";
+  if (extras.split) {
+    columns.insert(columns.end(), {{"type"}, {std::string(units.tensor)}});
+    key += fmt::format("; it is the gain from the type times that from {}", units.tensor_unit);
+  }
+  columns.push_back({"error"});
+  if (extras.energy) {
+    columns.push_back({"energy"});
+    key += ". energy: FP32's joules over the choice's";
+  }
+  columns.insert(columns.end(), {{"bound", true}, {"tie", true}});
+  key += ". bound: with FLOP/byte and the ridge. tie: does as well.";
+
   std::string text;
   for (const std::string& line : align(columns, rows, 2)) {
     text += text.empty() ? style.dim(wrap(line, "")) : wrap(line, "");
   }
-  const std::string key = fmt::format(
-      "speedup: over FP32, with the cast counted; it is the gain from the type times that from {}. "
-      "{}bound: with FLOP/byte and the ridge. tie: does as well.",
-      units.tensor_unit, energy ? "energy: FP32's joules over the choice's. " : "");
-  return text + style.dim(wrap("", key));
+  text += style.dim(wrap("", key));
+  if (!unreliable) return text;
+  return text + wrap("?: ",
+                     "unreliable, since a row behind it has a wide spread or shared its cores with "
+                     "other processes. Run it again on an idle machine.");
 }
 
 std::string sentences(std::span<const Group> groups, const Run& run, Style style) {

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "core/throttle.hpp"
 #include "made_up.hpp"
 
 namespace gemmscope {
@@ -79,6 +80,42 @@ TEST(Verdict, ATieWithFp32IsNamedFirst) {
                    made_up_row("fp32", "simt", 101.5)};
   for (Result& row : rows) row.samples = {row.samples[1]};
   EXPECT_EQ(judge(rows).tied_with, &rows[2]);
+}
+
+TEST(Verdict, AWideGapIsNoTieHoweverWideTheSpread) {
+  std::vector rows{made_up_row("bf16", "cublas", 100), made_up_row("fp32", "cublas", 264)};
+  rows[1].samples = {{1, 100, 0}, {1, 264, 0}, {1, 2000, 0}};
+  EXPECT_EQ(judge(rows).tied_with, nullptr);
+  EXPECT_EQ(judge(rows).unsteady, &rows[1]);
+  rows[1].samples[1].device_us = 109;
+  EXPECT_EQ(judge(rows).tied_with, &rows[1]);
+}
+
+TEST(Verdict, IsUnreliableOnlyIfItRestsOnAnUnsteadyRow) {
+  // The baseline, the control, the choice and the best of another kind count; a slower fp32 does
+  // not.
+  for (std::size_t i = 0; i < ladder().size(); ++i) {
+    auto rows = ladder();
+    rows[i].throttle_reasons = {"power cap"};
+    EXPECT_EQ(judge(rows).unsteady, nullptr) << i;
+    rows[i].throttle_reasons.emplace_back(kCrowded);
+    EXPECT_EQ(judge(rows).unsteady, i == 0 ? nullptr : &rows[i]) << i;
+    rows[i].rel_error = 1;
+    EXPECT_EQ(judge(rows).unsteady, i == 1 || i == 2 ? &rows[i] : nullptr)
+        << "over the budget, only the baseline and the control count: " << i;
+  }
+}
+
+TEST(Cliffs, NeedTwoSteadyRows) {
+  const std::vector steady{made_up_row("fp32", "cublas", 10, 1),
+                           made_up_row("fp32", "cublas", 1060, 2)};
+  EXPECT_EQ(cliffs_of(steady).size(), 1U);
+  auto rows = steady;
+  rows[1].throttle_reasons = {std::string(kCrowded)};
+  EXPECT_TRUE(cliffs_of(rows).empty());
+  rows = steady;
+  rows[0].samples = {{1, 5, 0}, {1, 10, 0}, {1, 15, 0}};
+  EXPECT_TRUE(cliffs_of(rows).empty());
 }
 
 TEST(Cliffs, AreStepsOutOfProportionToTheBatch) {

@@ -101,6 +101,12 @@ TEST(ResultJson, HoldsAVerdictForEachGroup) {
   EXPECT_EQ(file.at("context").at("budget"), 1e-9);
 }
 
+TEST(ResultJson, NamesTheRowThatMakesAVerdictUnreliable) {
+  auto run = test::made_up_run({test::made_up_row("fp32", "simt", 200)});
+  run.results[0].samples = {{1, 100, 0}, {1, 200, 0}, {1, 300, 0}};
+  EXPECT_EQ(json::parse(to_json(run)).at("verdicts").at(0).at("unreliable"), run.results[0].name());
+}
+
 TEST(ResultJson, LeavesOutWhatIsUnknownOrNotFinite) {
   auto run = one_of_each();
   run.peaks = {};

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "analysis/rows.hpp"
+#include "core/throttle.hpp"
 #include "made_up.hpp"
 #include "report/device_table.hpp"
 #include "report/summary.hpp"
@@ -126,6 +127,9 @@ TEST(ReportSummary, WarnsOfNoise) {
   EXPECT_THAT(format_summary(run, {}), Not(HasSubstr("Noisy")));
   run.results[0].samples = {{1, 100, 0}, {1, 200, 0}, {1, 300, 0}};
   EXPECT_THAT(format_summary(run, {}), HasSubstr("the spread is over 10% in 1 of the rows"));
+  EXPECT_THAT(format_summary(run, {}), Not(HasSubstr("Busy")));
+  run.results[1].throttle_reasons = {std::string(kCrowded)};
+  EXPECT_THAT(format_summary(run, {}), HasSubstr("Busy: other processes held up 1 of the rows"));
 }
 
 TEST(Report, ACpuHasNoTensorCores) {

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "core/throttle.hpp"
 #include "made_up.hpp"
 
 namespace gemmscope {
@@ -51,6 +52,40 @@ TEST(ReportVerdict, ManyGroupsGetALineEach) {
               HasSubstr("batch 3 bf16 cublas 10.0x 2.00x 5.00x 1.0e-03 memory 30/100"));
   EXPECT_THAT(verdicts(run), HasSubstr("Lesser cliffs: 20."));
   EXPECT_THAT(verdicts(run), HasSubstr("batch 24: use bf16 cublas: 90.0x as fast as FP32"));
+}
+
+TEST(ReportVerdict, SaysFirstThatItIsUnreliable) {
+  auto run = made_up_run({made_up_row("fp32", "cublas", 1710), made_up_row("bf16", "cublas", 100)});
+  run.results[0].samples = {{1, 855, 0}, {1, 1710, 0}, {1, 2565, 0}};
+  EXPECT_THAT(verdicts(run),
+              HasSubstr("batch 1: unreliable, since fp32 cublas has a spread of 25.0%"));
+  run.results[0].throttle_reasons = {std::string(kCrowded)};
+  EXPECT_THAT(verdicts(run), HasSubstr("since fp32 cublas shared its cores with other processes"));
+}
+
+/// Enough groups for a table, with no `simt` row to split a gain.
+Run vendor_sweep() {
+  auto run = made_up_run();
+  for (std::int64_t batch = 1; batch <= 5; ++batch) {
+    run.results.push_back(made_up_row("fp32", "cublas", 1000, batch));
+    run.results.push_back(made_up_row("bf16", "cublas", 100, batch));
+  }
+  return run;
+}
+
+TEST(ReportVerdict, TheTableMarksAnUnreliableLine) {
+  auto run = vendor_sweep();
+  EXPECT_THAT(verdicts(run), testing::Not(HasSubstr("?")));
+  run.results[2].throttle_reasons = {std::string(kCrowded)};
+  EXPECT_THAT(verdicts(run),
+              testing::AllOf(HasSubstr("batch 2 bf16 cublas ? 10.0x"),
+                             HasSubstr("batch 3 bf16 cublas 10.0x"), HasSubstr("?: unreliable")));
+}
+
+TEST(ReportVerdict, TheTableHasNoColumnsForASplitThatNoLineHas) {
+  EXPECT_THAT(verdicts(vendor_sweep()),
+              testing::AllOf(HasSubstr("use speedup error bound"), HasSubstr("10.0x 1.0e-03"),
+                             testing::Not(HasSubstr("type"))));
 }
 
 TEST(ReportVerdict, PointsOutACliff) {
