@@ -59,8 +59,10 @@ std::string overview(const std::vector<std::vector<Group>>& cases, const Run& ru
   std::string key;
   if (any_tensor) {
     columns.insert(columns.end(), {{"fastest", true}, {"speedup"}, {"bound", true}});
-    key =
-        fmt::format("fastest: on {}. bound: its roof, and how close it comes. ", units.tensor_unit);
+    key = fmt::format(
+        "fastest: on {}. speedup: over FP32, before the cast, which the verdict counts. bound: its "
+        "roof, and how close it comes. ",
+        units.tensor_unit);
   }
   for (const std::string_view name : names) columns.push_back({std::string(name)});
   if (!names.empty()) key += "Under each precision: our fastest kernel's speed over the vendor's.";
@@ -92,14 +94,13 @@ struct Gain {
   const Result* row;
 };
 
-std::string gain_phrase(const Gain& gain, const Peaks& peaks) {
-  std::string text = fmt::format("{} at {}", format_ratio(gain.speedup), size_title(*gain.row));
+/// "at batch 1 (memory-bound)".
+std::string place_of(const Gain& gain, const Peaks& peaks) {
+  std::string text = "at " + size_title(*gain.row);
+  if (gain.speedup < 1) return text + " (so it is slower)";
   const auto roofline = roofline_of(*gain.row, peaks);
-  if (!roofline) return text;
   // At less than half of its roof, something else holds the kernel back.
-  if (2 * roofline->least_us < gain.row->time_us()) {
-    return fmt::format("{} (far below its {} roof)", text, name_of(roofline->bound));
-  }
+  if (!roofline || 2 * roofline->least_us < gain.row->time_us()) return text;
   return fmt::format("{} ({}-bound)", text, name_of(roofline->bound));
 }
 
@@ -119,9 +120,15 @@ std::string conclusion(const std::vector<Group>& groups, const Run& run) {
                             units.tensor_unit, units.plain_unit));
   }
   const auto [least, most] = std::ranges::minmax_element(gains, {}, &Gain::speedup);
-  std::string range = gain_phrase(*least, run.peaks);
-  if (least != most) range += " to " + gain_phrase(*most, run.peaks);
-  return wrap(lead, fmt::format("{} give {}.", units.tensor_unit, range));
+  // The gain is the row's and not the unit's: where memory is the bound, it comes from fewer bytes.
+  std::string text =
+      fmt::format("before the cast, the fastest row on {} is {} as fast as FP32 {}",
+                  units.tensor_unit, format_ratio(least->speedup), place_of(*least, run.peaks));
+  if (least != most) {
+    text += fmt::format(", and at best {}, {}", format_ratio(most->speedup),
+                        place_of(*most, run.peaks));
+  }
+  return wrap(lead, text + '.');
 }
 
 std::string noise_warning(const Run& run) {

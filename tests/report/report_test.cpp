@@ -98,13 +98,16 @@ TEST(ReportHeader, GivesTheSourceOfEachPeak) {
 }
 
 TEST(ReportSummary, GivesTheGainItsBoundAndOurRatioToTheVendor) {
-  EXPECT_THAT(squeezed(format_summary(two_batches(), {})),
-              AllOf(HasSubstr("fastest speedup bound fp32 "
-                              "Layer 1 batch 1 bf16 cublas 1.60x memory 80% 1.25x "
-                              "batch 64 bf16 cublas 10.0x compute 80% 0.80x"),
-                    HasSubstr("Layer 1: Tensor Cores give 1.60x at batch 1 (memory-bound) to "
-                              "10.0x at batch 64 (compute-bound)."),
-                    HasSubstr("7 verified, 0 skipped, 0 wrong")));
+  EXPECT_THAT(
+      squeezed(format_summary(two_batches(), {})),
+      AllOf(HasSubstr("fastest speedup bound fp32 "
+                      "Layer 1 batch 1 bf16 cublas 1.60x memory 80% 1.25x "
+                      "batch 64 bf16 cublas 10.0x compute 80% 0.80x"),
+            HasSubstr(
+                "Layer 1: before the cast, the fastest row on Tensor Cores is 1.60x as fast as "
+                "FP32 at batch 1 (memory-bound), and at best 10.0x, at batch 64 (compute-bound)."),
+            HasSubstr("speedup: over FP32, before the cast"),
+            HasSubstr("7 verified, 0 skipped, 0 wrong")));
 }
 
 TEST(ReportSummary, NamesWrongRowsAndTakesNoGainFromThem) {
@@ -119,7 +122,14 @@ TEST(ReportSummary, NamesWrongRowsAndTakesNoGainFromThem) {
 TEST(ReportSummary, BlamesNoRoofThatARowIsFarFrom) {
   const auto run =
       made_up_run({made_up_row("fp32", "simt", 1000), made_up_row("bf16", "cublas", 250)});
-  EXPECT_THAT(format_summary(run, {}), HasSubstr("4.00x at batch 1 (far below its memory roof)."));
+  EXPECT_THAT(squeezed(format_summary(run, {})), HasSubstr("4.00x as fast as FP32 at batch 1."));
+}
+
+TEST(ReportSummary, CallsALossSlower) {
+  const auto run =
+      made_up_run({made_up_row("fp32", "simt", 160), made_up_row("bf16", "cublas", 250)});
+  EXPECT_THAT(squeezed(format_summary(run, {})),
+              HasSubstr("0.64x as fast as FP32 at batch 1 (so it is slower)."));
 }
 
 TEST(ReportSummary, WarnsOfNoise) {
@@ -135,7 +145,7 @@ TEST(ReportSummary, WarnsOfNoise) {
 TEST(Report, ACpuHasNoTensorCores) {
   auto run = two_batches();
   run.device.backend = Backend::cpu;
-  EXPECT_THAT(whole_report(run), AllOf(HasSubstr("BF16 units give 1.60x"), HasSubstr("24 threads"),
+  EXPECT_THAT(whole_report(run), AllOf(HasSubstr("BF16 units is 1.60x"), HasSubstr("24 threads"),
                                        Not(HasSubstr("Tensor")), Not(HasSubstr("CUDA"))));
 }
 
