@@ -16,6 +16,8 @@ namespace {
 /// The width of the progress line that is on the terminal now.
 std::size_t progress_width = 0;
 
+bool reader_may_leave = false;
+
 /// A failure is ignored, since there is nowhere left to report it.
 void write_stderr(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
 
@@ -38,9 +40,15 @@ void write_line(std::string_view prefix, std::string_view message) {
 
 }  // namespace
 
+void outlive_reader() {
+  os::survive_closed_pipes();
+  reader_may_leave = true;
+}
+
 void print(std::string_view text) {
   erase_progress();
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    if (errno == EPIPE && reader_may_leave) return;
     throw InputError(
         fmt::format("cannot write to stdout: {}", std::generic_category().message(errno)));
   }

@@ -17,4 +17,8 @@ void error(std::string_view message);
 /// On a terminal this line gives way to the next output; elsewhere it stays.
 void progress(std::string_view message);
 
+/// From now on, text for a reader that has left, such as `head`, is dropped and the program goes
+/// on. For runs that have files to write.
+void outlive_reader();
+
 }  // namespace gemmscope::console

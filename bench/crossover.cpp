@@ -68,7 +68,7 @@ Option timing_flag(const std::string& name, std::string value_name, std::string 
           }};
 }
 
-Exit finish(const Run& run, const std::optional<std::filesystem::path>& out) {
+Exit finish(const Run& run, std::span<const std::filesystem::path> out) {
   if (os::interrupted()) {
     console::note("interrupted: no file was written");
     return Exit::interrupted;
@@ -78,7 +78,7 @@ Exit finish(const Run& run, const std::optional<std::filesystem::path>& out) {
     const Result& first = run.results.at(0);
     throw InputError(fmt::format("no row could run: {}: {}", first.name(), first.reason));
   }
-  if (out) write_results(*out, run);
+  for (const std::filesystem::path& path : out) write_results(path, run);
   if (wrong == 0) return Exit::done;
   console::error(fmt::format("{} of {} rows gave a wrong result", wrong, run.results.size()));
   return Exit::wrong_result;
@@ -87,7 +87,7 @@ Exit finish(const Run& run, const std::optional<std::filesystem::path>& out) {
 Exit search(CrossoverRequest request, const Arguments& arguments) {
   StudyRequest& study = request.study;
   std::vector<Sweep> sweeps = sweeps_of(arguments.operands, request.mlp);
-  if (study.out) check_result_path(*study.out);
+  std::ranges::for_each(study.out, check_result_path);
   Environment environment = clean_environment();
   const auto [device, fallback_note] = open_device(study.device);
   const Backend backend = device->info().backend;
@@ -102,6 +102,7 @@ Exit search(CrossoverRequest request, const Arguments& arguments) {
     plans.push_back(plan_sweep(sweep, study.options, *device));
   }
 
+  if (!study.out.empty()) console::outlive_reader();
   // Nothing is said until here, so that bad input gets one line.
   if (fallback_note) console::note(*fallback_note);
   std::ranges::for_each(environment.warnings, console::warning);

@@ -73,8 +73,8 @@ void add_study_options(Command& command, StudyRequest& request) {
          for (const std::string& name : parse_list(value, "--kernel"))
            add_once(options.kernels, name);
        }},
-      {"--out", "FILE", "Also write the results to a .json or .csv file",
-       [&](const std::string& value) { request.out = value; }},
+      {"--out", "FILE", "Also write the results to a .json or .csv file; may be repeated",
+       [&](const std::string& value) { request.out.emplace_back(value); }},
       {"--seed", "N", "Seed of the generated operands (default 1)",
        [&](const std::string& value) { options.seed = parse_unsigned(value, "--seed"); }},
       {"--fill", "NAME", "Generated operands: normal (default), uniform, ones or zeros",

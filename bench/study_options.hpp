@@ -14,7 +14,7 @@ namespace gemmscope {
 struct StudyRequest {
   DeviceChoice device;
   StudyOptions options;
-  std::optional<std::filesystem::path> out;
+  std::vector<std::filesystem::path> out;
   std::optional<std::filesystem::path> logits;  ///< Where the logits go, if the plan keeps them.
   bool tune = false;
 };

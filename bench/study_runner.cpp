@@ -42,7 +42,7 @@ fs::path tune_cache_path() {
 }
 
 void check_outputs(const StudyRequest& request, const BenchmarkOutput& output) {
-  if (request.out) check_result_path(*request.out);
+  std::ranges::for_each(request.out, check_result_path);
   if (output.out) os::check_writable(*output.out);
   if (request.logits) {
     // A slip of the shell's completion must not put an array in place of the data or a result.
@@ -102,7 +102,7 @@ Exit finish(const Run& run, const Logits& logits, const StudyRequest& request,
   }
 
   console::print(format_run(run, output.format));
-  if (request.out) write_results(*request.out, run);
+  for (const fs::path& path : request.out) write_results(path, run);
   if (output.out) os::replace_file(*output.out, format_run(run, output.out_format));
   if (request.logits && !logits.values.empty()) {
     save_logits(*request.logits, logits);
@@ -138,6 +138,7 @@ Exit run_study_command(StudyRequest request, std::span<const std::string> benchm
   if (request.tune && can_tune) request.options.tune_cache = tune_cache_path();
   const Plan plan = planner(request.options, *device);
 
+  if (!request.out.empty() || output.out || request.logits) console::outlive_reader();
   // Nothing is said until here, so that bad input gets one line.
   if (fallback_note) console::note(*fallback_note);
   if (request.tune && !can_tune) {

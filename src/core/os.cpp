@@ -295,6 +295,8 @@ void catch_interrupts() {
 
 bool interrupted() { return interrupt_seen; }
 
+void survive_closed_pipes() { static_cast<void>(std::signal(SIGPIPE, SIG_IGN)); }
+
 void check_writable(const fs::path& path) {
   check_target(path);
   // Only a real write finds a full disk or a quota.

@@ -70,6 +70,9 @@ void* find_symbol(void* library, const char* name);
 void catch_interrupts();
 bool interrupted();
 
+/// From now on a write to a pipe that has no reader fails with EPIPE, and the process lives on.
+void survive_closed_pipes();
+
 /// Throws InputError if `replace_file` could not write to `path`. Changes nothing.
 void check_writable(const std::filesystem::path& path);
 

@@ -95,6 +95,7 @@ TEST_F(BadInput, OutputPaths) {
   expect_refused({{"--out absent/run.json", "absent/run.json"},
                   {"--out folder.json", "folder.json"},
                   {"--out run.txt", ".json or .csv"},
+                  {"gemm 8x8x8 --out run.txt --out run.csv", "run.txt"},
                   {"--benchmark_out=absent/run", "absent/run"},
                   {"--save-logits absent/logits.npy", "absent/logits.npy"},
                   {"--save-logits test_X.bin", ".npy"},

@@ -165,6 +165,18 @@ TEST_F(Commands, CsvGoesToEveryPlaceThatAsksForIt) {
   EXPECT_EQ(read_file(folder / "copy"), outcome.out);
 }
 
+TEST_F(Commands, EveryOutIsWrittenEvenIfTheReaderHasLeft) {
+  for (const char* command : {"gemm 8x8x8 --precision fp32", "crossover 1x8x8 --up-to 2"}) {
+    // The first loop ends only once the pipe is closed, so the program's first write meets that.
+    const Outcome outcome = shell(
+        std::string("rm -f a.json b.csv; { while (echo) 2>/dev/null; do :; done; gemmscope ") +
+        command + " --out a.json --out b.csv 2>&1; echo $? >status; } | true");
+    EXPECT_EQ(read_file(folder / "status"), "0\n") << command << outcome.err;
+    EXPECT_THAT(read_file(folder / "a.json"), HasSubstr("\"benchmarks\"")) << command;
+    EXPECT_THAT(read_file(folder / "b.csv"), StartsWith("name,status,")) << command;
+  }
+}
+
 TEST_F(Commands, LogitsFollowTheImagesTheSeedAndTheNormalization) {
   using testing::FloatNear;
   using testing::Pointwise;

@@ -50,7 +50,7 @@ class StudyRunner : public testing::Test {
                          .configs = configs});
       return plan_shapes(std::array{Shape{8, 8, 8}}, options, device, kernels);
     };
-    return run_study_command({.options = {.kernels = {"planted"}}, .out = folder / "run.csv"}, {},
+    return run_study_command({.options = {.kernels = {"planted"}}, .out = {folder / "run.csv"}}, {},
                              planner);
   }
 
