@@ -48,6 +48,15 @@ std::string peak_lines(const Peaks& peaks) {
   return text;
 }
 
+/// Images from a file do not show that --fill made the weights something other than normal.
+std::string weights_line(const Run& run) {
+  const auto fill = run.context.find("fill");
+  const auto data = run.context.find("data_source");
+  if (fill == run.context.end() || fill->second == "normal") return {};
+  if (data != run.context.end() && data->second == "synthetic, " + fill->second) return {};
+  return field("Weights", fill->second);
+}
+
 std::string heading(const Result& row) {
   std::string text = fmt::format("{}, {}", case_title(row), size_title(row));
   if (row.case_name.starts_with("layer")) text += fmt::format(" ({})", row.size);
@@ -122,6 +131,7 @@ std::string format_header(const Run& run, Style style) {
   for (const auto& [name, key] :
        {std::pair{"Data", "data_source"}, {"Timing", "timing_mode"}, {"Cache", "cache_mode"}}) {
     if (run.context.contains(key)) text += field(name, run.context.at(key));
+    if (std::string_view(key) == "data_source") text += weights_line(run);
   }
   if (run.idle_watts) {
     text += field("Idle", format_number(*run.idle_watts, 3, 1) + " W, which every energy includes");

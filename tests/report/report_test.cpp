@@ -97,6 +97,18 @@ TEST(ReportHeader, GivesTheSourceOfEachPeak) {
                     HasSubstr("Data synthetic images Timing burst Cache cold")));
 }
 
+TEST(ReportHeader, NamesAFillThatTheDataLineDoesNot) {
+  const auto header = [](const char* data, const char* fill) {
+    auto run = made_up_run();
+    run.context["data_source"] = data;
+    run.context["fill"] = fill;
+    return squeezed(format_header(run, {}));
+  };
+  EXPECT_THAT(header("test_X.bin", "zeros"), HasSubstr("Data test_X.bin Weights zeros Timing"));
+  EXPECT_THAT(header("test_X.bin", "normal"), Not(HasSubstr("Weights")));
+  EXPECT_THAT(header("synthetic, zeros", "zeros"), Not(HasSubstr("Weights")));
+}
+
 TEST(ReportSummary, GivesTheGainItsBoundAndOurRatioToTheVendor) {
   EXPECT_THAT(
       squeezed(format_summary(two_batches(), {})),
