@@ -1,11 +1,12 @@
 if(GEMMSCOPE_HAVE_ONEDNN)
-  add_library(gemmscope_cpu STATIC arrays.cpp ceilings.cpp describe.cpp device.cpp loops.cpp
-                                   threads.cpp)
+  add_library(gemmscope_cpu STATIC arrays.cpp ceilings.cpp describe.cpp device.cpp loops.cpp)
   target_link_libraries(gemmscope_cpu PRIVATE gemmscope::onednn)
   # A ceiling must be as high in a debug build, and its multiply and add must be one instruction.
   set_source_files_properties(loops.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
 else()
   add_library(gemmscope_cpu STATIC absent.cpp)
 endif()
-target_sources(gemmscope_cpu PRIVATE rapl.cpp)
+target_sources(gemmscope_cpu PRIVATE cast.cpp rapl.cpp threads.cpp)
+# The cast is timed, so it must be vectorized in every kind of build.
+set_source_files_properties(cast.cpp PROPERTIES COMPILE_OPTIONS -O3)
 target_link_libraries(gemmscope_cpu PUBLIC gemmscope_core)

@@ -9,6 +9,7 @@
 #include "core/hash.hpp"
 #include "core/numbers.hpp"
 #include "core/parallel.hpp"
+#include "cpu/cast.hpp"
 
 namespace gemmscope::cpu {
 namespace {
@@ -59,6 +60,10 @@ void fill(void* to, std::byte value, std::size_t bytes) {
 }
 
 void convert(void* to, Type to_type, const void* from, Type from_type, std::size_t count) {
+  if (from_type == Type::f32 && to_type == Type::bf16) {
+    cast_to_bf16(static_cast<std::uint16_t*>(to), static_cast<const float*>(from), count);
+    return;
+  }
   parallel_for(count, kGrain, [&](std::size_t begin, std::size_t end) {
     std::array<float, kPiece> buffer{};
     for (std::size_t first = begin; first < end; first += kPiece) {

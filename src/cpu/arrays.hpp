@@ -1,6 +1,6 @@
 #pragma once
 
-// Untimed work on whole arrays. Device documents what each function does.
+// Work on whole arrays. Device documents what each function does.
 
 #include <cstddef>
 #include <cstdint>

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/os.hpp"
+#include "core/parallel.hpp"
 
 namespace gemmscope::cpu {
 namespace {
@@ -50,6 +51,28 @@ int limit_threads() {
   // OpenMP counts the host's cores, and its spinning threads would use up a container's quota.
   set_thread_count(std::min(thread_count(), os::usable_cpus()));
   return thread_count();
+}
+
+void share_out(std::size_t count, std::size_t least,
+               const std::function<void(std::size_t, std::size_t)>& work) {
+  // What GCC makes of a parallel region. LLVM's and Intel's runtimes have it too.
+  static auto* const parallel =
+      openmp_function<void(void (*)(void*), void*, unsigned, unsigned)>("GOMP_parallel");
+  static auto* const rank = openmp_function<int()>("omp_get_thread_num");
+  static auto* const team = openmp_function<int()>("omp_get_num_threads");
+  if (count < least) {
+    work(0, count);
+  } else if (parallel == nullptr || rank == nullptr || team == nullptr) {
+    constexpr std::size_t kWorthAThread = 32;
+    parallel_for(count, kWorthAThread * least, work);
+  } else {
+    auto share = [&] {
+      const std::size_t piece = ceil_div(count, static_cast<std::size_t>(team()));
+      const std::size_t begin = piece * static_cast<std::size_t>(rank());
+      if (begin < count) work(begin, std::min(begin + piece, count));
+    };
+    parallel([](void* task) { (*static_cast<decltype(share)*>(task))(); }, &share, 0, 0);
+  }
 }
 
 OneThread::OneThread() : before_(thread_count()) { set_thread_count(1); }
