@@ -32,8 +32,9 @@ Plan plan(const MlpRequest& request, const StudyOptions& options, Device& device
   if (request.data) {
     const std::int64_t most = std::ranges::max(
         mlp.batches.empty() ? default_batches(device.info().backend) : mlp.batches);
-    mlp.pixels = read_stl10(*request.data, "test", static_cast<std::size_t>(most)).pixels;
-    mlp.pixel_source = (*request.data / "test_X.bin").string();
+    const std::filesystem::path folder = stl10_folder(*request.data, "test");
+    mlp.pixels = read_stl10(folder, "test", static_cast<std::size_t>(most)).pixels;
+    mlp.pixel_source = (folder / "test_X.bin").string();
   }
   return plan_mlp(std::move(mlp), options, device);
 }

@@ -53,6 +53,20 @@ void transpose_planes(std::span<std::uint8_t> pixels) {
 
 }  // namespace
 
+fs::path stl10_folder(const fs::path& path, std::string_view split) {
+  const std::string images = fmt::format("{}_X.bin", split);
+  const std::string labels = fmt::format("{}_y.bin", split);
+  std::error_code ignored;
+  if (fs::is_regular_file(path, ignored)) {
+    if (path.filename() == images || path.filename() == labels) return path.parent_path();
+    throw InputError(fmt::format("'{}' is a file: name the folder that holds {} and {}",
+                                 path.string(), images, labels));
+  }
+  const fs::path unpacked = path / "stl10_binary";
+  return !fs::exists(path / images, ignored) && fs::is_directory(unpacked, ignored) ? unpacked
+                                                                                    : path;
+}
+
 Images read_stl10(const fs::path& folder, std::string_view split, std::size_t most) {
   const fs::path image_file = folder / fmt::format("{}_X.bin", split);
   const fs::path label_file = folder / fmt::format("{}_y.bin", split);

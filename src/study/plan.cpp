@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <regex>
 
@@ -51,6 +52,22 @@ class Filter {
   std::regex regex_;
 };
 
+std::string why_absent(const std::string& name, std::span<const Kernel> kernels,
+                       const DeviceInfo& device) {
+  // A build without CUDA does not register these, but its user may have read of them.
+  constexpr std::array<std::string_view, 8> kGpuKernels{"naive", "tiled", "simt",   "mma",
+                                                        "wgmma", "fused", "cublas", "cublaslt"};
+  const bool on_cpu = device.backend == Backend::cpu;
+  if (std::ranges::count(kernels, name, &Kernel::name) > 0) {
+    return on_cpu ? fmt::format("kernel '{}' needs a GPU", name)
+                  : fmt::format("kernel '{}' does not run on {}", name, device.name);
+  }
+  if (on_cpu && std::ranges::count(kGpuKernels, name) > 0) {
+    return fmt::format("kernel '{}' needs a GPU, and a build with CUDA", name);
+  }
+  return fmt::format("unknown kernel '{}'", name);
+}
+
 void check_kernel_names(const StudyOptions& options, std::span<const Kernel> kernels,
                         const DeviceInfo& device) {
   std::vector<std::string> here;
@@ -59,12 +76,8 @@ void check_kernel_names(const StudyOptions& options, std::span<const Kernel> ker
   }
   for (const std::string& name : options.kernels) {
     if (lists(here, name)) continue;
-    const bool elsewhere = std::ranges::count(kernels, name, &Kernel::name) > 0;
-    throw InputError(
-        fmt::format("{}: choose from {}",
-                    elsewhere ? fmt::format("kernel '{}' does not run on {}", name, device.name)
-                              : fmt::format("unknown kernel '{}'", name),
-                    fmt::join(here, ", ")));
+    throw InputError(fmt::format("{}: choose from {}", why_absent(name, kernels, device),
+                                 fmt::join(here, ", ")));
   }
 }
 

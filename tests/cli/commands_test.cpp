@@ -194,6 +194,19 @@ TEST_F(Commands, LogitsFollowTheImagesTheSeedAndTheNormalization) {
   }
 }
 
+TEST_F(Commands, DataMayNameTheParentFolderOrTheFile) {
+  write_images(1);
+  std::filesystem::rename(folder / "data", folder / "stl10_binary");
+  const std::string rest = " --hidden 8 --batch 1 --precision fp32 --benchmark_filter=^layer2";
+  for (const char* path : {".", "stl10_binary/test_X.bin"}) {
+    EXPECT_THAT(json(std::string("--data ") + path + rest).at("context").value("data_source", ""),
+                testing::EndsWith("stl10_binary/test_X.bin"))
+        << path;
+  }
+  write_file(folder / "stl10_binary.tar.gz", "packed");
+  EXPECT_TRUE(refused(gemmscope("--data stl10_binary.tar.gz" + rest), "name the folder"));
+}
+
 TEST_F(Commands, AFailedRunKeepsTheEarlierFile) {
   write_file(folder / "run.json", "earlier");
   EXPECT_EQ(gemmscope("gemm 8x8x8 --kernel warp9 --out run.json").status, 2);
@@ -227,6 +240,11 @@ TEST_F(CpuCommands, OnlyAutoSaysWhyItIsOnTheCpu) {
   const std::string script = "CUDA_VISIBLE_DEVICES= gemmscope gemm 8x8x8 --benchmark_list_tests";
   EXPECT_THAT(lines_of(shell(script).err), testing::ElementsAre(HasSubstr("using the CPU: ")));
   EXPECT_EQ(shell(script + " --device cpu").err, "");
+}
+
+TEST_F(CpuCommands, AGpuKernelIsSaidToNeedAGpu) {
+  EXPECT_TRUE(
+      refused(gemmscope("gemm 8x8x8 --device cpu --kernel simt"), "kernel 'simt' needs a GPU"));
 }
 
 TEST_F(CpuCommands, OpenMpMayLowerTheThreadsButBindingThemDoesNot) {
