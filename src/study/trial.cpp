@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "analysis/roofline.hpp"
+#include "analysis/rows.hpp"
 #include "core/errors.hpp"
 #include "core/os.hpp"
+#include "core/throttle.hpp"
 #include "study/choice.hpp"
 #include "study/meter.hpp"
 #include "study/verify.hpp"
@@ -106,10 +108,14 @@ class TrialRun {
                              x.data.get(), Type::f32, elements(first.m, first.k));
     };
     const double seconds = probe(*rig_, cast, timing(), std::numeric_limits<double>::infinity());
+    // A verdict adds the cast to the row, so a stall here spoils it as one in the row would.
+    const bool crowded =
+        std::ranges::count(rig_->device().telemetry().throttle_reasons, kCrowded) > 0;
     const std::optional<Energy> energy = meter(cast, seconds);
     for (const Entry& entry : entries_) {
       Result& row = entry.outcome->row;
       if (row.status == Status::ok) row.cast_us = 1e6 * seconds;
+      if (crowded && !is_crowded(row)) row.throttle_reasons.emplace_back(kCrowded);
       if (row.energy && energy) row.energy->cast_joules = energy->joules;
     }
   }

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "core/throttle.hpp"
 #include "support/planted.hpp"
 #include "support/scripted_link.hpp"
 
@@ -173,6 +174,19 @@ TEST_F(Pipeline, EachProblemsCastIsTimedApartFromItsRows) {
   EXPECT_NEAR(row.cast_us.value(), 200, 1e-3);
   EXPECT_NEAR(row.time_us(), 1000, 1e-3);
   EXPECT_FALSE(run({4, 3, 50}, "fp32").at(0).cast_us);
+}
+
+TEST_F(Pipeline, ACastThatWasHeldUpMarksItsRows) {
+  EXPECT_TRUE(run({4, 3, 50}, "bf16").at(0).throttle_reasons.empty());
+  // Only a cast takes minutes here, and only the call after one finds the cores busy.
+  device.seconds_per_conversion = 1;
+  device.slowdown = [this, before = device.busy]() mutable {
+    device.state = {};
+    if (device.busy - before > 100) device.state.throttle_reasons.emplace_back(kCrowded);
+    before = device.busy;
+    return 1.0;
+  };
+  EXPECT_THAT(run({4, 3, 50}, "bf16").at(0).throttle_reasons, ElementsAre(kCrowded));
 }
 
 }  // namespace
