@@ -35,18 +35,6 @@ class Barrier {
         : "memory");
   }
 
-  /// Whether the phase of that parity has ended.
-  [[nodiscard]] __device__ bool has_ended(unsigned parity) const {
-    int ended = 0;
-    asm volatile(
-        "{ .reg .pred p; mbarrier.test_wait.parity.shared::cta.b64 p, [%1], %2;"
-        " selp.u32 %0, 1, 0, p; }"
-        : "=r"(ended)
-        : "r"(address()), "r"(parity)
-        : "memory");
-    return ended != 0;
-  }
-
   /// Waits for the phase of that parity to end. A deadlock traps, where it would hang the GPU.
   __device__ void await(unsigned parity) const {
     asm volatile(

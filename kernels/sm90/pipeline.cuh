@@ -176,14 +176,7 @@ __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int te
     int previous = -1;
 #pragma unroll 1
     for (int step = piece.first; step < piece.last; ++step, at.advance()) {
-      // A vote, since all four warps must agree on any wait for wgmma.
-      if (meet_and_vote(crew.barrier, kWarpgroup, !shared.full[at.stage].has_ended(at.parity))) {
-        // Loads are behind, so the sooner the producer gets a stage back the better.
-        await_wgmmas<0>();
-        release(previous);
-        previous = -1;
-        shared.full[at.stage].await(at.parity);
-      }
+      shared.full[at.stage].await(at.parity);
       begin_wgmmas();
 #pragma unroll
       for (int box = 0; box < T::kBoxes; ++box) {
