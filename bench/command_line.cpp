@@ -110,9 +110,8 @@ std::string help_text(const CLI::App& parser, const Command& command,
 void add_options(CLI::App& parser, const Command& command) {
   for (const Option& option : command.options) {
     if (option.value_name.empty()) {
-      parser
-          .add_flag_callback(
-              option.name, [&option] { option.read(""); }, option.help)
+      parser.add_flag_callback(
+                option.name, [&option] { option.read(""); }, option.help)
           ->disable_flag_override();
       continue;
     }
