@@ -92,7 +92,7 @@ __device__ inline void prefetch(const CUtensorMap& map) {
 }
 
 /// Starts to load the map's box at (`row`, `column`). What lies outside the matrix arrives as
-/// zeros, and counts towards the barrier's bytes. Every L2 cache hint measured slower than none.
+/// zeros, and counts towards the barrier's bytes. No L2 cache hint measured faster than none.
 __device__ inline void load_box(void* to, const CUtensorMap& map, int row, int column,
                                 Barrier& barrier) {
   asm volatile(

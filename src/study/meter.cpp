@@ -17,7 +17,7 @@ constexpr double kPatienceSeconds = 1;
 constexpr double kSampleSeconds = 37e-3;
 
 // As shares of the window. A GPU holds its top clock until its power has averaged up.
-constexpr double kLeadIn = 0.5;
+constexpr double kLeadIn = 1;
 constexpr double kUnmetered = 0.125;
 
 struct Reading {
