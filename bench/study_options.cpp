@@ -30,7 +30,7 @@ Goal parse_goal(const std::string& value) {
 std::vector<Option> energy_options(StudyOptions& options) {
   Prices& prices = options.prices;
   return {
-      {"--energy", "", "Also measure energy, which takes about 4 s a row",
+      {"--energy", "", "Also measure energy, which takes about 5 s a row",
        [&](const std::string&) { options.energy = true; }},
       {"--minimize", "GOAL", "What the verdict ranks by: time (default) or energy",
        [&](const std::string& value) {
