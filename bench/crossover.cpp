@@ -9,7 +9,6 @@
 #include <array>
 #include <memory>
 
-#include "analysis/rows.hpp"
 #include "bench/console.hpp"
 #include "bench/study_runner.hpp"
 #include "bench/values.hpp"
@@ -68,22 +67,6 @@ Option timing_flag(const std::string& name, std::string value_name, std::string 
           }};
 }
 
-Exit finish(const Run& run, std::span<const std::filesystem::path> out) {
-  if (os::interrupted()) {
-    console::note("interrupted: no file was written");
-    return Exit::interrupted;
-  }
-  const auto wrong = std::ranges::count(run.results, Status::wrong, &Result::status);
-  if (wrong == 0 && std::ranges::none_of(run.results, is_timed)) {
-    const Result& first = run.results.at(0);
-    throw InputError(fmt::format("no row could run: {}: {}", first.name(), first.reason));
-  }
-  for (const std::filesystem::path& path : out) write_results(path, run);
-  if (wrong == 0) return Exit::done;
-  console::error(fmt::format("{} of {} rows gave a wrong result", wrong, run.results.size()));
-  return Exit::wrong_result;
-}
-
 Exit search(CrossoverRequest request, const Arguments& arguments) {
   StudyRequest& study = request.study;
   std::vector<Sweep> sweeps = sweeps_of(arguments.operands, request.mlp);
@@ -126,7 +109,10 @@ Exit search(CrossoverRequest request, const Arguments& arguments) {
   Run run = run_sweeps(plans, *device, listener);
   run.context.merge(context);
   run.context.merge(environment.context);
-  return finish(run, study.out);
+  return finish_run(run, [&] {
+    for (const std::filesystem::path& path : study.out) write_results(path, run);
+    return Exit::done;
+  });
 }
 
 }  // namespace

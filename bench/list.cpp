@@ -11,6 +11,7 @@
 #include "bench/device_choice.hpp"
 #include "report/style.hpp"
 #include "report/text.hpp"
+#include "study/candidate.hpp"
 #include "study/study.hpp"
 
 namespace gemmscope {
@@ -23,12 +24,8 @@ Refusal refusal(const Kernel& kernel, const Precision& precision, const DeviceIn
   }
   constexpr std::int64_t kBatch = 128;
   const MlpOptions mlp;
-  const MlpProblem problem{
-      .hidden = {kBatch, mlp.hidden, mlp.features, &precision, precision.output,
-                 Epilogue::bias_relu},
-      .logits = {kBatch, mlp.classes, mlp.hidden, &precision, Type::f32, Epilogue::bias}};
-  return kernel.supports ? kernel.supports(problem.hidden, device)
-                         : kernel.supports_mlp(problem, device);
+  return refusal_of(kernel, mlp_layers({kBatch, mlp.hidden, mlp.features}, mlp.classes, precision),
+                    device);
 }
 
 std::string kernel_lines(const Kernel& kernel, const DeviceInfo& device, Style style) {

@@ -86,21 +86,8 @@ void save_logits(const fs::path& path, const Logits& logits) {
   console::note(fmt::format("wrote the logits of {} to {}", logits.row, path.string()));
 }
 
-Exit finish(const Run& run, const Logits& logits, const StudyRequest& request,
-            const BenchmarkOutput& output) {
-  if (os::interrupted()) {
-    console::note("interrupted: no file was written");
-    return Exit::interrupted;
-  }
-  const auto count = [&](Status status) {
-    return std::ranges::count(run.results, status, &Result::status);
-  };
-  const auto wrong = count(Status::wrong);
-  if (wrong == 0 && count(Status::ok) == 0) {
-    const Result& first = run.results.at(0);
-    throw InputError(fmt::format("no row could run: {}: {}", first.name(), first.reason));
-  }
-
+Exit hand_over(const Run& run, const Logits& logits, const StudyRequest& request,
+               const BenchmarkOutput& output) {
   console::print(format_run(run, output.format));
   for (const fs::path& path : request.out) write_results(path, run);
   if (output.out) os::replace_file(*output.out, format_run(run, output.out_format));
@@ -108,11 +95,9 @@ Exit finish(const Run& run, const Logits& logits, const StudyRequest& request,
     save_logits(*request.logits, logits);
   } else if (request.logits) {
     console::error("no logits were written, since no mlp row ran and was verified");
-    if (wrong == 0) return Exit::bad_input;
+    return Exit::bad_input;
   }
-  if (wrong == 0) return Exit::done;
-  console::error(fmt::format("{} of {} rows gave a wrong result", wrong, run.results.size()));
-  return Exit::wrong_result;
+  return Exit::done;
 }
 
 }  // namespace
@@ -126,6 +111,25 @@ std::map<std::string, std::string> program_context() {
       {"commit", std::string(commit())}};
   std::erase_if(context, [](const auto& entry) { return entry.second.empty(); });
   return context;
+}
+
+Exit finish_run(const Run& run, const std::function<Exit()>& deliver) {
+  if (os::interrupted()) {
+    console::note("interrupted: no file was written");
+    return Exit::interrupted;
+  }
+  const auto count = [&](Status status) {
+    return std::ranges::count(run.results, status, &Result::status);
+  };
+  const auto wrong = count(Status::wrong);
+  if (wrong == 0 && count(Status::ok) == 0) {
+    const Result& first = run.results.at(0);
+    throw InputError(fmt::format("no row could run: {}: {}", first.name(), first.reason));
+  }
+  const Exit delivered = deliver();
+  if (wrong == 0) return delivered;
+  console::error(fmt::format("{} of {} rows gave a wrong result", wrong, run.results.size()));
+  return Exit::wrong_result;
 }
 
 Exit run_study_command(StudyRequest request, std::span<const std::string> benchmark_flags,
@@ -160,7 +164,7 @@ Exit run_study_command(StudyRequest request, std::span<const std::string> benchm
   run.context.merge(context);
   run.context.merge(environment.context);
   run.context.merge(output.context);
-  return finish(run, logits, request, output);
+  return finish_run(run, [&] { return hand_over(run, logits, request, output); });
 }
 
 }  // namespace gemmscope

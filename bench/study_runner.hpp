@@ -13,6 +13,10 @@ namespace gemmscope {
 /// For Run::context: the date, the host and this build.
 std::map<std::string, std::string> program_context();
 
+/// Calls `deliver`, which prints and writes the results, unless the run was interrupted. A wrong
+/// row overrides its exit status. Throws InputError, without calling it, if every row was skipped.
+Exit finish_run(const Run& run, const std::function<Exit()>& deliver);
+
 /// Loads a study's inputs and plans it. Throws InputError.
 using Planner = std::function<Plan(const StudyOptions& options, Device& device)>;
 
