@@ -15,10 +15,6 @@
 namespace gemmscope {
 namespace {
 
-std::string field(std::string_view name, std::string_view text) {
-  return wrap(fmt::format("{:8}", name), text);
-}
-
 std::string answer(const std::optional<Crossover>& crossover) {
   return crossover ? format_crossover(*crossover) : "unknown";
 }
@@ -70,12 +66,7 @@ std::string size_table(const SweepResult& result, const std::string& tensor, con
     cells.insert(cells.end(), {format_ratio(charged_us(*plain) / charged_us(*rival)),
                                side == Side::ties ? "tie" : ""});
   }
-  std::string text;
-  for (const std::string& line : align(columns, rows, 2)) {
-    const std::string whole = std::string(trimmed(line)) + '\n';
-    text += text.empty() ? style.dim(whole) : whole;
-  }
-  return text;
+  return format_columns(columns, rows, 2, style);
 }
 
 /// What weakens the answers: every wrong row, and whatever kept a size from its best time.

@@ -65,12 +65,9 @@ std::string format_device(const DeviceInfo& device, const Peaks& ceilings, Style
   }
   rows.push_back(rate_cells("DRAM read", "GB/s", {.tflops = sheet.dram_gbps}, ceilings.dram_gbps));
 
-  std::string table;
-  for (const std::string& line :
-       align({{"unit", true}, {"datasheet peak"}, {"at clock"}, {"measured ceiling"}, {"share"}},
-             rows, 3)) {
-    table += table.empty() ? style.dim(wrap(line, "")) : wrap(line, "");
-  }
+  const std::string table = format_columns(
+      {{"unit", true}, {"datasheet peak"}, {"at clock"}, {"measured ceiling"}, {"share"}}, rows, 3,
+      style);
   return style.bold(wrap("", device_title(device))) + facts(device, ceilings) + '\n' + table +
          (known ? "Speed-of-light figures use the datasheet's peak, or else the measured ceiling.\n"
                 : "No datasheet is known for this device: speed-of-light figures use the measured "

@@ -82,11 +82,7 @@ std::string overview(const std::vector<std::vector<Group>>& cases, const Run& ru
       rows.push_back(std::move(cells));
     }
   }
-  std::string text;
-  for (const std::string& line : align(columns, rows, 2)) {
-    text += text.empty() ? style.dim(wrap(line, "")) : wrap(line, "");
-  }
-  return text + style.dim(wrap("", key)) + '\n';
+  return format_columns(columns, rows, 2, style) + style.dim(wrap("", key)) + '\n';
 }
 
 struct Gain {

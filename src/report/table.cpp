@@ -18,10 +18,6 @@
 namespace gemmscope {
 namespace {
 
-std::string field(std::string_view name, std::string_view text) {
-  return wrap(fmt::format("{:8}", name), text);
-}
-
 /// Peaks that have one source share a line, which ends with that source.
 std::string peak_lines(const Peaks& peaks) {
   std::vector<std::string> lines;

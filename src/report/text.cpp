@@ -84,6 +84,10 @@ std::string wrap(std::string_view lead, std::string_view text) {
   return lines;
 }
 
+std::string field(std::string_view name, std::string_view text) {
+  return wrap(fmt::format("{:8}", name), text);
+}
+
 std::vector<std::string> align(std::vector<Column> columns, const std::vector<Cells>& rows,
                                std::size_t gap) {
   std::vector<Cells> all(1);
@@ -104,6 +108,16 @@ std::vector<std::string> align(std::vector<Column> columns, const std::vector<Ce
     }
   }
   return lines;
+}
+
+std::string format_columns(const std::vector<Column>& columns, const std::vector<Cells>& rows,
+                           std::size_t gap, Style style) {
+  std::string text;
+  for (const std::string& line : align(columns, rows, gap)) {
+    const std::string whole = std::string(trimmed(line)) + '\n';
+    text += text.empty() ? style.dim(whole) : whole;
+  }
+  return text;
 }
 
 std::string_view trimmed(std::string_view line) {

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "report/style.hpp"
+
 namespace gemmscope {
 
 /// Stands for a figure that is unknown.
@@ -28,6 +30,9 @@ std::string format_bytes(std::size_t bytes);
 /// `lead`, then `text` broken into lines of kReportWidth that all start below its first character.
 std::string wrap(std::string_view lead, std::string_view text);
 
+/// A line of a report's header: the name in a column of its own, then the text.
+std::string field(std::string_view name, std::string_view text);
+
 struct Column {
   std::string heading;
   bool left = false;      ///< Text goes to the left, figures to the right.
@@ -39,6 +44,10 @@ using Cells = std::vector<std::string>;
 /// The line of headings, then a line for each row, padded and with no newline. A row may be short.
 std::vector<std::string> align(std::vector<Column> columns, const std::vector<Cells>& rows,
                                std::size_t gap);
+
+/// Those lines as text, with the headings dimmed.
+std::string format_columns(const std::vector<Column>& columns, const std::vector<Cells>& rows,
+                           std::size_t gap, Style style);
 
 /// `line` without its trailing blanks.
 std::string_view trimmed(std::string_view line);

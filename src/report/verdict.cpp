@@ -161,10 +161,7 @@ std::string table(std::span<const Group> groups, const Run& run, Style style) {
   columns.insert(columns.end(), {{"bound", true}, {"tie", true}});
   key += ". bound: with FLOP/byte and the ridge. tie: does as well.";
 
-  std::string text;
-  for (const std::string& line : align(columns, rows, 2)) {
-    text += text.empty() ? style.dim(wrap(line, "")) : wrap(line, "");
-  }
+  std::string text = format_columns(columns, rows, 2, style);
   text += style.dim(wrap("", key));
   if (!unreliable) return text;
   return text + wrap("?: ",
