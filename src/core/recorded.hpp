@@ -1,0 +1,34 @@
+#pragma once
+
+// A result file as read back. It may be another program's, so a row has a name but no Problem.
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/result.hpp"
+
+namespace gemmscope {
+
+struct RecordedRow {
+  std::string name;  ///< Unique in its run.
+  Status status = Status::ok;
+  std::string reason;  ///< Why it is wrong or skipped.
+  std::string label;
+
+  double time_us = 0;               ///< Positive and finite if the status is ok.
+  std::vector<double> samples_us;   ///< Empty in a file of aggregates only.
+  std::size_t repetitions = 0;      ///< Behind `time_us`; 0 if the file does not say.
+  std::optional<double> stddev_us;  ///< As the file states it.
+  std::optional<double> kernel_error;
+  bool crowded = false;  ///< It waited for cores that other processes had.
+};
+
+struct RecordedRun {
+  std::map<std::string, std::string> context;  ///< The keys that hold one value, as text.
+  std::vector<RecordedRow> rows;
+};
+
+}  // namespace gemmscope

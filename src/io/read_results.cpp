@@ -1,0 +1,231 @@
+#include "io/read_results.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "core/errors.hpp"
+#include "core/statistics.hpp"
+#include "core/throttle.hpp"
+#include "io/json_file.hpp"
+
+namespace gemmscope {
+namespace {
+
+using Json = nlohmann::json;
+
+/// Null if the key is absent. A value of another type is damage, not a value to pass over.
+const Json* field(const Json& object, const char* key, bool (Json::*is_right)() const noexcept,
+                  std::string_view type) {
+  const auto found = object.find(key);
+  if (found == object.end() || found->is_null()) return nullptr;
+  if (!(*found.*is_right)()) throw InputError(fmt::format("\"{}\" is not {}", key, type));
+  return &*found;
+}
+
+std::string text_of(const Json& object, const char* key) {
+  const Json* value = field(object, key, &Json::is_string, "text");
+  return value == nullptr ? "" : value->get<std::string>();
+}
+
+bool flag_of(const Json& object, const char* key) {
+  const Json* value = field(object, key, &Json::is_boolean, "true or false");
+  return value != nullptr && value->get<bool>();
+}
+
+std::optional<double> amount_of(const Json& object, const char* key) {
+  const Json* value = field(object, key, &Json::is_number, "a number");
+  if (value == nullptr) return std::nullopt;
+  if (value->get<double>() < 0) throw InputError(fmt::format("\"{}\" is negative", key));
+  return value->get<double>();
+}
+
+/// NaN where the file has one.
+double time_us_of(const Json& entry) {
+  if (!entry.contains("real_time")) throw InputError("it has no \"real_time\"");
+  const double time =
+      amount_of(entry, "real_time").value_or(std::numeric_limits<double>::quiet_NaN());
+  const std::string unit = text_of(entry, "time_unit");
+  if (unit == "ns") return time / 1e3;
+  if (unit == "us") return time;
+  if (unit == "ms") return time * 1e3;
+  if (unit == "s") return time * 1e6;
+  throw InputError("\"time_unit\" is not ns, us, ms or s");
+}
+
+bool is_usable(double time_us) { return std::isfinite(time_us) && time_us > 0; }
+
+struct Identity {
+  std::string row;
+  std::string aggregate;  ///< Empty for a sample.
+};
+
+Identity identity_of(const Json& entry) {
+  const std::string name = text_of(entry, "name");
+  if (name.empty()) throw InputError("it has no \"name\"");
+  Identity identity{text_of(entry, "run_name"), text_of(entry, "aggregate_name")};
+  if (identity.row.empty()) identity.row = name;
+  if (!identity.aggregate.empty() || text_of(entry, "run_type") == "iteration") return identity;
+
+  // Early versions of the library mark an aggregate by the end of its name alone.
+  constexpr std::array<std::string_view, 6> kKnown{"mean", "median", "stddev", "cv", "BigO", "RMS"};
+  const std::size_t mark = name.rfind('_');
+  if (mark == std::string::npos) return identity;
+  const std::string suffix = name.substr(mark + 1);
+  if (entry.contains("run_type") || std::ranges::count(kKnown, suffix) > 0) {
+    return {name.substr(0, mark), suffix};
+  }
+  return identity;
+}
+
+/// A row whose entries are still being gathered: they need not be next to each other.
+struct Draft {
+  RecordedRow row;
+  std::optional<double> median_us;
+  std::optional<double> mean_us;
+
+  void add(const Json& entry, const std::string& aggregate) {
+    if (flag_of(entry, "error_occurred")) {
+      row.status = Status::wrong;
+      row.reason = text_of(entry, "error_message");
+    } else if (flag_of(entry, "skipped")) {
+      skip(text_of(entry, "skip_message"));
+    } else if (aggregate == "stddev") {
+      if (const double us = time_us_of(entry); std::isfinite(us)) row.stddev_us = us;
+    } else if (aggregate.empty()) {
+      row.samples_us.push_back(time_us_of(entry));
+      add_details(entry);
+    } else if (aggregate == "median" || aggregate == "mean") {
+      (aggregate == "median" ? median_us : mean_us) = time_us_of(entry);
+      add_details(entry);
+    }
+  }
+
+  void add_details(const Json& entry) {
+    if (entry.contains("label")) row.label = text_of(entry, "label");
+    if (const auto error = amount_of(entry, "kernel_error")) {
+      row.kernel_error = std::max(*error, row.kernel_error.value_or(0));
+    }
+    if (const auto count = amount_of(entry, "repetitions")) {
+      row.repetitions = static_cast<std::size_t>(std::min(*count, 1e9));
+    }
+    if (const Json* reasons = field(entry, "throttle_reasons", &Json::is_array, "a list")) {
+      for (const Json& reason : *reasons) row.crowded |= reason == Json(kCrowded);
+    }
+  }
+
+  void skip(std::string reason) {
+    if (row.status != Status::ok) return;
+    row.status = Status::skipped;
+    row.reason = std::move(reason);
+  }
+
+  RecordedRow finish() && {
+    std::erase_if(row.samples_us, [](double us) { return !is_usable(us); });
+    if (!row.samples_us.empty()) row.repetitions = row.samples_us.size();
+    row.time_us =
+        median_us.value_or(row.samples_us.empty() ? mean_us.value_or(0) : median(row.samples_us));
+    if (!is_usable(row.time_us)) skip("its time is absent, zero or not finite");
+    return std::move(row);
+  }
+};
+
+class Rows {
+ public:
+  explicit Rows(bool ours) : ours_(ours) {}
+
+  void add_benchmark(const Json& entry) {
+    auto [name, aggregate] = identity_of(entry);
+    // A fit of complexity is named after a whole family, and is no row.
+    if (aggregate == "BigO" || aggregate == "RMS") return;
+    constexpr std::string_view kSuffix = "/manual_time";
+    if (ours_ && name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
+    const Instance instance{amount_of(entry, "family_index").value_or(0),
+                            amount_of(entry, "per_family_instance_index").value_or(0)};
+    draft_of(name, ours_ ? Instance{} : instance).add(entry, aggregate);
+  }
+
+  void add_untimed(const Json& entry) {
+    draft_of(identity_of(entry).row, {}).skip(text_of(entry, "reason"));
+  }
+
+  std::vector<RecordedRow> finish() && {
+    std::vector<RecordedRow> rows;
+    rows.reserve(drafts_.size());
+    for (Draft& draft : drafts_) rows.push_back(std::move(draft).finish());
+    return rows;
+  }
+
+ private:
+  using Instance = std::pair<double, double>;
+
+  /// Google Benchmark lets two benchmarks have one name. Their samples must not mix.
+  Draft& draft_of(const std::string& name, Instance instance) {
+    auto& instances = places_[name];
+    const auto [place, is_new] = instances.try_emplace(instance, drafts_.size());
+    if (is_new) {
+      drafts_.emplace_back().row.name =
+          instances.size() == 1 ? name : fmt::format("{} #{}", name, instances.size());
+    }
+    return drafts_[place->second];
+  }
+
+  bool ours_;
+  std::vector<Draft> drafts_;
+  std::map<std::string, std::map<Instance, std::size_t>> places_;
+};
+
+void add_list(const Json& file, const char* key, Rows& rows, void (Rows::*add)(const Json&)) {
+  const Json* list = field(file, key, &Json::is_array, "a list");
+  for (std::size_t i = 0; list != nullptr && i < list->size(); ++i) {
+    try {
+      if (!(*list)[i].is_object()) throw InputError("it is not an object");
+      (rows.*add)((*list)[i]);
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("entry {} of \"{}\": {}", i + 1, key, error.what()));
+    }
+  }
+}
+
+RecordedRun run_of(const Json& file) {
+  if (!file.contains("benchmarks")) {
+    throw InputError("it is not Google Benchmark's JSON: it has no list \"benchmarks\"");
+  }
+  RecordedRun run;
+  if (const Json* context = field(file, "context", &Json::is_object, "an object")) {
+    for (const auto& [key, value] : context->items()) {
+      if (value.is_structured() || value.is_null()) continue;
+      run.context[key] = value.is_string() ? value.get<std::string>() : value.dump();
+    }
+  }
+  const auto format = run.context.find("gemmscope_format");
+  const bool ours = format != run.context.end();
+  if (ours && format->second != "1") {
+    throw InputError("its \"gemmscope_format\" is not 1: it needs a newer gemmscope");
+  }
+  Rows rows(ours);
+  add_list(file, "benchmarks", rows, &Rows::add_benchmark);
+  if (ours) add_list(file, "untimed", rows, &Rows::add_untimed);
+  run.rows = std::move(rows).finish();
+  if (run.rows.empty()) throw InputError("it holds no rows");
+  return run;
+}
+
+}  // namespace
+
+RecordedRun read_results(const std::filesystem::path& path) {
+  try {
+    return run_of(read_json_file(path));
+  } catch (const InputError& error) {
+    const bool csv = path.extension() == ".csv";
+    throw InputError(fmt::format("cannot read '{}': {}{}", path.string(), error.what(),
+                                 csv ? "; a CSV has no samples, so write --out FILE.json" : ""));
+  }
+}
+
+}  // namespace gemmscope
