@@ -45,6 +45,7 @@ struct Command {
 Command mlp_command();
 Command gemm_command();
 Command crossover_command();
+Command compare_command();
 Command list_command();
 Command device_command();
 

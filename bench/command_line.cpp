@@ -103,8 +103,8 @@ std::string help_text(const CLI::App& parser, const Command& command,
         "CASE/SIZE/PRECISION/KERNEL, --benchmark_list_tests and --benchmark_repetitions=N.\n";
   }
   return text +
-         "\nExit status: 0 done; 1 a wrong result; 2 bad usage or input; 3 a device or library "
-         "fault;\n130 interrupted.\n";
+         "\nExit status: 0 done; 1 a wrong result or a regression; 2 bad usage or input;\n"
+         "3 a device or library fault; 130 interrupted.\n";
 }
 
 void add_options(CLI::App& parser, const Command& command) {

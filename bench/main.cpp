@@ -11,8 +11,8 @@ namespace {
 
 Exit run(const std::vector<std::string>& words) {
   try {
-    const std::array commands{mlp_command(), gemm_command(), crossover_command(), list_command(),
-                              device_command()};
+    const std::array commands{mlp_command(),     gemm_command(), crossover_command(),
+                              compare_command(), list_command(), device_command()};
     return run_command_line(words, commands);
   } catch (const InputError& error) {
     console::error(error.what());

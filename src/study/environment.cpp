@@ -4,8 +4,10 @@
 
 #include <array>
 #include <cstdint>
+#include <vector>
 
 #include "core/os.hpp"
+#include "core/profilers.hpp"
 
 namespace gemmscope {
 namespace {
@@ -26,10 +28,6 @@ constexpr std::array kVariables{
     Variable{"ONEDNN_DEFAULT_FPMATH_MODE", Effect::arithmetic},
     Variable{"DNNL_DEFAULT_FPMATH_MODE", Effect::arithmetic},
     Variable{"CUDA_LAUNCH_BLOCKING", Effect::blocking},
-    Variable{"CUDA_INJECTION64_PATH", Effect::profiler},
-    Variable{"NV_COMPUTE_PROFILER_PERFWORKS_DIR", Effect::profiler},
-    Variable{"NV_SANITIZER_INJECTION_PORT_BASE", Effect::profiler},
-    Variable{"NSYS_PROFILING_SESSION_ID", Effect::profiler},
     Variable{"ONEDNN_MAX_CPU_ISA", Effect::instructions},
     Variable{"DNNL_MAX_CPU_ISA", Effect::instructions},
 };
@@ -38,7 +36,9 @@ constexpr std::array kVariables{
 
 Environment clean_environment() {
   Environment environment;
-  for (const auto& [name, effect] : kVariables) {
+  std::vector variables(kVariables.begin(), kVariables.end());
+  for (const char* name : kProfilerVariables) variables.push_back({name, Effect::profiler});
+  for (const auto& [name, effect] : variables) {
     const auto value = os::get_env(name);
     if (!value) continue;
     environment.context[fmt::format("env_{}", name)] = *value;

@@ -1,0 +1,34 @@
+#pragma once
+
+// How far two measurements of one thing can differ by chance. All figures are natural logarithms
+// of ratios, so that twice and half are equally far; a small one is the same as a fraction.
+
+#include <span>
+
+#include "core/recorded.hpp"
+
+namespace gemmscope {
+
+/// The standard error of a row's time within its process.
+struct Uncertainty {
+  double error = 0;
+  double freedom = 0;  ///< Degrees of freedom of that estimate.
+};
+
+/// Whether the file says how the row's samples vary. If not, its Uncertainty is an assumed one.
+bool has_spread(const RecordedRow& row);
+
+/// Needs a timed row.
+Uncertainty uncertainty_of(const RecordedRow& row);
+
+/// What Student's t exceeds with this chance, which is below a half.
+double student_limit(double chance, double freedom);
+
+/// What a ratio of these times exceeds with this chance, when the ratio also has the standard
+/// deviation `floor` between processes, which no samples of one process can show.
+double noise_limit(std::span<const Uncertainty> times, double floor, double chance);
+
+/// The standard deviation that the middle half of the values implies, whatever the others are.
+double robust_deviation(std::span<const double> values);
+
+}  // namespace gemmscope

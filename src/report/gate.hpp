@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/gate.hpp"
+#include "report/style.hpp"
+
+namespace gemmscope {
+
+/// Every row, with the failures and then the verdict last, where a log's reader looks.
+std::string format_gate(const GateResult& result, const Style& style);
+
+/// The verdict and the warnings first. It always fits a comment on a GitHub pull request.
+std::string format_gate_markdown(const GateResult& result);
+
+/// Reasons to doubt the verdict, a line each.
+std::vector<std::string> gate_warnings(const GateResult& result);
+
+}  // namespace gemmscope

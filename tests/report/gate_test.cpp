@@ -1,0 +1,72 @@
+#include "report/gate.hpp"
+
+#include <gmock/gmock.h>
+
+#include "made_up.hpp"
+#include "report/quoting.hpp"
+
+namespace gemmscope::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+RecordedRow row(const std::string& name, double us, const std::string& label = "") {
+  return {.name = name, .label = label, .time_us = us, .samples_us = {us, us, us}};
+}
+
+TEST(Quoting, TextCannotLeaveItsSpanOrItsCell) {
+  EXPECT_EQ(printable("a\n\x1b[2J\xC2\x9Bé"), R"(a\x0a\x1b[2J\x9bé)");
+  EXPECT_EQ(printable(std::string(299, 'a') + "éé"), std::string(299, 'a') + "é...");
+  EXPECT_EQ(markdown_code("@all <b>", true), "`@all <b>`");
+  EXPECT_EQ(markdown_code("`a``", true), "``` `a`` ```");
+  EXPECT_EQ(markdown_code(R"(a|b\|c)", true), R"(`a\|b\x5c\|c`)");
+  EXPECT_EQ(markdown_code("a|b", false), "`a|b`");
+}
+
+TEST(GateReport, TheTableEndsWithFailuresAndTheVerdict) {
+  const RecordedRun base{.rows = {row("slow", 100, "big"), row("gone", 5), row("level", 7)}};
+  const RecordedRun next{.rows = {row("slow", 150, "small"), row("level", 7)}};
+  EXPECT_EQ(squeezed(format_gate(run_gate(base, next, {}), {})),
+            "row base new change noise finding "
+            "level 7.000 us 7.000 us +0.0% 5.3% same "
+            "slow 100.0 us 150.0 us +50.0% 5.3% slower ran as 'small', and before as 'big' "
+            "gone 5.000 us - - - missing not in the new run "
+            "The threshold is 3%. Regression: 1 missing, 1 slower, 1 same.");
+}
+
+TEST(GateReport, MarkdownQuotesEveryPieceOfAUsersText) {
+  const RecordedRun base{{{"device", "<a>"}}, {row("<b>|\n", 1), row("r", 1, "<c>")}};
+  const RecordedRun next{
+      {{"env_<d>", "<e>"}},
+      {{.name = "<b>|\n", .status = Status::wrong, .reason = "<f>"}, row("r", 2, "<g>")}};
+  const std::string page = format_gate_markdown(run_gate(base, next, {}));
+  EXPECT_THAT(page, testing::StartsWith("### Regression: 1 wrong, 1 slower\n"));
+  for (const char* span :
+       {"`<a>`", R"(| `<b>\|\x0a` |)", "`<c>`", "`env_<d>`", "`<e>`", "`<f>`", "`<g>`"}) {
+    EXPECT_THAT(page, HasSubstr(span));
+  }
+  EXPECT_THAT(page, Not(HasSubstr("<details>")));
+}
+
+TEST(GateReport, MarkdownOfALargeRunFitsACommentAndKeepsTheFailure) {
+  RecordedRun base;
+  for (int i = 0; i < 3000; ++i) base.rows.push_back(row("row" + std::to_string(i), 1));
+  RecordedRun next = base;
+  next.rows.back() = row("row2999", 2);
+  const std::string page = format_gate_markdown(run_gate(base, next, {}));
+  EXPECT_LT(page.size(), 65'536U);
+  EXPECT_LT(page.find("`row2999`"), page.find("<details>"));
+  EXPECT_THAT(page, testing::EndsWith("the plain table has them all.\n\n</details>\n"));
+}
+
+TEST(GateReport, WarnsOfAPassThatMeansLittle) {
+  const RecordedRun single{.rows = {{.name = "a", .time_us = 1, .samples_us = {1}}}};
+  EXPECT_THAT(gate_warnings(run_gate(single, single, {})),
+              testing::ElementsAre(HasSubstr("noise is assumed"), HasSubstr("too noisy")));
+  const RecordedRun steady{.rows = {row("a", 1)}};
+  EXPECT_THAT(gate_warnings(run_gate(steady, steady, {})), testing::IsEmpty());
+}
+
+}  // namespace
+}  // namespace gemmscope::test
