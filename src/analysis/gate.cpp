@@ -101,7 +101,10 @@ Finding finding_by_status(const RowChange& row) {
   return is_wrong(row.base) ? Finding::fixed : Finding::added;
 }
 
-bool lost_accuracy(const RowChange& row) {
+bool lost_accuracy(const RowChange& row, bool same_libraries) {
+  // A vendor's row is the winner of a race among algorithms that sum in different orders, so two
+  // runs of one build can differ in its error.
+  if (same_libraries && row.next->vendor && row.base->label != row.next->label) return false;
   const auto before = row.base->kernel_error;
   const auto after = row.next->kernel_error;
   return before && after && *after > kNegligibleError && *after >= 2 * *before;
@@ -158,18 +161,18 @@ double floor_of(const RowChange& row, bool on_gpu) {
 void judge_time(const Trial& trial, double threshold, double floor, double chance) {
   RowChange& row = *trial.row;
   double change = log_change(row);
-  std::vector times{uncertainty_of(*row.base), uncertainty_of(*row.next)};
+  std::vector doubts{uncertainty_of(*row.base, *row.next)};
   // Waiting for a core only ever adds time, so it explains a change in one direction.
   bool may_seem_slower = row.next->crowded;
   bool may_seem_faster = row.base->crowded;
   if (const RowChange* reference = trial.reference) {
     change -= log_change(*reference);
-    times.insert(times.end(), {uncertainty_of(*reference->base), uncertainty_of(*reference->next)});
+    doubts.push_back(uncertainty_of(*reference->base, *reference->next));
     floor = std::hypot(floor, floor);
     may_seem_slower |= reference->base->crowded;
     may_seem_faster |= reference->next->crowded;
   }
-  const double noise = noise_limit(times, floor, chance);
+  const double noise = noise_limit(doubts, floor, chance);
   row.change = std::expm1(change);
   row.noise = std::expm1(noise);
 
@@ -215,8 +218,10 @@ GateResult run_gate(const RecordedRun& base, const RecordedRun& next, const Gate
     changes.push_back(row.change.value());
     if (!has_spread(*row.base) || !has_spread(*row.next)) ++result.without_spread;
   }
+  const bool same_libraries = std::ranges::none_of(
+      result.mismatches, [](const Mismatch& one) { return one.key.ends_with("_version"); });
   for (RowChange& row : result.rows) {
-    if (is_paired(row) && lost_accuracy(row)) row.finding = Finding::less_accurate;
+    if (is_paired(row) && lost_accuracy(row, same_libraries)) row.finding = Finding::less_accurate;
   }
   // A reference kernel that has broken or gone is a regression, and not the user's slip.
   if (!options.relative_to.empty() && trials.empty() && !result.failed()) {

@@ -42,18 +42,7 @@ double student_tail(double angle, int freedom) {
   return (1 - (odd ? (angle + sum) * 2 / std::numbers::pi : sum)) / 2;
 }
 
-}  // namespace
-
-double robust_deviation(std::span<const double> values) {
-  constexpr double kNormalQuartileRange = 1.349;
-  return (quantile(values, 0.75) - quantile(values, 0.25)) / kNormalQuartileRange;
-}
-
-bool has_spread(const RecordedRow& row) {
-  return row.samples_us.size() > 1 || (row.samples_us.empty() && row.stddev_us);
-}
-
-Uncertainty uncertainty_of(const RecordedRow& row) {
+Uncertainty time_uncertainty(const RecordedRow& row) {
   if (!has_spread(row)) return {kAssumedError, kAmpleFreedom};
   // A standard deviation that comes with no count had two samples at least.
   const auto count =
@@ -70,6 +59,24 @@ Uncertainty uncertainty_of(const RecordedRow& row) {
   return {scale * robust_deviation(logs), (count - 1) / 2};
 }
 
+}  // namespace
+
+double robust_deviation(std::span<const double> values) {
+  constexpr double kNormalQuartileRange = 1.349;
+  return (quantile(values, 0.75) - quantile(values, 0.25)) / kNormalQuartileRange;
+}
+
+bool has_spread(const RecordedRow& row) {
+  return row.samples_us.size() > 1 || (row.samples_us.empty() && row.stddev_us);
+}
+
+Uncertainty uncertainty_of(const RecordedRow& base, const RecordedRow& next) {
+  const Uncertainty before = time_uncertainty(base);
+  const Uncertainty after = time_uncertainty(next);
+  // If nothing has changed, both rows' samples measure one variance, so their evidence is pooled.
+  return {std::hypot(before.error, after.error), 2 * std::min(before.freedom, after.freedom)};
+}
+
 double student_limit(double chance, double freedom) {
   const int whole = static_cast<int>(std::lround(std::clamp(freedom, 1.0, kAmpleFreedom)));
   double low = 0;
@@ -81,10 +88,10 @@ double student_limit(double chance, double freedom) {
   return std::sqrt(whole) * std::tan(low);
 }
 
-double noise_limit(std::span<const Uncertainty> times, double floor, double chance) {
+double noise_limit(std::span<const Uncertainty> changes, double floor, double chance) {
   double variance = 0;
   double doubt = 0;
-  for (const auto& [error, freedom] : times) {
+  for (const auto& [error, freedom] : changes) {
     variance += error * error;
     doubt += std::pow(error, 4) / freedom;
   }

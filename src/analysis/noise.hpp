@@ -9,7 +9,7 @@
 
 namespace gemmscope {
 
-/// The standard error of a row's time within its process.
+/// A standard error that samples show, within their processes.
 struct Uncertainty {
   double error = 0;
   double freedom = 0;  ///< Degrees of freedom of that estimate.
@@ -18,15 +18,15 @@ struct Uncertainty {
 /// Whether the file says how the row's samples vary. If not, its Uncertainty is an assumed one.
 bool has_spread(const RecordedRow& row);
 
-/// Needs a timed row.
-Uncertainty uncertainty_of(const RecordedRow& row);
+/// Of the change from one timed row to the other.
+Uncertainty uncertainty_of(const RecordedRow& base, const RecordedRow& next);
 
 /// What Student's t exceeds with this chance, which is below a half.
 double student_limit(double chance, double freedom);
 
-/// What a ratio of these times exceeds with this chance, when the ratio also has the standard
+/// What a sum of these changes exceeds with this chance, when the sum also has the standard
 /// deviation `floor` between processes, which no samples of one process can show.
-double noise_limit(std::span<const Uncertainty> times, double floor, double chance);
+double noise_limit(std::span<const Uncertainty> changes, double floor, double chance);
 
 /// The standard deviation that the middle half of the values implies, whatever the others are.
 double robust_deviation(std::span<const double> values);

@@ -17,6 +17,7 @@ struct RecordedRow {
   Status status = Status::ok;
   std::string reason;  ///< Why it is wrong or skipped.
   std::string label;
+  bool vendor = false;
 
   double time_us = 0;               ///< Positive and finite if the status is ok.
   std::vector<double> samples_us;   ///< Empty in a file of aggregates only.

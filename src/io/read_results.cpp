@@ -108,6 +108,8 @@ struct Draft {
 
   void add_details(const Json& entry) {
     if (entry.contains("label")) row.label = text_of(entry, "label");
+    // In another program's file, this key may be a counter.
+    row.vendor |= entry.value("vendor", Json()) == true;
     if (const auto error = amount_of(entry, "kernel_error")) {
       row.kernel_error = std::max(*error, row.kernel_error.value_or(0));
     }

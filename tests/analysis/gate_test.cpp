@@ -94,6 +94,18 @@ TEST(Gate, ADoubledErrorFailsEvenAFasterRow) {
   EXPECT_EQ(finding(with_error(100, 0), with_error(100, 5e-8)), Finding::same);
 }
 
+TEST(Gate, AnotherAlgorithmOfTheSameLibraryMayHaveAnotherError) {
+  const RecordedRun base = gpu({row("a", 100)});
+  RecordedRun next = base;
+  next.rows[0].kernel_error = 3e-4;
+  next.rows[0].label = "split 4";
+  EXPECT_TRUE(run_gate(base, next, {}).failed());
+  next.rows[0].vendor = true;
+  EXPECT_FALSE(run_gate(base, next, {}).failed());
+  next.context["cublas_version"] = "99";
+  EXPECT_TRUE(run_gate(base, next, {}).failed());
+}
+
 TEST(Gate, JudgesEveryChangeOfStatus) {
   using Rows = std::vector<RecordedRow>;
   const Rows ok{row("b", 1)};

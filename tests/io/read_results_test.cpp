@@ -35,7 +35,7 @@ TEST_F(ReadResults, GivesBackWhatWasWritten) {
   Result crowded = made_up_row("bf16", "mma", 100);
   crowded.throttle_reasons = {"power cap", std::string(kCrowded)};
   const RecordedRun run = read(to_json(
-      made_up_run({crowded, made_up_row("fp32", "simt", 900),
+      made_up_run({crowded, made_up_row("fp32", "cublas", 900),
                    untimed(made_up_row("fp16", "mma", 1), Status::wrong, "a tail is lost"),
                    untimed(made_up_row("tf32", "mma", 1), Status::skipped, "no such unit")})));
   EXPECT_EQ(run.context.at("device"), "Made-up GPU");
@@ -48,6 +48,8 @@ TEST_F(ReadResults, GivesBackWhatWasWritten) {
   EXPECT_EQ(run.rows[0].label, "128x128");
   EXPECT_TRUE(run.rows[0].crowded);
   EXPECT_FALSE(run.rows[1].crowded);
+  EXPECT_FALSE(run.rows[0].vendor);
+  EXPECT_TRUE(run.rows[1].vendor);
   EXPECT_EQ(run.rows[2].status, Status::wrong);
   EXPECT_EQ(run.rows[2].reason, "a tail is lost");
   EXPECT_EQ(run.rows[3].name, "layer1/1x8192x27648/tf32/mma");
