@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "bench/precision_options.hpp"
 #include "bench/values.hpp"
 #include "core/errors.hpp"
 
@@ -62,12 +63,6 @@ void add_study_options(Command& command, StudyRequest& request) {
   StudyOptions& options = request.options;
   const std::vector<Option> shared{
       device_option(request.device),
-      {"--precision", "LIST", "Only these precisions, such as fp32,bf16 (see 'gemmscope list')",
-       [&](const std::string& value) {
-         for (const std::string& name : parse_list(value, "--precision")) {
-           add_once(options.precisions, precision_named(name).name);
-         }
-       }},
       {"--kernel", "LIST", "Only these kernels (see 'gemmscope list')",
        [&](const std::string& value) {
          for (const std::string& name : parse_list(value, "--kernel"))
@@ -92,6 +87,7 @@ void add_study_options(Command& command, StudyRequest& request) {
        [&](const std::string&) { request.tune = true; }},
   };
   command.options.insert(command.options.end(), shared.begin(), shared.end());
+  std::ranges::move(precision_options(options), std::back_inserter(command.options));
   std::ranges::move(energy_options(options), std::back_inserter(command.options));
   command.takes_benchmark_flags = true;
 }

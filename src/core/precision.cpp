@@ -13,33 +13,51 @@ namespace {
 
 struct TypeRow {
   std::string_view name;
-  std::size_t bytes;
+  int bits;
 };
 
 // Both in the order of their enumerations.
-constexpr std::array<TypeRow, 5> kTypes{
-    {{"fp64", 8}, {"fp32", 4}, {"tf32", 4}, {"fp16", 2}, {"bf16", 2}}};
-constexpr std::array<std::string_view, 5> kUnits{"fp32", "fp16", "tensor-tf32", "tensor-fp16",
-                                                 "tensor-bf16"};
+constexpr auto kTypes = std::to_array<TypeRow>({{"fp64", 64},
+                                                {"fp32", 32},
+                                                {"tf32", 32},
+                                                {"fp16", 16},
+                                                {"bf16", 16},
+                                                {"e4m3", 8},
+                                                {"e5m2", 8},
+                                                {"e2m1", 4},
+                                                {"int32", 32},
+                                                {"int8", 8},
+                                                {"int4", 4}});
+constexpr auto kUnits = std::to_array<std::string_view>(
+    {"fp32", "fp16", "tensor-tf32", "tensor-fp16", "tensor-bf16", "tensor-split", "tensor-fp8",
+     "tensor-int8", "tensor-sparse", "fp64"});
 
-constexpr std::array kPrecisions{
-    Precision{.name = "fp32", .operand = Type::f32, .output = Type::f32, .unit = Unit::fp32},
-    Precision{
-        .name = "tf32", .operand = Type::tf32, .output = Type::f32, .unit = Unit::tensor_tf32},
-    Precision{.name = "fp16", .operand = Type::f16, .output = Type::f16, .unit = Unit::tensor_fp16},
-    Precision{
-        .name = "bf16", .operand = Type::bf16, .output = Type::bf16, .unit = Unit::tensor_bf16},
-};
+constexpr auto kPrecisions = std::to_array<Precision>({
+    {"fp64", Type::f64, Type::f64, Type::f64, Unit::fp64},
+    {"fp32", Type::f32, Type::f32, Type::f32, Unit::fp32},
+    {"fp32-split", Type::f32, Type::f32, Type::f32, Unit::tensor_split},
+    {"tf32", Type::tf32, Type::tf32, Type::f32, Unit::tensor_tf32},
+    {"fp16", Type::f16, Type::f16, Type::f16, Unit::tensor_fp16},
+    {"bf16", Type::bf16, Type::bf16, Type::bf16, Unit::tensor_bf16},
+    {"fp8", Type::e4m3, Type::e4m3, Type::bf16, Unit::tensor_fp8},
+    {"fp8-e5m2", Type::e5m2, Type::e4m3, Type::bf16, Unit::tensor_fp8},
+    {"int8", Type::i8, Type::i8, Type::i32, Unit::tensor_int8},
+    {"w8a16", Type::f16, Type::i8, Type::f16, Unit::tensor_fp16},
+    {"w4a16", Type::f16, Type::i4, Type::f16, Unit::tensor_fp16},
+    {"bf16-sparse", Type::bf16, Type::bf16, Type::bf16, Unit::tensor_sparse},
+});
 
 }  // namespace
 
-std::size_t size_of(Type type) { return kTypes.at(static_cast<std::size_t>(type)).bytes; }
+std::size_t size_of(Type type) { return static_cast<std::size_t>(bits_of(type) + 7) / 8; }
+
+int bits_of(Type type) { return kTypes.at(static_cast<std::size_t>(type)).bits; }
 
 std::string_view name_of(Type type) { return kTypes.at(static_cast<std::size_t>(type)).name; }
 
 std::string_view name_of(Unit unit) { return kUnits.at(static_cast<std::size_t>(unit)); }
 
-bool is_tensor(Unit unit) { return unit != Unit::fp32 && unit != Unit::fp16; }
+bool is_tensor(Unit unit) { return unit != Unit::fp32 && unit != Unit::fp16 && unit != Unit::fp64; }
 
 std::span<const Precision> precisions() { return kPrecisions; }
 

@@ -8,9 +8,12 @@
 namespace gemmscope {
 
 /// How one number is stored. `tf32` is an `f32` whose low 13 bits are zero.
-enum class Type : std::uint8_t { f64, f32, tf32, f16, bf16 };
+enum class Type : std::uint8_t { f64, f32, tf32, f16, bf16, e4m3, e5m2, e2m1, i32, i8, i4 };
 
+/// In an operand as a kernel is given it, where a 4-bit number has a byte to itself.
 std::size_t size_of(Type type);
+/// Once it is packed.
+int bits_of(Type type);
 std::string_view name_of(Type type);
 
 /// The hardware that multiplies. It fixes both the peak rate and how sums are rounded.
@@ -19,7 +22,12 @@ enum class Unit : std::uint8_t {
   fp16,         ///< Packed FP16 FMAs on CUDA cores, folded into FP32 (see kLongestFp16Sum).
   tensor_tf32,  ///< Tensor Cores, whose FP32 sums are truncated and not rounded.
   tensor_fp16,
-  tensor_bf16,  ///< On a CPU: AMX or AVX-512 BF16.
+  tensor_bf16,    ///< On a CPU: AMX or AVX-512 BF16.
+  tensor_split,   ///< Three FP16 products for each FP32 one, added up in FP32 registers.
+  tensor_fp8,     ///< Sums of about 14 bits, promoted to FP32 at least every kGroupColumns of K.
+  tensor_int8,    ///< Exact 32-bit sums. On a CPU: AMX or VNNI.
+  tensor_sparse,  ///< BF16 with 2:4 weights. Its rate counts the skipped products.
+  fp64,           ///< Whatever multiplies FP64 fastest: Tensor Cores on 8.0 and 9.0.
 };
 
 /// A kernel on Unit::fp16 adds at most this many products in FP16 before it folds them into FP32.
@@ -31,9 +39,16 @@ bool is_tensor(Unit unit);
 /// One row of the table of number formats.
 struct Precision {
   std::string_view name;
-  Type operand;  ///< Of X and W.
+  Type operand;  ///< Of X.
+  Type weight;   ///< Of W.
   Type output;   ///< Of Y, unless the problem asks for FP32.
   Unit unit;     ///< The fastest hardware for it, which vendor libraries use.
+
+  /// Whether W has zeros in at least two of every four columns.
+  [[nodiscard]] bool sparse() const { return unit == Unit::tensor_sparse; }
+  /// A type of 8 bits or fewer needs scales.
+  [[nodiscard]] bool scales_x() const { return size_of(operand) == 1; }
+  [[nodiscard]] bool scales_w() const { return size_of(weight) == 1; }
 };
 
 std::span<const Precision> precisions();

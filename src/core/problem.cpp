@@ -14,8 +14,13 @@ double Problem::flops() const { return 2 * area(m, n) * static_cast<double>(k); 
 
 double Problem::least_bytes() const {
   const double bias = epilogue == Epilogue::none ? 0 : area(n, sizeof(float));
-  return ((area(m, k) + area(n, k)) * static_cast<double>(size_of(precision->operand))) +
-         (area(m, n) * static_cast<double>(size_of(output))) + bias;
+  // Half of a sparse W is left, with two bits for the place of each number.
+  const int w_bits = bits_of(precision->weight);
+  const double bits = (area(m, k) * bits_of(precision->operand)) +
+                      (area(n, k) * (precision->sparse() ? (w_bits + 2) / 2 : w_bits)) +
+                      (area(m, n) * bits_of(output));
+  const double scales = scaling == Scaling::tensor ? 0 : area(n, groups()) * sizeof(float);
+  return (bits / 8) + scales + bias;
 }
 
 }  // namespace gemmscope

@@ -12,6 +12,11 @@ inline constexpr std::int64_t kLongestSide = std::int64_t{1} << 30;
 /// What happens to a finished sum before it is stored.
 enum class Epilogue : std::uint8_t { none, bias, bias_relu };
 
+/// Which weights share a scale: all, those of one row of W, or kGroupColumns of a row.
+enum class Scaling : std::uint8_t { tensor, channel, group };
+
+inline constexpr int kGroupColumns = 128;
+
 /// Y[m, n] = epilogue(X[m, k] · W[n, k]ᵀ), all dense and row-major.
 struct Problem {
   std::int64_t m = 0;
@@ -20,12 +25,32 @@ struct Problem {
   const Precision* precision = nullptr;
   Type output = Type::f32;
   Epilogue epilogue = Epilogue::none;
+  Scaling scaling = Scaling::tensor;
+  bool row_scales = false;  ///< Each row of X has a scale and a zero point of its own.
+  bool fast_accum = false;  ///< FP8 sums are never promoted to FP32.
 
+  /// The scales in a row of W.
+  [[nodiscard]] std::int64_t groups() const {
+    return scaling == Scaling::group ? (k + kGroupColumns - 1) / kGroupColumns : 1;
+  }
   [[nodiscard]] double flops() const;
   /// The bytes that must move if each operand is read once and Y is written once.
   [[nodiscard]] double least_bytes() const;
 
   bool operator==(const Problem&) const = default;
+};
+
+/// What a quantized operand stands for:
+///
+///     X[i, p] = x[i] · (stored − x_zero[i])        W[j, p] = w[j, group of p] · stored
+///
+/// Each array has all its elements even where they are equal, and is null if the precision does
+/// not use it. An int32 Y holds the plain sums of stored numbers; any other Y holds real values.
+struct Scales {
+  const float* x = nullptr;              ///< m
+  const std::int32_t* x_zero = nullptr;  ///< m, in int8.
+  const float* w = nullptr;              ///< n by Problem::groups()
+  const std::int32_t* w_sum = nullptr;   ///< n, in int8: each row's stored numbers, added up.
 };
 
 /// Where one call's data lies in device memory. Each pointer is aligned to 256 bytes.
@@ -34,6 +59,7 @@ struct Operands {
   const void* w = nullptr;
   const float* bias = nullptr;  ///< n values that the output type holds exactly; null if unused.
   void* y = nullptr;
+  Scales scales;
 };
 
 /// Two layers: the first one's Y is the second one's X.
