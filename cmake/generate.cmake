@@ -1,4 +1,4 @@
-# Two tables that would be hundreds of lines of near repeats if they were written out.
+# Tables that would be hundreds of lines of near repeats if they were written out.
 
 set(GEMMSCOPE_GENERATED_DIR ${PROJECT_BINARY_DIR}/generated)
 
@@ -9,30 +9,86 @@ list(TRANSFORM tiles REPLACE "^ *(CUBLASLT_MATMUL_TILE_([0-9x]+)).*" "{\\1, \"\\
 string(JOIN "" tiles ${tiles})
 file(CONFIGURE OUTPUT ${GEMMSCOPE_GENERATED_DIR}/cublaslt_tiles.inc CONTENT "${tiles}")
 
-# A wgmma instruction names each of its sums, and inline PTX has no loops: one overload a shape.
-set(template [[
-__device__ inline void wgmma(@element@ /*type*/, float (&d)[@count@], std::uint64_t a, std::uint64_t b) {
-  asm volatile("wgmma.mma_async.sync.aligned.m64n@n@k16.f32.@type@.@type@ {@names@}, %@count@, %@next@, 1, 1, 1, 0, 0;"
-               : @sums@
-               : "l"(a), "l"(b));
+# Inline PTX names each register and type, and has no loops: one overload a format and shape.
+set(mma_template [[
+__device__ inline void mma(@format@ /*format*/, @sum@* d, const unsigned (&a)[4], unsigned b_low, unsigned b_high) {
+  asm("mma.sync.aligned.m16n8@depth@.row.col.@types@.@sum_type@ {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : @sums@
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b_low), "r"(b_high));
 }
 ]])
-set(types f16 bf16)
-set(elements __half __nv_bfloat16)
-set(overloads "")
-foreach(n RANGE 8 256 8)
-  math(EXPR count "${n} / 2")
+set(shared_template [[
+__device__ inline void wgmma(@format@ /*format*/, @sum@ (&d)[@count@], std::uint64_t a, std::uint64_t b, bool add = true) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, @in2@, 0; wgmma.mma_async.sync.aligned.m64n@n@@depth@.@types@ {@names@}, @in0@, @in1@, p@signs@; }"
+               : @sums@
+               : "l"(a), "l"(b), "r"(static_cast<unsigned>(add)));
+}
+]])
+set(register_template [[
+__device__ inline void wgmma(Fp16 /*format*/, float (&d)[@count@], const unsigned (&a)[4], std::uint64_t b, bool add = true) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, @in5@, 0; wgmma.mma_async.sync.aligned.m64n@n@k16.f32.f16.f16 {@names@}, {@in0@, @in1@, @in2@, @in3@}, @in4@, p, 1, 1, 0; }"
+               : @sums@
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(static_cast<unsigned>(add)));
+}
+template <int kPair>
+__device__ void sparse_wgmma(float (&d)[@count@], const uint4& a, std::uint64_t b, unsigned places) {
+  asm volatile("wgmma.mma_async.sp.sync.aligned.m64n@n@k32.f32.bf16.bf16 {@names@}, {@in0@, @in1@, @in2@, @in3@}, @in4@, @in5@, @in6@, 1, 1, 1, 0;"
+               : @sums@
+               : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b), "r"(places), "n"(kPair));
+}
+]])
+
+# Appends `template` to `text`, for `count` sums in the format of `row`: the C++ type, the
+# instruction's depth and types, and its operands for signs and transposition.
+function(gemmscope_overload text template row count)
+  string(REGEX MATCH "^(.+)/(.+)/((...).+)/(.*)$" row "${row}")
+  set(format "${CMAKE_MATCH_1}")
+  set(depth ${CMAKE_MATCH_2})
+  set(types ${CMAKE_MATCH_3})
+  set(sum_type ${CMAKE_MATCH_4})
+  set(signs "${CMAKE_MATCH_5}")
+  set(sum float)
+  set(constraint f)
+  if(sum_type STREQUAL s32)
+    set(sum int)
+    set(constraint r)
+  endif()
+  math(EXPR n "2 * ${count}")
   math(EXPR last "${count} - 1")
-  math(EXPR next "${count} + 1")
-  set(names "%0")
-  set(sums "\"+f\"(d[0])")
-  foreach(i RANGE 1 ${last})
-    string(APPEND names ", %${i}")
-    string(APPEND sums ", \"+f\"(d[${i}])")
+  foreach(i RANGE ${last})
+    list(APPEND names "%${i}")
+    list(APPEND sums "\"+${constraint}\"(d[${i}])")
   endforeach()
-  foreach(type element IN ZIP_LISTS types elements)
-    string(CONFIGURE "${template}" overload @ONLY)
-    string(APPEND overloads "${overload}")
+  list(JOIN names ", " names)
+  list(JOIN sums ", " sums)
+  foreach(i RANGE 6)
+    math(EXPR place "${count} + ${i}")
+    set(in${i} "%${place}")
   endforeach()
+  string(CONFIGURE "${template}" overload @ONLY)
+  set(${text} "${${text}}${overload}" PARENT_SCOPE)
+endfunction()
+
+set(formats
+    "Fp16/k16/f32.f16.f16/, 1, 1, 0, 0"
+    "Bf16/k16/f32.bf16.bf16/, 1, 1, 0, 0"
+    "Tf32/k8/f32.tf32.tf32/, 1, 1"
+    "Int8/k32/s32.s8.s8/"
+    "Fp8<Type::e4m3, Type::e4m3>/k32/f32.e4m3.e4m3/, 1, 1"
+    "Fp8<Type::e4m3, Type::e5m2>/k32/f32.e4m3.e5m2/, 1, 1"
+    "Fp8<Type::e5m2, Type::e4m3>/k32/f32.e5m2.e4m3/, 1, 1")
+set(overloads "")
+foreach(row IN LISTS formats)
+  gemmscope_overload(overloads "${mma_template}" "${row}" 4)
+endforeach()
+file(CONFIGURE OUTPUT ${GEMMSCOPE_GENERATED_DIR}/mma_formats.inc CONTENT "${overloads}" @ONLY)
+
+set(overloads "")
+list(GET formats 0 fp16)
+foreach(count RANGE 8 128 8)
+  foreach(row IN LISTS formats)
+    gemmscope_overload(overloads "${shared_template}" "${row}" ${count})
+  endforeach()
+  gemmscope_overload(overloads "${register_template}" "${fp16}" ${count})
 endforeach()
 file(CONFIGURE OUTPUT ${GEMMSCOPE_GENERATED_DIR}/wgmma_shapes.inc CONTENT "${overloads}" @ONLY)

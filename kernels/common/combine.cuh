@@ -18,15 +18,15 @@ struct Team {
 };
 
 /// A thread's sums, moved in the widest vectors that divide them. Those of a team interleave.
-template <int kThreads, int kCount>
+template <typename Sum, int kThreads, int kCount>
 struct Slot {
   static constexpr int kWidth = kCount % 4 == 0 ? 4 : 1;
   static constexpr int kVectors = kCount / kWidth;
-  struct alignas(kWidth * sizeof(float)) Vector {
-    float values[kWidth];
+  struct alignas(kWidth * sizeof(Sum)) Vector {
+    Sum values[kWidth];
   };
 
-  __device__ void write(const float (&sums)[kCount], int thread) {
+  __device__ void write(const Sum (&sums)[kCount], int thread) {
 #pragma unroll
     for (int i = 0; i < kVectors; ++i) {
       Vector vector;
@@ -39,7 +39,7 @@ struct Slot {
   /// Adds the slots `slot_of(part)` from `first` up to `last`. Up to 64 numbers load at once, or
   /// each would cost a trip of its own.
   template <typename SlotOf>
-  __device__ static void add(float (&sums)[kCount], int thread, int first, int last,
+  __device__ static void add(Sum (&sums)[kCount], int thread, int first, int last,
                              const SlotOf& slot_of) {
     constexpr int kParts = std::clamp(64 / kCount, 1, 8);
     constexpr int kBatch = std::min(kVectors, 16);
@@ -73,13 +73,12 @@ struct Slot {
 
 /// Each worker leaves its sums in L2, and the last to arrive adds them up. Nobody waits for
 /// anybody, so the workers need not all be running at once.
-template <int kThreads, int kCount>
-__device__ bool combine_in_cache(float (&sums)[kCount], const Share& share,
-                                 const Partials& partials, const Team& team) {
-  using Sums = Slot<kThreads, kCount>;
+template <int kThreads, typename Sum, int kCount>
+__device__ bool combine_in_cache(Sum (&sums)[kCount], const Share& share, const Partials& partials,
+                                 const Team& team) {
+  using Sums = Slot<Sum, kThreads, kCount>;
   const auto slot_of = [&](int part) {
-    return reinterpret_cast<Sums*>(partials.sums) + (share.first_slot + part) * team.count +
-           team.index;
+    return static_cast<Sums*>(partials.sums) + (share.first_slot + part) * team.count + team.index;
   };
   slot_of(share.part)->write(sums, team.thread);
   meet(team.barrier, kThreads);
@@ -99,9 +98,9 @@ __device__ bool combine_in_cache(float (&sums)[kCount], const Share& share,
 
 /// The first worker of a cluster reads the others' sums from their shared memory, which saves two
 /// trips to L2. The sums overlay the stages, since a clustered worker has only one piece.
-template <int kThreads, int kCount>
-__device__ bool combine_in_cluster(float (&sums)[kCount], const Share& share, const Team& team) {
-  using Sums = Slot<kThreads, kCount>;
+template <int kThreads, typename Sum, int kCount>
+__device__ bool combine_in_cluster(Sum (&sums)[kCount], const Share& share, const Team& team) {
+  using Sums = Slot<Sum, kThreads, kCount>;
   constexpr int kBlockBarrier = 15;
   Sums* mine = &shared_memory<Sums>() + team.index;
   meet(kBlockBarrier, team.count * kThreads);
@@ -116,20 +115,19 @@ __device__ bool combine_in_cluster(float (&sums)[kCount], const Share& share, co
 }
 
 /// Returns whether this team now holds the tile's complete sums, and so must store them.
-template <int kThreads, int kCount>
-__device__ bool combine(float (&sums)[kCount], const Share& share, const Job& job,
-                        const Team& team) {
+template <int kThreads, typename Sum, int kCount>
+__device__ bool combine(Sum (&sums)[kCount], const Share& share, const Job& job, const Team& team) {
   if (share.parts == 1) return true;
   if (job.schedule.clustered > 1) return combine_in_cluster<kThreads>(sums, share, team);
   return combine_in_cache<kThreads>(sums, share, job.partials, team);
 }
 
 /// Ends a piece whose warps each summed a part of K and left a layer of sums in shared memory.
-template <typename Element, int kThreads, int kLayers, int kA, int kB>
-__device__ void finish_layers(const float (&layers)[kLayers][kB][kA], const Job& job,
+template <typename Format, int kThreads, typename Sum, int kLayers, int kA, int kB>
+__device__ void finish_layers(const Sum (&layers)[kLayers][kB][kA], const Job& job,
                               const Place& place, const Share& share) {
   constexpr int kCount = ceil_div(kA * kB, kThreads);
-  float sums[kCount] = {};
+  Sum sums[kCount] = {};
   __syncthreads();
 #pragma unroll
   for (int i = 0; i < kCount; ++i) {
@@ -141,7 +139,7 @@ __device__ void finish_layers(const float (&layers)[kLayers][kB][kA], const Job&
 #pragma unroll
   for (int i = 0; i < kCount; ++i) {
     const int at = i * kThreads + thread_index();
-    if (at < kA * kB) store<Element>(job, place.a * kA + at % kA, place.b * kB + at / kA, sums[i]);
+    if (at < kA * kB) store<Format>(job, place.a * kA + at % kA, place.b * kB + at / kA, sums[i]);
   }
 }
 

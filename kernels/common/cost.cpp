@@ -47,16 +47,17 @@ struct Side {
   double tile_rows;
   double across;  ///< How many workers' tiles need each of its rows.
   bool multicast;
+  double width = 1;  ///< Of a row, against one of B.
 
   /// What a block's load counts as. Multicast saves most when few pairs want the same rows: the
   /// hardware seems to merge plain loads of one line, but not multicast ones.
   [[nodiscard]] double rows_per_step() const {
-    return std::min(rows, tile_rows) * (multicast ? 0.24 + 0.29 * std::log2(across) : 1);
+    return width * std::min(rows, tile_rows) * (multicast ? 0.24 + 0.29 * std::log2(across) : 1);
   }
 
   /// The traffic if `together` of the tiles that need a row pass through K side by side.
   [[nodiscard]] double dram_bytes(double row_bytes, double together, const Machine& machine) const {
-    const double bytes = rows * row_bytes;
+    const double bytes = rows * width * row_bytes;
     const double spilled = std::clamp(bytes / (kUsableCache * machine.cache_bytes) - 1, 0.0, 1.0);
     return bytes * std::lerp(1, across / std::clamp(together, 1.0, across), spilled);
   }
@@ -78,7 +79,7 @@ double meeting_clocks(const Schedule& schedule, double tile_area, const Machine&
 double clocks_for(const Extent& extent, const Tiling& tiling, const Schedule& schedule,
                   const Machine& machine) {
   const Side a{static_cast<double>(extent.a_rows), 1.0 * tiling.a_rows, 1.0 * schedule.tiles_b,
-               tiling.cluster.b > 1};
+               tiling.cluster.b > 1, tiling.a_width};
   const Side b{static_cast<double>(extent.b_rows), 1.0 * tiling.b_rows, 1.0 * schedule.tiles_a,
                tiling.cluster.a > 1};
   const std::int64_t whole_row = extent.k * extent.element_bytes;
@@ -91,7 +92,7 @@ double clocks_for(const Extent& extent, const Tiling& tiling, const Schedule& sc
       {per_sm * tile_area * tiling.depth / (machine.fmas * tiling.efficiency),
        per_sm * (a.rows_per_step() + b.rows_per_step()) * row_bytes / schedule.steps / kSmRate,
        kLoadDelay / tiling.stages});
-  const double cache = (a.rows * a.across + b.rows * b.across) * row_bytes *
+  const double cache = (a.rows * a.width * a.across + b.rows * b.across) * row_bytes *
                        (whole_row % 128 == 0 ? 1 : kMisalignedCost) / (kCacheRate * machine.sms);
   // Each worker takes `steps` of these tiles, and `in_step` tiles pass through K side by side.
   const auto phase = [&](int tiles, double steps, double in_step) {

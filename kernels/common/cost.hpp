@@ -37,6 +37,7 @@ struct Tiling {
   double efficiency = 1;  ///< The share of the unit's peak that its main loop reaches.
   Cluster cluster;
   bool joins_clusters = false;  ///< Whether the parts of a tile can meet in shared memory.
+  double a_width = 1;           ///< The bytes of a row of A over those of a row of B.
 };
 
 /// How many clusters of each size the GPU holds at once: 0 where there are none.

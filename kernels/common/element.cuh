@@ -1,6 +1,6 @@
 #pragma once
 
-// The three types that operands are stored in.
+// Numbers of 16 and 32 bits in words and chunks.
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
@@ -15,20 +15,11 @@ namespace gemmscope::gpu {
 template <typename Element>
 inline constexpr int kPerChunk = kChunkBytes / sizeof(Element);
 
-template <typename Element>
-inline constexpr Unit kTensorUnit =
-    std::is_same_v<Element, __half> ? Unit::tensor_fp16 : Unit::tensor_bf16;
-
-/// Calls `use` with a value of the 16-bit C++ type that stores `type`.
-template <typename Use>
-auto with_narrow_element(Type type, const Use& use) {
-  return type == Type::f16 ? use(__half{}) : use(__nv_bfloat16{});
-}
-
-/// The same for any operand type.
+/// Calls `use` with a value of the C++ type that stores `type`.
 template <typename Use>
 auto with_element(Type type, const Use& use) {
-  return size_of(type) == sizeof(float) ? use(float{}) : with_narrow_element(type, use);
+  if (size_of(type) == sizeof(float)) return use(float{});
+  return type == Type::f16 ? use(__half{}) : use(__nv_bfloat16{});
 }
 
 __device__ inline unsigned word_of(const uint4& chunk, int i) {
@@ -37,6 +28,8 @@ __device__ inline unsigned word_of(const uint4& chunk, int i) {
 }
 
 __device__ inline __half2 as_half2(unsigned word) { return reinterpret_cast<const __half2&>(word); }
+
+__device__ inline unsigned as_word(__half2 pair) { return reinterpret_cast<const unsigned&>(pair); }
 
 /// Element `i` of a chunk.
 template <typename Element>
@@ -56,8 +49,7 @@ __device__ float widen(const uint4& chunk, int i) {
 template <typename Element>
 __device__ unsigned pack(float low, float high) {
   if constexpr (std::is_same_v<Element, __half>) {
-    const __half2 pair = __floats2half2_rn(low, high);
-    return reinterpret_cast<const unsigned&>(pair);
+    return as_word(__floats2half2_rn(low, high));
   } else {
     const __nv_bfloat162 pair = __floats2bfloat162_rn(low, high);
     return reinterpret_cast<const unsigned&>(pair);

@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-#include "kernels/common/element.cuh"
+#include "kernels/common/format.cuh"
 #include "kernels/common/ptx.cuh"
 
 namespace gemmscope::gpu {
@@ -113,6 +113,24 @@ __device__ inline void multicast_box(void* to, const CUtensorMap& map, int row, 
       : "memory");
 }
 
+/// Starts to load a plain run of bytes, for this block or, as above, for those of `ranks`.
+__device__ inline void load_run(void* to, const void* from, int bytes, Barrier& barrier) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+          "r"(shared_address(to)),
+      "l"(from), "r"(bytes), "r"(barrier.address())
+      : "memory");
+}
+
+__device__ inline void multicast_run(void* to, const void* from, int bytes, Barrier& barrier,
+                                     int ranks) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+      " [%0], [%1], %2, [%3], %4;" ::"r"(shared_address(to)),
+      "l"(from), "r"(bytes), "r"(barrier.address()), "h"(static_cast<std::uint16_t>(ranks))
+      : "memory");
+}
+
 /// Each thread that wrote a box calls this before the barrier that precedes `store_box`.
 __device__ inline void publish_to_copy_engine() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
@@ -148,8 +166,12 @@ __device__ inline std::uint64_t descriptor_of(const void* tile) {
   return (shared_address(tile) & 0x3FFFFU) / kChunkBytes | kEightRowsApart | kSwizzle128;
 }
 
-// wgmma(Element, float (&d)[N / 2], a, b) starts d[64xN] += a[64x16] · b[Nx16]ᵀ. Each warp holds
-// 16 rows of d, laid out as for mma.sync.
+// wgmma(Format, Sum (&d)[N / 2], a, b, add) starts d[64xN] = a · bᵀ, plus d if `add`, over 32 bytes
+// of each row. Each warp holds 16 rows of d, laid out as for mma.sync. `b` is a descriptor, and so
+// is `a`, or in Fp16 a fragment in registers.
+//
+// sparse_wgmma<kPair>(d, a, b, places) adds a 2:4 fragment times 64 bytes of each row of B. The
+// first or the second pair of every four threads gives the places.
 #include "wgmma_shapes.inc"
 
 __device__ inline void begin_wgmmas() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }

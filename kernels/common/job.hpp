@@ -26,8 +26,11 @@ struct Output {
   const float* bias = nullptr;
   int m = 0;
   int n = 0;
-  bool fp32 = true;  ///< Or else the operands' type.
+  bool wide = true;  ///< Of 32 bits, and not 16.
   bool relu = false;
+  bool raw = false;         ///< Integer sums are stored as they are.
+  bool row_scales = false;  ///< Or else X's first scale and zero point are those of every row.
+  Scales scales;
 };
 
 inline Output output_of(const Problem& problem, const Operands& operands) {
@@ -35,13 +38,16 @@ inline Output output_of(const Problem& problem, const Operands& operands) {
           .bias = problem.epilogue == Epilogue::none ? nullptr : operands.bias,
           .m = static_cast<int>(problem.m),
           .n = static_cast<int>(problem.n),
-          .fp32 = problem.output == Type::f32,
-          .relu = problem.epilogue == Epilogue::bias_relu};
+          .wide = size_of(problem.output) == 4,
+          .relu = problem.epilogue == Epilogue::bias_relu,
+          .raw = problem.output == Type::i32,
+          .row_scales = problem.row_scales,
+          .scales = operands.scales};
 }
 
 /// Where the workers of shared tiles leave their sums.
 struct Partials {
-  float* sums = nullptr;
+  void* sums = nullptr;
   unsigned* counters = nullptr;  ///< Zero between calls.
 };
 

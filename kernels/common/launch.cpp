@@ -10,7 +10,6 @@
 
 #include "core/peaks.hpp"
 #include "cuda/runtime.hpp"
-#include "kernels/common/pad.hpp"
 
 namespace gemmscope::gpu {
 namespace {
@@ -20,6 +19,9 @@ using cuda::check;
 /// This many of the best choices are kept. After them, only the best of each compiled tile and of
 /// each way to schedule one is, which leaves tuning and tests some of everything.
 constexpr std::size_t kFavourites = 10;
+
+/// Each product is at most 2^14.
+constexpr std::int64_t kLongestInt8Sum = (1 << 17) - 1;
 
 /// Builds the description of a launch, which points into itself.
 class LaunchShape {
@@ -93,10 +95,10 @@ double dram_bytes_per_second() {
          cuda::attribute(cudaDevAttrGlobalMemoryBusWidth) / 8;
 }
 
-Machine machine_of(const DeviceInfo& gpu, Unit unit, double dram) {
+Machine machine_of(const DeviceInfo& gpu, Unit unit, int element_bytes, double dram) {
   const double hertz = gpu.max_mhz.value() * 1e6;
   Machine machine{.sms = gpu.cores,
-                  .fmas = is_tensor(unit) ? 1024.0 : 128.0,
+                  .fmas = is_tensor(unit) ? 2048.0 / element_bytes : 128.0,
                   .dram_bytes = std::max(dram / hertz, 1.0 * gpu.cores),
                   .cache_bytes = static_cast<double>(gpu.cache_bytes)};
   if (const auto peaks = datasheet_peaks(gpu); peaks && peaks->compute.contains(unit)) {
@@ -111,9 +113,10 @@ std::string label_of(const Choice& choice) {
   };
   const Tiling& tiling = choice.variant.tiling;
   const Cluster& pair = tiling.cluster;
-  return fmt::format("{}x{}{}{}", sides(tiling.a_rows, tiling.b_rows), tiling.depth,
+  return fmt::format("{}x{}{}{}{}", sides(tiling.a_rows, tiling.b_rows), tiling.depth,
                      pair.size() > 1 ? fmt::format(" {}", sides(pair.a, pair.b)) : "",
-                     suffix_of(choice.plan.schedule));
+                     suffix_of(choice.plan.schedule),
+                     choice.variant.supply == supply_plain ? "" : " packed");
 }
 
 /// The choices worth keeping, in the order of the cost model.
@@ -159,7 +162,7 @@ std::vector<Choice> choices_for(const Problem& problem, const DeviceInfo& gpu,
                         .k = problem.k,
                         .element_bytes = static_cast<int>(size_of(problem.precision->operand)),
                         .output_bytes = static_cast<int>(size_of(problem.output))};
-    const Machine machine = machine_of(gpu, variant.unit, dram);
+    const Machine machine = machine_of(gpu, variant.unit, extent.element_bytes, dram);
     for (const Plan& plan : plans_for(extent, variant.tiling, room_for(variant, gpu), machine)) {
       choices.push_back({variant, plan, w_first});
     }
@@ -168,15 +171,9 @@ std::vector<Choice> choices_for(const Problem& problem, const DeviceInfo& gpu,
   return shortlist(std::move(choices));
 }
 
-Prepared::Prepared(const Problem& problem, const Choice& choice, Device& device)
-    : problem_(problem), choice_(choice) {
-  const auto row_bytes = static_cast<std::size_t>(problem.k) * size_of(problem.precision->operand);
-  const auto chunks = ceil_div<std::size_t>(row_bytes, kChunkBytes);
-  chunks_ = static_cast<int>(chunks);
-  if (row_bytes % kChunkBytes != 0) {
-    padded_x_ = device.allocate(static_cast<std::size_t>(problem.m) * chunks * kChunkBytes);
-    padded_w_ = device.allocate(static_cast<std::size_t>(problem.n) * chunks * kChunkBytes);
-  }
+Prepared::Prepared(const Problem& problem, const Choice& choice, std::span<const Operands> sets,
+                   Device& device)
+    : problem_(problem), choice_(choice), supplier_(choice.variant.supply(problem, sets, device)) {
   const Schedule& schedule = choice.plan.schedule;
   if (schedule.slots() == 0) return;
   const Tiling& tiling = choice.variant.tiling;
@@ -190,29 +187,35 @@ Prepared::Prepared(const Problem& problem, const Choice& choice, Device& device)
 }
 
 Job Prepared::job(const Operands& operands, Stream stream) const {
-  Matrix x{operands.x, static_cast<int>(problem_.m), chunks_};
-  Matrix w{operands.w, static_cast<int>(problem_.n), chunks_};
-  if (padded_x_) {
-    const auto row_bytes = problem_.k * static_cast<int>(size_of(problem_.precision->operand));
-    x = pad_rows(x, row_bytes, padded_x_.get(), stream);
-    w = pad_rows(w, row_bytes, padded_w_.get(), stream);
-  }
+  const auto [x, w, scales, row_scales] = supplier_(operands, stream);
+  Output output = output_of(problem_, operands);
+  output.scales = scales;
+  output.row_scales = row_scales;
   return {.a = choice_.w_first ? w : x,
           .b = choice_.w_first ? x : w,
           .w_first = choice_.w_first,
-          .output = output_of(problem_, operands),
+          .output = output,
           .schedule = choice_.plan.schedule,
-          .partials = {reinterpret_cast<float*>(sums_.get()),
-                       reinterpret_cast<unsigned*>(counters_.get())}};
+          .partials = {sums_.get(), reinterpret_cast<unsigned*>(counters_.get())}};
+}
+
+Refusal refusal_in_8_bits(const Problem& problem) {
+  if (!problem.precision->scales_x()) return {};
+  if (problem.scaling == Scaling::group) return "it has no scales by group for 8-bit activations";
+  if (problem.precision->operand == Type::i8 && problem.k > kLongestInt8Sum) {
+    return fmt::format("int32 sums can overflow beyond K = {}", kLongestInt8Sum);
+  }
+  return {};
 }
 
 std::vector<Config> configs_for(const Problem& problem, Device& device,
                                 std::span<const Variant> variants, const Runner& runner) {
   std::vector<Config> configs;
   for (const Choice& choice : choices_for(problem, device.info(), variants)) {
-    const auto prepare = [problem, choice, runner, &device](std::span<const Operands>) -> Launch {
-      return [prepared = Prepared(problem, choice, device), runner](const Operands& operands,
-                                                                    Stream stream) {
+    const auto prepare = [problem, choice, runner,
+                          &device](std::span<const Operands> sets) -> Launch {
+      return [prepared = Prepared(problem, choice, sets, device), runner](const Operands& operands,
+                                                                          Stream stream) {
         const Job job = prepared.job(operands, stream);
         runner ? runner(prepared, job, stream) : prepared.run(stream, job);
       };

@@ -13,6 +13,7 @@
 #include "core/kernel.hpp"
 #include "kernels/common/cost.hpp"
 #include "kernels/common/job.hpp"
+#include "kernels/common/supply.hpp"
 
 namespace gemmscope::gpu {
 
@@ -45,6 +46,7 @@ struct Variant {
   Tiling tiling;
   Unit unit = Unit::fp32;
   First first = First::x;
+  Supply supply = supply_plain;
 };
 
 /// A variant with a schedule.
@@ -63,9 +65,10 @@ std::vector<Choice> choices_for(const Problem& problem, const DeviceInfo& gpu,
 /// A choice with the device memory that it needs.
 class Prepared {
  public:
-  Prepared(const Problem& problem, const Choice& choice, Device& device);
+  Prepared(const Problem& problem, const Choice& choice, std::span<const Operands> sets,
+           Device& device);
 
-  /// Describes one call. If rows are not whole chunks, it first enqueues copies that pad them.
+  /// Describes one call. It first enqueues whatever the variant's supply needs.
   [[nodiscard]] Job job(const Operands& operands, Stream stream) const;
 
   /// Enqueues the variant with these as its parameters.
@@ -83,12 +86,15 @@ class Prepared {
  private:
   Problem problem_;
   Choice choice_;
-  int chunks_;
+  Supplier supplier_;
   Buffer sums_;
   Buffer counters_;
-  Buffer padded_x_;
-  Buffer padded_w_;
 };
+
+inline Refusal runs_anywhere(const Problem& /*problem*/, const DeviceInfo& /*gpu*/) { return {}; }
+
+/// FP8 and INT8 sums cannot take a scale for each group, and a 32-bit one holds only so much.
+Refusal refusal_in_8_bits(const Problem& problem);
 
 /// Runs a call. The default suits a variant whose only parameter is the Job.
 using Runner = std::function<void(const Prepared&, const Job&, Stream)>;

@@ -1,8 +1,8 @@
 #pragma once
 
-// The epilogue: bias, ReLU, rounding, and stores that stay inside Y.
+// The epilogue: scales, bias, ReLU, rounding, and stores that stay inside Y.
 
-#include "kernels/common/element.cuh"
+#include "kernels/common/format.cuh"
 #include "kernels/common/job.hpp"
 
 namespace gemmscope::gpu {
@@ -12,55 +12,108 @@ __device__ inline float bias_of(const Output& output, int n) {
 }
 
 /// Not fmaxf, which would turn a NaN into 0 and hide it from the check.
-__device__ inline float activate(const Output& output, float value) {
-  return output.relu && value < 0 ? 0.0F : value;
+template <typename Real>
+__device__ Real activate(const Output& output, Real value) {
+  return output.relu && value < 0 ? Real{0} : value;
 }
 
-template <typename Element>
-__device__ void store(const Output& output, int m, int n, float sum) {
+/// What a row of X or of W brings to each of its sums.
+struct Factor {
+  float scale = 1;
+  int offset = 0;  ///< X's zero point, or the sum of W's row.
+};
+
+template <typename Format>
+__device__ Factor factor_at(const float* scales, const int* offsets, int row) {
+  if (!Format::kScaled || scales == nullptr) return {};
+  return {scales[row], std::is_same_v<typename Format::Sum, int> ? offsets[row] : 0};
+}
+
+template <typename Format>
+__device__ Factor x_factor(const Output& output, int m) {
+  return factor_at<Format>(output.scales.x, output.scales.x_zero, m);
+}
+
+template <typename Format>
+__device__ Factor w_factor(const Output& output, int n) {
+  return factor_at<Format>(output.scales.w, output.scales.w_sum, min(n, output.n - 1));
+}
+
+/// An element of Y before rounding. Plain integer sums pass through as bits.
+template <typename Format>
+__device__ float value_of(const Output& output, typename Format::Sum sum, const Factor& x,
+                          const Factor& w, float bias) {
+  float value = 0;
+  if constexpr (std::is_same_v<typename Format::Sum, int>) {
+    if (output.raw) return __int_as_float(sum);
+    value = static_cast<float>(sum - std::int64_t{x.offset} * w.offset);
+  } else {
+    value = sum;
+  }
+  // In this order no step leaves FP32's range unless the result does.
+  if constexpr (Format::kScaled) value = value * fminf(x.scale, w.scale) * fmaxf(x.scale, w.scale);
+  return activate(output, value + bias);
+}
+
+template <typename Format>
+__device__ void store(const Output& output, int m, int n, typename Format::Sum sum) {
   if (m >= output.m || n >= output.n) return;
-  const float value = activate(output, sum + bias_of(output, n));
+  const float value = value_of<Format>(output, sum, x_factor<Format>(output, m),
+                                       w_factor<Format>(output, n), bias_of(output, n));
   const std::size_t at = static_cast<std::size_t>(m) * output.n + n;
-  if (output.fp32) {
+  if (output.wide) {
     static_cast<float*>(output.y)[at] = value;
   } else {
-    static_cast<Element*>(output.y)[at] = value;
+    static_cast<Format::Narrow*>(output.y)[at] = value;
   }
 }
 
 /// Stores the product of row `a` of A and row `b` of B.
-template <typename Element>
-__device__ void store(const Job& job, int a, int b, float sum) {
-  store<Element>(job.output, job.w_first ? b : a, job.w_first ? a : b, sum);
+template <typename Format>
+__device__ void store(const Job& job, int a, int b, typename Format::Sum sum) {
+  store<Format>(job.output, job.w_first ? b : a, job.w_first ? a : b, sum);
 }
 
 /// `kCount` neighbouring columns of Y, from a multiple of `kCount` on. A row of them is stored in
 /// one access if Y's rows are aligned to that.
-template <typename Element, int kCount>
+template <typename Format, int kCount>
 class Columns {
+  using Narrow = Format::Narrow;
+  using Sum = Format::Sum;
+
  public:
-  __device__ Columns(const Output& output, int first) : output_(output), first_(first) {
+  __device__ Columns(const Output& output, int first)
+      : output_(output), first_(first), every_row_(x_factor<Format>(output, 0)) {
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) bias_[i] = bias_of(output, first + i);
+    for (int i = 0; i < kCount; ++i) {
+      bias_[i] = bias_of(output, first + i);
+      w_[i] = w_factor<Format>(output, first + i);
+    }
   }
 
-  __device__ void store(int m, const float* sums) const {
+  __device__ void store(int m, const Sum* sums) const {
     if (m >= output_.m || first_ >= output_.n) return;
-    if (sizeof(Element) == sizeof(float) || output_.fp32) {
-      store_as<float>(m, sums);
+    const Factor x = output_.row_scales ? x_factor<Format>(output_, m) : every_row_;
+    float values[kCount];
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      values[i] = value_of<Format>(output_, sums[i], x, w_[i], bias_[i]);
+    }
+    if (sizeof(Narrow) == sizeof(float) || output_.wide) {
+      store_as<float>(m, values);
     } else {
-      store_as<Element>(m, sums);
+      store_as<Narrow>(m, values);
     }
   }
 
  private:
   template <typename Stored>
-  __device__ void store_as(int m, const float* sums) const {
+  __device__ void store_as(int m, const float* values) const {
     struct alignas(kCount * sizeof(Stored)) Run {
       Stored values[kCount];
     } run;
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) run.values[i] = activate(output_, sums[i] + bias_[i]);
+    for (int i = 0; i < kCount; ++i) run.values[i] = values[i];
     Stored* to = static_cast<Stored*>(output_.y) + static_cast<std::size_t>(m) * output_.n + first_;
     if (output_.n % kCount == 0) {
       *reinterpret_cast<Run*>(to) = run;
@@ -74,7 +127,9 @@ class Columns {
 
   const Output& output_;
   int first_;
+  Factor every_row_;
   float bias_[kCount];
+  Factor w_[kCount];
 };
 
 }  // namespace gemmscope::gpu

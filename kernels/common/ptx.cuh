@@ -4,6 +4,8 @@
 
 #include <cuda_runtime.h>
 
+#include <concepts>
+
 namespace gemmscope::gpu {
 
 inline constexpr int kWarp = 32;
@@ -123,6 +125,19 @@ template <int kCount>
 __device__ void pin(float (&sums)[kCount]) {
 #pragma unroll
   for (int i = 0; i < kCount; ++i) asm volatile("" : "+f"(sums[i])::"memory");
+}
+
+template <std::integral Word, int kCount>
+__device__ void pin(Word (&sums)[kCount]) {
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) asm volatile("" : "+r"(sums[i])::"memory");
+}
+
+/// `bits & mask | base` in one instruction. With two constants, the compiler spends two.
+__device__ inline unsigned and_or(unsigned bits, unsigned mask, unsigned base) {
+  unsigned result = 0;
+  asm("lop3.b32 %0, %1, %2, %3, 0xEA;" : "=r"(result) : "r"(bits), "r"(mask), "r"(base));
+  return result;
 }
 
 /// Counts up, and back to 0 after `last`. Returns the old count. Whoever counts later sees all

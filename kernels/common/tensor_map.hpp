@@ -2,12 +2,17 @@
 
 #include <cuda.h>
 
+#include "kernels/common/job.hpp"
+
 namespace gemmscope::gpu {
 
-/// The 16-bit elements in a row of a box: 128 bytes, as the widest swizzle needs.
-inline constexpr int kBoxColumns = 64;
+/// A row of a box has 128 bytes, as the widest swizzle needs.
+inline constexpr int kBoxChunks = 8;
+inline constexpr int kBoxBytes = kBoxChunks * kChunkBytes;
+/// A map counts columns in 32-bit words, whatever they hold.
+inline constexpr int kBoxWords = kBoxBytes / 4;
 
-/// Tells TMA how to move boxes of `box_rows` of a dense 16-bit matrix whose rows are whole chunks.
-CUtensorMap tensor_map(const void* data, int rows, int columns, int box_rows);
+/// Tells TMA how to move boxes of `box_rows` of a matrix.
+CUtensorMap tensor_map(const Matrix& matrix, int box_rows);
 
 }  // namespace gemmscope::gpu

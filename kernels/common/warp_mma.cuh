@@ -4,7 +4,7 @@
 //
 // Lane l holds, of each 8x8 block of a matrix, row l / 4 and the two columns from 2 * (l % 4) on.
 
-#include "kernels/common/element.cuh"
+#include "kernels/common/format.cuh"
 #include "kernels/common/ptx.cuh"
 
 namespace gemmscope::gpu {
@@ -17,20 +17,32 @@ __device__ inline void load_blocks(unsigned (&blocks)[4], const uint4* row) {
                : "memory");
 }
 
-/// d[16x8] += a[16x16] · b[8x16]ᵀ. The blocks of `a` and `d` go down first, then across.
-template <typename Element>
-__device__ void mma(float* d, const unsigned (&a)[4], unsigned b_low, unsigned b_high) {
-  if constexpr (std::is_same_v<Element, __half>) {
-    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7},"
-        " {%8, %9}, {%0, %1, %2, %3};"
-        : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
-        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b_low), "r"(b_high));
-  } else {
-    asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7},"
-        " {%8, %9}, {%0, %1, %2, %3};"
-        : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
-        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b_low), "r"(b_high));
-  }
+// mma(Format, d, a, b_low, b_high) is d[16x8] += a · bᵀ, over 32 bytes of 16 rows of A and 8 of B.
+// The blocks of `a` and `d` go down first, then across.
+#include "mma_formats.inc"
+
+/// The first 16 bytes are high halves, and the rest their low ones.
+__device__ inline void mma(Split /*format*/, float* d, const unsigned (&a)[4], unsigned b_low,
+                           unsigned b_high) {
+  mma(Fp16{}, d, a, b_high, b_low);
+  asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6},"
+      " {%0, %1, %2, %3};"
+      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+      : "r"(a[0]), "r"(a[1]), "r"(b_low));
+}
+
+/// A Tensor Core truncates its sums, in FP8 to about 14 bits. Here each instruction starts from
+/// zero, and a CUDA core adds its result.
+template <typename Format>
+struct EachPromoted : Format {};
+
+template <typename Format>
+__device__ void mma(EachPromoted<Format> /*format*/, float* d, const unsigned (&a)[4],
+                    unsigned b_low, unsigned b_high) {
+  float part[4] = {};
+  mma(Format{}, part, a, b_low, b_high);
+#pragma unroll
+  for (int i = 0; i < 4; ++i) d[i] += part[i];
 }
 
 /// The row and the column of a lane's sum `i`, in 16 rows that hold one `d` after another.

@@ -4,6 +4,7 @@
 
 #include "core/kernel.hpp"
 #include "cuda/runtime.hpp"
+#include "kernels/common/launch.hpp"
 #include "kernels/common/output.cuh"
 
 namespace gemmscope::gpu {
@@ -78,7 +79,5 @@ Config lesson_config(const Problem& problem, LessonKernel<Element> kernel, dim3 
   return {std::to_string(rows) + "x" + std::to_string(columns), Dot<Element>::kUnit,
           [launch](std::span<const Operands> /*sets*/) { return Launch(launch); }};
 }
-
-inline Refusal runs_anywhere(const Problem& /*problem*/, const DeviceInfo& /*gpu*/) { return {}; }
 
 }  // namespace gemmscope::gpu

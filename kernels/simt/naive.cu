@@ -31,7 +31,7 @@ __global__ void naive_kernel(const Element* x, const Element* w, int k, Output o
 
   float sum = dot.total();
   for (int gap = kWarp / 2; gap > 0; gap /= 2) sum += __shfl_down_sync(~0U, sum, gap);
-  if (lane_index() == 0) store<Element>(output, m, n, sum);
+  if (lane_index() == 0) store<Plain<Element>>(output, m, n, sum);
 }
 
 std::vector<Config> configs(const Problem& problem, Device& /*device*/) {

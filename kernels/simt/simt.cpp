@@ -16,7 +16,7 @@ Kernel describe() {
           .summary = "CUDA cores: register tiles, double buffering, stream-K, skinny paths",
           .rank = 30,
           .precisions = {"fp32", "fp16", "bf16"},
-          .supports = [](const Problem&, const DeviceInfo&) { return Refusal{}; },
+          .supports = runs_anywhere,
           .configs = configs};
 }
 

@@ -90,7 +90,7 @@ __global__ void __launch_bounds__(T::kThreads, 1) skinny_kernel(const Job job) {
     sum_over_warp(sums, [&](int i, float sum) {
       shared.layers[chunk / kWarp][i / T::kWarpA][row + i % T::kWarpA] = sum;
     });
-    finish_layers<Element, T::kThreads>(shared.layers, job, place, share);
+    finish_layers<Plain<Element>, T::kThreads>(shared.layers, job, place, share);
   }
 }
 

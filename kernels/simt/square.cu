@@ -184,7 +184,8 @@ __global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm) square_kernel(co
     const Place place = job.schedule.place(piece.tile);
 #pragma unroll
     for (int j = 0; j < T::kLaneB; j += 4) {
-      const Columns<typename T::Element, 4> columns(job.output, place.b * T::kB + column + j * 8);
+      const Columns<Plain<typename T::Element>, 4> columns(job.output,
+                                                           place.b * T::kB + column + j * 8);
 #pragma unroll
       for (int i = 0; i < T::kLaneA; ++i) {
         const auto at = [&](int right) {

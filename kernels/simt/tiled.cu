@@ -38,7 +38,7 @@ __global__ void __launch_bounds__(kSide* kSide)
     dot.fold();
     __syncthreads();
   }
-  store<Element>(output, m + row, n + column, dot.total());
+  store<Plain<Element>>(output, m + row, n + column, dot.total());
 }
 
 std::vector<Config> configs(const Problem& problem, Device& /*device*/) {

@@ -18,9 +18,9 @@ struct SecondLayer {
   float* partial = nullptr;  ///< [hidden units / 64][batch][classes]
 };
 
-template <typename Element, int kB>
+template <typename Format, int kB>
 class ProjectTile {
-  using Stage = Staging<Element, kB>;
+  using Stage = Staging<Format, kB>;
 
  public:
   using Arguments = SecondLayer;
@@ -61,8 +61,8 @@ class ProjectTile {
         const int row = mine + lane_index() % 16;
         unsigned values[4];
         load_blocks(values, &band[row][swizzle(row, chunk + lane_index() / 16)]);
-        mma<Element>(logits, values, weights[0][chunk], weights[0][chunk + 1]);
-        mma<Element>(logits + 4, values, weights[1][chunk], weights[1][chunk + 1]);
+        mma(Format{}, logits, values, weights[0][chunk], weights[0][chunk + 1]);
+        mma(Format{}, logits + 4, values, weights[1][chunk], weights[1][chunk + 1]);
       }
 #pragma unroll
       for (int i = 0; i < 8; ++i) {
@@ -92,7 +92,7 @@ class ProjectTile {
 constexpr int kSumWarps = 8;
 
 /// A block finishes 32 logits. Each of its warps takes every eighth partial one.
-template <typename Element>
+template <typename Format>
 __global__ void sum_kernel(const float* partial, int slices, Output output) {
   __shared__ float sums[kSumWarps][kWarp];
   const std::size_t count = static_cast<std::size_t>(output.m) * output.n;
@@ -108,22 +108,22 @@ __global__ void sum_kernel(const float* partial, int slices, Output output) {
   __syncthreads();
   if (warp > 0 || at >= count) return;
   for (int other = 1; other < kSumWarps; ++other) sum += sums[other][lane_index()];
-  store<Element>(output, static_cast<int>(at / output.n), static_cast<int>(at % output.n), sum);
+  store<Format>(output, static_cast<int>(at / output.n), static_cast<int>(at % output.n), sum);
 }
 
-template <typename Element>
+template <typename Format>
 MlpLaunch prepare(const MlpProblem& problem, const Choice& choice, Device& device) {
   const int slices = ceil_div(static_cast<int>(problem.hidden.n), kTeamRows);
   const std::int64_t logits = problem.logits.m * problem.logits.n;
   const Buffer buffer = device.allocate(sizeof(float) * slices * logits);
-  return [=, first = Prepared(problem.hidden, choice, device)](const MlpOperands& operands,
-                                                               Stream stream) {
+  return [=, first = Prepared(problem.hidden, choice, {}, device)](const MlpOperands& operands,
+                                                                   Stream stream) {
     auto* partial = reinterpret_cast<float*>(buffer.get());
     const Job job = first.job(operands.hidden, stream);
     first.run(stream, feed_for(job, choice.variant.tiling), job,
               SecondLayer{static_cast<const std::uint16_t*>(operands.logits.w),
                           static_cast<int>(problem.logits.n), partial});
-    enqueue({reinterpret_cast<const void*>(sum_kernel<Element>), kSumWarps * kWarp},
+    enqueue({reinterpret_cast<const void*>(sum_kernel<Format>), kSumWarps * kWarp},
             static_cast<int>(ceil_div<std::int64_t>(logits, kWarp)), stream, partial, slices,
             output_of(problem.logits, operands.logits));
   };
@@ -135,16 +135,15 @@ Refusal supports(const MlpProblem& problem, const DeviceInfo& gpu) {
 }
 
 std::vector<MlpConfig> configs(const MlpProblem& problem, Device& device) {
-  return with_narrow_element(problem.hidden.precision->operand, [&]<typename E>(E /*type*/) {
+  return with_narrow_format(problem.hidden.precision->operand, [&]<typename F>(F /*format*/) {
     std::vector<MlpConfig> all;
-    const auto variants =
-        hopper_variants<E, ProjectTile, HopperTile<64, 16>, HopperTile<64, 32>, HopperTile<64, 64>,
-                        HopperTile<64, 128>, HopperTile<128, 64>, HopperTile<128, 128>,
-                        HopperTile<128, 192>, HopperTile<128, 256>>();
+    const auto variants = hopper_variants<Direct<F>, ProjectTile, Sides<64, 16>, Sides<64, 32>,
+                                          Sides<64, 64>, Sides<64, 128>, Sides<128, 64>,
+                                          Sides<128, 128>, Sides<128, 192>, Sides<128, 256>>();
     for (const Choice& choice : choices_for(problem.hidden, device.info(), variants)) {
       all.push_back({choice.label, choice.variant.unit,
                      [problem, choice, &device](std::span<const MlpOperands> /*sets*/) {
-                       return prepare<E>(problem, choice, device);
+                       return prepare<F>(problem, choice, device);
                      }});
     }
     return all;

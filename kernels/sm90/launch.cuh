@@ -12,38 +12,46 @@ inline Refusal needs_hopper(const DeviceInfo& gpu) {
   return "wgmma exists only on compute capability 9.0";
 }
 
+/// The rows of A and of B in a tile.
+template <int kA, int kB>
+struct Sides {
+  template <typename Step>
+  using Tile = HopperTile<Step, kA, kB>;
+};
+
 /// Each tile with W as A: alone and, unless B is too small to matter, in both kinds of pair.
-template <typename Element, template <typename, int> typename Epilogue, typename... Tiles>
+template <typename Step, template <typename, int> typename Epilogue, typename... Tiles>
 std::vector<Variant> hopper_variants() {
+  using Format = Step::Format;
   std::vector<Variant> all;
   const auto add = [&]<typename T>(T /*tile*/) {
-    using Ending = Epilogue<Element, T::kB>;
-    const Entry entry{reinterpret_cast<const void*>(hopper_kernel<Element, T, Ending>), T::kThreads,
+    using Ending = Epilogue<Format, T::kB>;
+    const Entry entry{reinterpret_cast<const void*>(hopper_kernel<T, Ending>), T::kThreads,
                       sizeof(HopperShared<T, Ending>)};
     // A narrow instruction spends more of its time on reading A.
     const double efficiency = T::kB / (T::kB + 16.0);
     for (const Cluster cluster : {Cluster{1, 1}, {2, 1}, {1, 2}}) {
       const bool alone = cluster.size() == 1;
-      if (!alone && T::kB < 32) continue;
-      all.push_back(
-          {entry,
-           {T::kA, T::kB, T::kBoxes * kBoxColumns, T::kStages, efficiency, cluster, alone},
-           kTensorUnit<Element>,
-           First::w});
+      if (!alone && T::kB < 32 && !Step::kPacked) continue;
+      all.push_back({entry,
+                     {T::kA, T::kB, T::kBoxes * kBoxBytes / Format::kBytes, T::kStages, efficiency,
+                      cluster, alone, 1.0 * Step::kTeamSpace / kTeamRows},
+                     Format::kUnit,
+                     First::w,
+                     Step::kSupply});
     }
   };
-  (add(Tiles{}), ...);
+  (add(typename Tiles::template Tile<Step>{}), ...);
   return all;
 }
 
 inline Boxes boxes_of(const Matrix& matrix, int rows) {
-  const int columns = matrix.chunks * kPerChunk<__half>;
-  return {tensor_map(matrix.data, matrix.rows, columns, rows),
-          tensor_map(matrix.data, matrix.rows, columns, (matrix.rows - 1) % rows + 1), rows};
+  return {tensor_map(matrix, rows), tensor_map(matrix, (matrix.rows - 1) % rows + 1), rows};
 }
 
 inline Feed feed_for(const Job& job, const Tiling& tiling) {
-  return {boxes_of(job.a, tiling.a_rows / tiling.cluster.b),
+  const bool packed = tiling.a_width != 1;
+  return {packed ? Boxes{} : boxes_of(job.a, tiling.a_rows / tiling.cluster.b),
           boxes_of(job.b, tiling.b_rows / tiling.cluster.a), tiling.cluster};
 }
 

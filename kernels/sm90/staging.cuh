@@ -8,7 +8,7 @@
 
 namespace gemmscope::gpu {
 
-template <typename Element, int kBatch>
+template <typename Format, int kBatch>
 class Staging {
  public:
   static constexpr int kBandRows = band_rows(kBatch);
@@ -17,10 +17,15 @@ class Staging {
 
   __device__ Staging(Shared& shared, const Team& team) : shared_(shared), team_(team) {}
 
-  /// Fetches the bias for the columns of Y from `n` on, well before it is needed.
+  /// Fetches the bias and scales for the columns of Y from `n` on, well before they are needed. X
+  /// must have one scale for all rows.
   __device__ void begin(const Output& output, int n) {
-    bias_[0] = bias_of(output, n + warp() * 16 + row_of_sum(0));
-    bias_[1] = bias_of(output, n + warp() * 16 + row_of_sum(2));
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      const int column = n + warp() * 16 + row_of_sum(2 * i);
+      bias_[i] = bias_of(output, column);
+      scale_[i] = x_factor<Format>(output, 0).scale * w_factor<Format>(output, column).scale;
+    }
   }
 
   /// Writes the band from `first_row` of the tile on. The team must meet before it reads the band.
@@ -36,8 +41,10 @@ class Staging {
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
         const float* pair = sums + (first_row + down) / 2 + 2 * i;
-        blocks[i] = pack<Element>(activate(output, pair[0] + bias_[i % 2]),
-                                  activate(output, pair[1] + bias_[i % 2]));
+        const auto value = [&](float sum) {
+          return activate(output, (Format::kScaled ? sum * scale_[i % 2] : sum) + bias_[i % 2]);
+        };
+        blocks[i] = pack<typename Format::Narrow>(value(pair[0]), value(pair[1]));
       }
       store_blocks_transposed(&shared_[turn_][down + row][chunk], blocks);
     }
@@ -52,6 +59,7 @@ class Staging {
   Shared& shared_;
   Team team_;
   float bias_[2] = {};
+  float scale_[2] = {};
   int turn_ = 0;
 };
 

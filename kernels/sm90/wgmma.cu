@@ -1,117 +1,69 @@
-// A GEMM on Hopper's pipeline. Its epilogue hands rows of Y to TMA, so that a consumer is back at
-// the Tensor Cores while they are still being written.
+// The `wgmma` kernel: a GEMM on Hopper's pipeline, and its tiles in 16 bits.
 
-#include "kernels/sm90/launch.cuh"
-#include "kernels/sm90/staging.cuh"
+#include "kernels/sm90/store_tile.cuh"
 
 namespace gemmscope::gpu {
 namespace {
 
-struct Destination {
-  CUtensorMap y;
-  bool by_tma = false;  ///< Or else by plain stores, which suit any type, alignment and A.
-};
-
-template <typename Element, int kB>
-class StoreTile {
-  using Stage = Staging<Element, kB>;
-
- public:
-  using Arguments = Destination;
-  using Shared = Stage::Shared;
-
-  __device__ StoreTile(Shared& shared, const Destination& destination, const Team& team)
-      : shared_(shared), staging_(shared, team), destination_(destination) {
-    if (destination.by_tma && staging_.leads()) prefetch(destination.y);
-  }
-
-  __device__ void begin(const Job& job, int a_row) { staging_.begin(job.output, a_row); }
-
-  __device__ void finish(const float (&sums)[kB / 2], const Job& job, int a_row, int b_row) {
-    if (!destination_.by_tma) {
-      store_plainly(sums, job, a_row, b_row);
-      return;
-    }
-#pragma unroll
-    for (int row = 0; row < kB; row += Stage::kBandRows) {
-      if (b_row + row >= job.output.m) break;
-      const auto& band = staging_.write(sums, row, job.output);
-      publish_to_copy_engine();
-      drain();
-      staging_.meet_team();
-      if (staging_.leads()) store_box(destination_.y, b_row + row, a_row, band);
-    }
-  }
-
-  __device__ void drain() const {
-    if (staging_.leads()) await_stored_boxes();
-  }
-
- private:
-  // A detour through shared memory lets a short loop do the work, along the rows of Y.
-  __device__ void store_plainly(const float (&sums)[kB / 2], const Job& job, int a_row, int b_row) {
-    constexpr int kRows = Stage::kBandRows;
-    auto& band = reinterpret_cast<float (&)[kRows][kTeamRows]>(shared_);
-    const auto cell = [&](int a, int b) -> float& { return band[b][a ^ (b % 8 * 4)]; };
-#pragma unroll
-    for (int first = 0; first < kB; first += kRows) {
-#pragma unroll
-      for (int i = 0; i < kRows / 2; ++i) {
-        cell(staging_.warp() * 16 + row_of_sum(i), column_of_sum(i)) = sums[first / 2 + i];
-      }
-      staging_.meet_team();
-#pragma unroll 2
-      for (int i = thread_index() % kWarpgroup; i < kRows * kTeamRows; i += kWarpgroup) {
-        const int a = job.w_first ? i % kTeamRows : i / kRows;
-        const int b = job.w_first ? i / kTeamRows : i % kRows;
-        store<Element>(job, a_row + a, b_row + first + b, cell(a, b));
-      }
-      staging_.meet_team();
-    }
-  }
-
-  Shared& shared_;
-  Stage staging_;
-  const Destination& destination_;
-};
-
 void run(const Prepared& prepared, const Job& job, Stream stream) {
-  const Tiling& tiling = prepared.choice().variant.tiling;
+  const Variant& variant = prepared.choice().variant;
   const Output& output = job.output;
   Destination destination{};
-  destination.by_tma = job.w_first && !output.fp32 && output.n % kPerChunk<__half> == 0;
+  destination.by_tma = job.w_first && !output.wide && output.n % kPerChunk<__half> == 0 &&
+                       !output.row_scales && variant.unit != Unit::tensor_int8;
   if (destination.by_tma) {
-    destination.y = tensor_map(output.y, output.m, output.n, band_rows(tiling.b_rows));
+    destination.y = tensor_map({output.y, output.m, output.n / kPerChunk<__half>},
+                               band_rows(variant.tiling.b_rows));
   }
-  prepared.run(stream, feed_for(job, tiling), job, destination);
+  prepared.run(stream, feed_for(job, variant.tiling), job, destination);
+}
+
+template <typename Format>
+std::vector<Variant> variants_in_16_bits(Format /*format*/) {
+  return hopper_variants<
+      Direct<Format>, StoreTile, Sides<64, 16>, Sides<64, 32>, Sides<64, 48>, Sides<64, 64>,
+      Sides<64, 80>, Sides<64, 96>, Sides<64, 128>, Sides<64, 176>, Sides<128, 64>, Sides<128, 80>,
+      Sides<128, 96>, Sides<128, 112>, Sides<128, 128>, Sides<128, 144>, Sides<128, 160>,
+      Sides<128, 176>, Sides<128, 192>, Sides<128, 208>, Sides<128, 224>, Sides<128, 240>,
+      Sides<128, 256>, Sides<192, 96>, Sides<192, 160>, Sides<192, 176>, Sides<192, 192>>();
+}
+
+std::vector<Variant> variants_for(const Problem& problem) {
+  const Precision& precision = *problem.precision;
+  if (precision.scales_x()) return variants_in_8_bits(problem);
+  if (precision.scales_w() || precision.sparse()) return packed_variants(problem);
+  if (size_of(precision.operand) == 4) return variants_in_32_bits(problem);
+  return precision.operand == Type::f16 ? variants_in_16_bits(Fp16{}) : variants_in_16_bits(Bf16{});
 }
 
 std::vector<Config> configs(const Problem& problem, Device& device) {
-  return with_narrow_element(problem.precision->operand, [&]<typename Element>(Element /*type*/) {
-    std::vector<Variant> variants = hopper_variants<
-        Element, StoreTile, HopperTile<64, 16>, HopperTile<64, 32>, HopperTile<64, 48>,
-        HopperTile<64, 64>, HopperTile<64, 80>, HopperTile<64, 96>, HopperTile<64, 128>,
-        HopperTile<64, 176>, HopperTile<128, 64>, HopperTile<128, 80>, HopperTile<128, 96>,
-        HopperTile<128, 112>, HopperTile<128, 128>, HopperTile<128, 144>, HopperTile<128, 160>,
-        HopperTile<128, 176>, HopperTile<128, 192>, HopperTile<128, 208>, HopperTile<128, 224>,
-        HopperTile<128, 240>, HopperTile<128, 256>, HopperTile<192, 96>, HopperTile<192, 160>,
-        HopperTile<192, 176>, HopperTile<192, 192>>();
-    // For a narrow output, all of W fits the instruction's short side and X streams through.
+  std::vector<Variant> variants = variants_for(problem);
+  // For a narrow output, all of W fits the instruction's short side and X streams through.
+  const Precision& precision = *problem.precision;
+  if (problem.n <= kMostNarrowRows && precision.operand == precision.weight &&
+      !precision.sparse()) {
     for (Variant narrow : std::vector(variants)) {
       narrow.first = First::x;
-      if (narrow.tiling.b_rows <= 32 && narrow.tiling.cluster.size() == 1 && problem.n <= 32)
+      if (narrow.tiling.b_rows <= kMostNarrowRows && narrow.tiling.cluster.size() == 1) {
         variants.push_back(narrow);
+      }
     }
-    return configs_for(problem, device, variants, run);
-  });
+  }
+  return configs_for(problem, device, variants, run);
+}
+
+Refusal supports(const Problem& problem, const DeviceInfo& gpu) {
+  const Refusal refusal = needs_hopper(gpu);
+  return refusal ? refusal : refusal_in_8_bits(problem);
 }
 
 Kernel describe() {
   return {.name = "wgmma",
           .summary = "Tensor Cores on 9.0: TMA, producer and consumers, clusters, stream-K",
           .rank = 50,
-          .precisions = {"fp16", "bf16"},
-          .supports = [](const Problem&, const DeviceInfo& gpu) { return needs_hopper(gpu); },
+          .precisions = {"fp32-split", "tf32", "fp16", "bf16", "fp8", "fp8-e5m2", "int8", "w8a16",
+                         "w4a16", "bf16-sparse"},
+          .supports = supports,
           .configs = configs};
 }
 

@@ -16,16 +16,18 @@ struct Design {
   int tensor_tf32;
   int tensor_fp16;
   int tensor_bf16;
+  int tensor_fp8;
+  int tensor_int8;
 };
 
 // The capability alone does not fix the rates: GeForce halves Tensor Core work that sums in FP32.
-constexpr Design kTuring{75, 64, 128, 0, 512, 0};
-constexpr Design kAmpere{80, 64, 256, 512, 1024, 1024};
-constexpr Design kAmpereGeForce{86, 128, 128, 0, 256, 256};
-constexpr Design kAda{89, 128, 128, 256, 512, 512};
-constexpr Design kAdaGeForce{89, 128, 128, 128, 256, 256};
-constexpr Design kHopper{90, 128, 256, 1024, 2048, 2048};
-constexpr Design kBlackwellGeForce{120, 128, 128, 0, 256, 256};
+constexpr Design kTuring{75, 64, 128, 0, 512, 0, 0, 1024};
+constexpr Design kAmpere{80, 64, 256, 512, 1024, 1024, 0, 2048};
+constexpr Design kAmpereGeForce{86, 128, 128, 0, 256, 256, 0, 1024};
+constexpr Design kAda{89, 128, 128, 256, 512, 512, 1024, 1024};
+constexpr Design kAdaGeForce{89, 128, 128, 128, 256, 256, 512, 1024};
+constexpr Design kHopper{90, 128, 256, 1024, 2048, 2048, 4096, 4096};
+constexpr Design kBlackwellGeForce{120, 128, 128, 0, 256, 256, 0, 1024};
 
 struct Product {
   std::string_view name;  ///< Whole, as the driver gives it: a Ti or a laptop part is another card.
@@ -49,6 +51,19 @@ constexpr std::array kProducts{
     Product{"NVIDIA GeForce RTX 5090", kBlackwellGeForce, 170, 2407, 2407, 1792},
 };
 
+/// No library runs these two, and their rates follow from those of the instructions they use.
+void add_derived(Peaks& peaks, const DeviceInfo& device) {
+  const auto derive = [&](Unit unit, Unit from, double factor) {
+    const auto known = peaks.compute.find(from);
+    if (known == peaks.compute.end() || std::ranges::count(device.units, unit) == 0) return;
+    Peak peak = known->second;
+    peak.tflops *= factor;
+    peaks.compute.try_emplace(unit, peak);
+  };
+  derive(Unit::tensor_split, Unit::tensor_fp16, 1.0 / 3);
+  derive(Unit::tensor_sparse, Unit::tensor_bf16, 2);
+}
+
 }  // namespace
 
 std::optional<Peaks> datasheet_peaks(const DeviceInfo& device) {
@@ -68,6 +83,9 @@ std::optional<Peaks> datasheet_peaks(const DeviceInfo& device) {
   add(Unit::tensor_tf32, product->design.tensor_tf32);
   add(Unit::tensor_fp16, product->design.tensor_fp16);
   add(Unit::tensor_bf16, product->design.tensor_bf16);
+  add(Unit::tensor_fp8, product->design.tensor_fp8);
+  add(Unit::tensor_int8, product->design.tensor_int8);
+  add_derived(peaks, device);
   return peaks;
 }
 
@@ -77,6 +95,7 @@ Peaks choose_peaks(const DeviceInfo& device, const Peaks& ceilings) {
   for (const auto& [unit, ceiling] : ceilings.compute) {
     peaks.compute.try_emplace(unit, Peak{.tflops = ceiling.tflops, .measured = true});
   }
+  add_derived(peaks, device);
   peaks.launch_us = ceilings.launch_us;
   return peaks;
 }

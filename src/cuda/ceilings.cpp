@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 
-#include "cuda/cublas_handle.hpp"
+#include "core/errors.hpp"
+#include "core/kernel.hpp"
 #include "cuda/loops.hpp"
 #include "cuda/runtime.hpp"
 
@@ -26,13 +28,36 @@ double best_seconds(Device& device, int calls, const Call& call) {
   return best / calls;
 }
 
-double tensor_tflops(Device& device, const Precision& precision, std::byte* zeros) {
-  const Problem problem{
-      .m = kSide, .n = kSide, .k = kSide, .precision = &precision, .output = precision.output};
-  const Operands operands{.x = zeros, .w = zeros, .y = zeros + kSquareBytes};
-  const CublasGemm gemm(device);
-  const Call call = [&](int /*index*/, Stream stream) { gemm(problem, operands, stream); };
-  return problem.flops() / best_seconds(device, 1, call) * 1e-12;
+/// The rate of the first vendor's kernel that takes a large square on `unit`, if there is one.
+std::optional<double> library_tflops(Device& device, Unit unit, std::byte* zeros) {
+  const Precision& precision = *std::ranges::find(precisions(), unit, &Precision::unit);
+  // Most cards have so little FP64 that a larger square would take seconds.
+  const int capability = device.info().capability;
+  const std::int64_t fp64_side = capability == 80 || capability == 90 ? 4096 : 1024;
+  const std::int64_t side = unit == Unit::fp64 ? fp64_side : kSide;
+  const Problem problem{.m = side,
+                        .n = side,
+                        .k = side,
+                        .precision = &precision,
+                        .output = precision.output,
+                        .fast_accum = true};
+  const auto* scale = reinterpret_cast<const float*>(zeros);
+  const Operands operands{
+      .x = zeros, .w = zeros, .y = zeros + kSquareBytes, .scales = {.x = scale, .w = scale}};
+  for (const Kernel& kernel : registered_kernels()) {
+    if (kernel.backend != Backend::cuda || kernel.role != Role::vendor ||
+        std::ranges::count(kernel.precisions, precision.name) == 0) {
+      continue;
+    }
+    try {
+      const Launch launch = kernel.configs(problem, device).front().prepare({&operands, 1});
+      const Call call = [&](int /*index*/, Stream stream) { launch(operands, stream); };
+      return problem.flops() / best_seconds(device, 1, call) * 1e-12;
+    } catch (const Unsupported&) {
+      continue;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -45,9 +70,9 @@ Peaks measure_ceilings(Device& device) {
   device.fill(sink.get(), std::byte{0}, sizeof(float));
 
   for (const Unit unit : device.info().units) {
-    if (is_tensor(unit)) {
-      const Precision& precision = *std::ranges::find(precisions(), unit, &Precision::unit);
-      peaks.compute[unit].tflops = tensor_tflops(device, precision, scratch.get());
+    if (unit != Unit::fp32 && unit != Unit::fp16) {
+      if (const auto tflops = library_tflops(device, unit, scratch.get()))
+        peaks.compute[unit].tflops = *tflops;
     } else {
       double flops = 0;
       const double seconds = best_seconds(device, 1, [&](int /*index*/, Stream stream) {

@@ -1,5 +1,6 @@
 #include "cuda/cublas_handle.hpp"
 
+#include <array>
 #include <string>
 
 #include "cuda/runtime.hpp"
@@ -24,14 +25,40 @@ cudaDataType data_type(Type type) {
       return CUDA_R_16F;
     case Type::bf16:
       return CUDA_R_16BF;
+    case Type::e4m3:
+      return CUDA_R_8F_E4M3;
+    case Type::e5m2:
+      return CUDA_R_8F_E5M2;
+    case Type::i8:
+      return CUDA_R_8I;
+    case Type::i32:
+      return CUDA_R_32I;
     default:
       return CUDA_R_32F;
   }
 }
 
 cublasComputeType_t compute_type(const Problem& problem) {
-  return problem.precision->operand == Type::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
-                                                  : CUBLAS_COMPUTE_32F;
+  switch (problem.precision->operand) {
+    case Type::f64:
+      return CUBLAS_COMPUTE_64F;
+    case Type::tf32:
+      return CUBLAS_COMPUTE_32F_FAST_TF32;
+    case Type::i8:
+      return CUBLAS_COMPUTE_32I;
+    default:
+      return CUBLAS_COMPUTE_32F;
+  }
+}
+
+Scalars scalars_for(const Problem& problem) {
+  const auto in = []<typename Number>(cudaDataType type, Number /*example*/) {
+    static constexpr std::array<Number, 2> kOneAndZero{1, 0};
+    return Scalars{type, &kOneAndZero.front(), &kOneAndZero.back()};
+  };
+  const Type operand = problem.precision->operand;
+  if (operand == Type::f64) return in(CUDA_R_64F, 0.0);
+  return operand == Type::i8 ? in(CUDA_R_32I, 0) : in(CUDA_R_32F, 0.0F);
 }
 
 CublasGemm::CublasGemm(Device& device) : workspace_(device.allocate(kCublasWorkspaceBytes)) {
@@ -53,11 +80,10 @@ void CublasGemm::operator()(const Problem& problem, const Operands& operands, St
   const auto n = static_cast<int>(problem.n);
   const auto k = static_cast<int>(problem.k);
   const cudaDataType operand = data_type(problem.precision->operand);
-  const float one = 1;
-  const float zero = 0;
-  check(cublasGemmEx(handle_.get(), CUBLAS_OP_T, CUBLAS_OP_N, n, m, k, &one, operands.w, operand, k,
-                     operands.x, operand, k, &zero, operands.y, data_type(problem.output), n,
-                     compute_type(problem), CUBLAS_GEMM_DEFAULT),
+  const Scalars scalars = scalars_for(problem);
+  check(cublasGemmEx(handle_.get(), CUBLAS_OP_T, CUBLAS_OP_N, n, m, k, scalars.one, operands.w,
+                     operand, k, operands.x, operand, k, scalars.zero, operands.y,
+                     data_type(problem.output), n, compute_type(problem), CUBLAS_GEMM_DEFAULT),
         "cublasGemmEx");
 }
 

@@ -17,8 +17,17 @@ inline constexpr std::size_t kCublasWorkspaceBytes = std::size_t{32} << 20U;
 void check(cublasStatus_t status, const char* call);
 
 cudaDataType data_type(Type type);
-/// Sums are FP32 in every precision, and only tf32 may drop bits of an FP32 operand.
+/// Sums have at least 32 bits in every precision, and only tf32 may drop bits of an FP32 operand.
 cublasComputeType_t compute_type(const Problem& problem);
+
+/// Alpha and beta, whose type follows the compute type. The library cannot check that.
+struct Scalars {
+  cudaDataType type;
+  const void* one;
+  const void* zero;
+};
+
+Scalars scalars_for(const Problem& problem);
 
 /// cublasGemmEx with a workspace of its own.
 class CublasGemm {

@@ -44,9 +44,11 @@ std::string uuid_text(const cudaUUID_t& uuid) {
 }
 
 std::vector<Unit> units_of(const DeviceInfo& gpu) {
-  std::vector<Unit> units{Unit::fp32, Unit::fp16};
+  std::vector<Unit> units{Unit::fp64, Unit::fp32, Unit::fp16};
   if (gpu.capability >= 80) {
-    units.insert(units.end(), {Unit::tensor_tf32, Unit::tensor_fp16, Unit::tensor_bf16});
+    units.insert(units.end(), {Unit::tensor_tf32, Unit::tensor_fp16, Unit::tensor_bf16,
+                               Unit::tensor_split, Unit::tensor_int8, Unit::tensor_sparse});
+    if (gpu.capability >= 89) units.push_back(Unit::tensor_fp8);
     return units;
   }
   // These Turing cards report 7.5 like the rest, and have no Tensor Cores.
@@ -54,7 +56,7 @@ std::vector<Unit> units_of(const DeviceInfo& gpu) {
                              " T1000", " T1200", " T2000"}) {
     if (gpu.name.find(family) != std::string::npos) return units;
   }
-  units.push_back(Unit::tensor_fp16);
+  units.insert(units.end(), {Unit::tensor_fp16, Unit::tensor_int8});
   return units;
 }
 

@@ -1,0 +1,76 @@
+#pragma once
+
+// Weights that reach the Tensor Cores through registers: integers, which are expanded on the way,
+// and 2:4 sparse ones. They are packed ahead of time into blocks of 64 rows, in the order in which
+// four warps hold them, so that a block is one run of memory and a thread's share is whole chunks.
+//
+// A fragment is 16 rows by 16 numbers, in four words a thread: see warp_mma.cuh.
+
+#include "kernels/common/format.cuh"
+#include "kernels/common/ptx.cuh"
+#include "kernels/common/supply.hpp"
+
+namespace gemmscope::gpu {
+
+inline constexpr int kPackedRows = 64;
+inline constexpr int kPackedThreads = 4 * kWarp;
+/// Rows are filled up with zeros to a multiple of this, the deepest step that a kernel takes.
+inline constexpr int kPackedDepth = 512;
+
+/// Integer weights for FP16 activations. Each is stored with half of its range added.
+template <int kBits, bool kGrouped>
+struct Weights : Fp16 {
+  static constexpr bool kScaled = !kGrouped;
+  static constexpr int kColumns = kGrouped ? kGroupColumns : 64;
+  static constexpr int kWordsPerFragment = kBits / 4;
+  static constexpr int kChunks = kColumns / 16 * kWordsPerFragment / 4;
+
+  struct Numbers {
+    uint4 chunks[kChunks][kPackedThreads];
+  };
+  struct Group : Numbers {
+    float2 scales[kPackedThreads / 4];  ///< Of the two rows that four neighbouring threads hold.
+  };
+  using Block = std::conditional_t<kGrouped, Group, Numbers>;
+
+  /// Bits that are set into the mantissa of 1024 count whole units, so one logical operation and
+  /// one subtraction turn two integers into FP16.
+  __device__ static void expand(unsigned (&fragment)[4], const uint4 (&chunks)[kChunks],
+                                int index) {
+    constexpr unsigned kBase = 0x64006400;
+    const auto word = [&](int i) { return word_of(chunks[i / 4], i % 4); };
+    const auto times_plus = [](unsigned pair, float factor, float term) {
+      return as_word(__hfma2(as_half2(pair), __float2half2_rn(factor), __float2half2_rn(term)));
+    };
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      if constexpr (kBits == 8) {
+        const unsigned bytes = word(2 * index + i);
+        fragment[2 * i] = times_plus(__byte_perm(bytes, kBase, 0x5250), 1, -1024 - 128);
+        fragment[2 * i + 1] = times_plus(__byte_perm(bytes, kBase, 0x5351), 1, -1024 - 128);
+      } else {
+        const unsigned nibbles = word(index) >> (8 * i);
+        fragment[2 * i] = times_plus(and_or(nibbles, 0x000F000F, kBase), 1, -1024 - 8);
+        fragment[2 * i + 1] = times_plus(and_or(nibbles, 0x00F000F0, kBase), 1 / 16.0F, -64 - 8);
+      }
+    }
+  }
+};
+
+/// Two of every four weights, and where they were. A fragment of them spans 32 of K.
+struct Sparse : Bf16 {
+  static constexpr Unit kUnit = Unit::tensor_sparse;
+  static constexpr int kColumns = 64;
+
+  struct Block {
+    uint4 fragments[2][kPackedThreads];
+    /// Thread t of four has columns 16t onwards: its upper row's in the low half, 2 bits a weight.
+    unsigned places[kPackedThreads];
+  };
+};
+
+/// X as it lies, and W in blocks, by rows of blocks. W's `chunks` are those of such a row.
+template <typename Format>
+Supplier supply_packed(const Problem& problem, std::span<const Operands> sets, Device& device);
+
+}  // namespace gemmscope::gpu

@@ -1,0 +1,174 @@
+#pragma once
+
+// Step 4: Tensor Cores, one warp at a time. cp.async fills a ring of swizzled stages, ldmatrix
+// turns them into fragments, and mma.sync multiplies while the next fragments load.
+//
+// With a small batch, W takes the instruction's 16-row side and streams through; with a narrow
+// output, X does. Such tiles are too small to share out by rows, so their warps also split K.
+// Large tiles are bound by mma.sync, which on Hopper reaches only about two thirds of the peak.
+
+#include "kernels/common/combine.cuh"
+#include "kernels/common/launch.hpp"
+#include "kernels/common/ring.cuh"
+#include "kernels/common/warp_mma.cuh"
+
+namespace gemmscope::gpu::warps {
+
+/// Rows of A and of B, and bytes along K.
+template <int kAlongA, int kAlongB, int kAlongK>
+struct Box {
+  static constexpr int kA = kAlongA;
+  static constexpr int kB = kAlongB;
+  static constexpr int kK = kAlongK;
+};
+
+/// Where a warp's box starts in its block's.
+struct Corner {
+  int a;
+  int b;
+  int chunk;
+};
+
+template <typename Block, typename PerWarp, int kRingStages>
+struct Tile {
+  static constexpr int kA = Block::kA;
+  static constexpr int kB = Block::kB;
+  static constexpr int kChunks = Block::kK / kChunkBytes;
+  static constexpr int kStages = kRingStages;
+  static constexpr bool kSwizzled = true;
+  static constexpr int kWarpA = PerWarp::kA;
+  static constexpr int kWarpB = PerWarp::kB;
+  static constexpr int kSlices = PerWarp::kK / 32;  ///< A warp's turns along K in one step.
+  static constexpr int kLayers = Block::kK / PerWarp::kK;
+  static constexpr int kThreads = kA / kWarpA * (kB / kWarpB) * kLayers * kWarp;
+  static_assert(kChunks % 8 == 0, "the swizzle needs rows of 128 bytes");
+  static_assert(kSlices % 2 == 0, "two sets of fragments take turns");
+};
+
+template <typename Format, typename T>
+union Shared {
+  Ring<T>::Stages stages;
+  Format::Sum layers[T::kLayers][T::kLayers == 1 ? 1 : T::kB][T::kA];
+};
+
+/// A warp's operands for 32 bytes of K, in pieces of 16 rows.
+template <typename T>
+struct Fragments {
+  unsigned a[T::kWarpA / 16][4];
+  unsigned b[T::kWarpB / 16][4];
+
+  __device__ void load(const Ring<T>::Stage& stage, const Corner& corner, int slice) {
+    const int row = lane_index() % 16;
+    const int chunk = swizzle(row, corner.chunk + 2 * slice + lane_index() / 16);
+#pragma unroll
+    for (int i = 0; i < T::kWarpA / 16; ++i) {
+      load_blocks(a[i], &stage.a[corner.a + 16 * i + row][chunk]);
+    }
+    // Here blocks go across first, so that each half of the rows gets two neighbouring registers.
+    const int b_row = lane_index() % 8 + lane_index() / 16 * 8;
+    const int b_chunk = swizzle(row, corner.chunk + 2 * slice + lane_index() / 8 % 2);
+#pragma unroll
+    for (int j = 0; j < T::kWarpB / 16; ++j) {
+      load_blocks(b[j], &stage.b[corner.b + 16 * j + b_row][b_chunk]);
+    }
+  }
+
+  template <typename Format>
+  __device__ void multiply(Format::Sum* sums) const {
+#pragma unroll
+    for (int i = 0; i < T::kWarpA / 16; ++i) {
+#pragma unroll
+      for (int turn = 0; turn < T::kWarpB / 8; ++turn) {
+        const int j = i % 2 == 0 ? turn : T::kWarpB / 8 - 1 - turn;
+        mma(Format{}, sums + i * T::kWarpB / 2 + 4 * j, a[i], b[j / 2][j % 2 * 2],
+            b[j / 2][j % 2 * 2 + 1]);
+      }
+    }
+  }
+};
+
+template <typename Format, typename T, int kCount>
+__device__ void finish(typename Format::Sum (&sums)[kCount], const Job& job, const Place& place,
+                       const Share& share, const Corner& corner) {
+  constexpr int kPerBand = T::kWarpB / 2;  // A lane's sums in 16 rows.
+  const auto a_of = [&](int i) { return corner.a + i / kPerBand * 16 + row_of_sum(i); };
+  const auto b_of = [&](int i) { return corner.b + column_of_sum(i % kPerBand); };
+  if constexpr (T::kLayers > 1) {
+    auto& layers = shared_memory<Shared<Format, T>>().layers;
+    __syncthreads();  // They overlay the stages.
+#pragma unroll
+    for (int i = 0; i < kCount; ++i)
+      layers[corner.chunk / (2 * T::kSlices)][b_of(i)][a_of(i)] = sums[i];
+    finish_layers<Format, T::kThreads>(layers, job, place, share);
+  } else {
+    if (!combine<T::kThreads>(sums, share, job, {thread_index()})) return;
+#pragma unroll
+    for (int first = 0; first < kPerBand; first += 4) {
+      const Columns<Format, 2> columns(job.output, place.b * T::kB + b_of(first));
+#pragma unroll
+      for (int row = 0; row < T::kWarpA / 8; ++row) {
+        const int i = row / 2 * kPerBand + first + row % 2 * 2;
+        columns.store(place.a * T::kA + a_of(i), sums + i);
+      }
+    }
+  }
+}
+
+template <typename Format, typename T>
+__global__ void __launch_bounds__(T::kThreads, 1) mma_kernel(const Job job) {
+  constexpr int kDown = T::kA / T::kWarpA;
+  constexpr int kAcross = T::kB / T::kWarpB;
+  const int warp = thread_index() / kWarp;
+  const Corner corner{warp % kDown * T::kWarpA, warp / kDown % kAcross * T::kWarpB,
+                      warp / (kDown * kAcross) % T::kLayers * T::kSlices * 2};
+
+  for (int index = 0;; ++index) {
+    const Piece piece = job.schedule.piece(block_index(), index);
+    if (piece.empty()) return;
+    const Place place = job.schedule.place(piece.tile);
+    const Share share = job.schedule.share(block_index(), piece.tile);
+    Ring<T> ring(shared_memory<Shared<Format, T>>().stages, job, piece, place);
+    typename Format::Sum sums[T::kWarpA * T::kWarpB / kWarp] = {};
+    Fragments<T> fragments[2];
+    const auto* stage = &ring.next();
+    fragments[0].load(*stage, corner, 0);
+#pragma unroll 1
+    for (int step = piece.first; step < piece.last; ++step) {
+#pragma unroll
+      for (int slice = 0; slice < T::kSlices; ++slice) {
+        const bool last = slice + 1 == T::kSlices;
+        if (last) stage = &ring.next();
+        fragments[(slice + 1) % 2].load(*stage, corner, (slice + 1) % T::kSlices);
+        if (!last) ring.refill(slice, T::kSlices - 1);
+        fragments[slice % 2].template multiply<Format>(sums);
+      }
+    }
+    finish<Format, T>(sums, job, place, share, corner);
+  }
+}
+
+template <typename Format, typename Block, typename PerWarp, int kStages>
+Variant mma_variant(double efficiency) {
+  using T = Tile<Block, PerWarp, kStages>;
+  return {{reinterpret_cast<const void*>(mma_kernel<Format, T>), T::kThreads,
+           sizeof(Shared<Format, T>)},
+          {T::kA, T::kB, Block::kK / Format::kBytes, kStages, efficiency, {}, true},
+          Format::kUnit,
+          T::kLayers > 1 ? First::taller : First::x};
+}
+
+/// The tiles of every format. They fit the 99 KB that 8.6, 8.9 and 12.0 give a block.
+template <typename Format>
+std::vector<Variant> mma_variants() {
+  return {
+      mma_variant<Format, Box<128, 128, 128>, Box<64, 64, 128>, 3>(0.44),
+      mma_variant<Format, Box<64, 64, 128>, Box<32, 32, 64>, 6>(0.33),
+      mma_variant<Format, Box<64, 32, 256>, Box<16, 32, 128>, 4>(0.15),
+      mma_variant<Format, Box<16, 16, 512>, Box<16, 16, 64>, 6>(0.15),
+  };
+}
+
+/// In a file of their own, since they need 8.9.
+std::vector<Variant> fp8_variants(const Problem& problem);
+
+}  // namespace gemmscope::gpu::warps

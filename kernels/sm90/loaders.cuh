@@ -1,0 +1,97 @@
+#pragma once
+
+// How the producer loads one operand's tile. If both blocks of a pair need it, each loads one half
+// for both. `bytes` is what arrives in a step, from either block.
+
+#include "kernels/sm90/tile.cuh"
+
+namespace gemmscope::gpu {
+
+inline constexpr int kBothBlocks = 0b11;
+
+/// TMA would fill rows past the edge with zeros, but at about 20 clocks a row. So the last box is
+/// cut short, and the rest of its tile only feeds sums that are dropped.
+struct Boxes {
+  CUtensorMap whole;
+  CUtensorMap last;
+  int rows = 0;  ///< Of a whole box: one block's share of a tile.
+};
+
+/// For a plain matrix.
+template <typename T, int kRows>
+class BoxLoader {
+ public:
+  __device__ BoxLoader(const Boxes& boxes, const Matrix& matrix, int first_row, int half,
+                       bool for_both)
+      : offset_(half * boxes.rows),
+        row_(first_row + offset_),
+        rows_(max(min(matrix.rows - first_row, kRows), 0)),
+        for_both_(for_both),
+        map_(row_ + boxes.rows <= matrix.rows ? boxes.whole : boxes.last) {}
+
+  [[nodiscard]] __device__ int bytes() const { return rows_ * T::kBoxes * kBoxBytes; }
+
+  __device__ void load(uint4 (&stage)[T::kBoxes][kRows][kBoxChunks], int step,
+                       Barrier& full) const {
+    if (offset_ >= rows_) return;
+#pragma unroll
+    for (int box = 0; box < T::kBoxes; ++box) {
+      const int column = (step * T::kBoxes + box) * kBoxWords;
+      if (for_both_) {
+        multicast_box(stage[box][offset_], map_, row_, column, full, kBothBlocks);
+      } else {
+        load_box(stage[box][offset_], map_, row_, column, full);
+      }
+    }
+  }
+
+ private:
+  int offset_;
+  int row_;
+  int rows_;
+  bool for_both_;
+  const CUtensorMap& map_;
+};
+
+/// For packed weights, where a step of one team is one run of memory.
+template <typename T>
+class RunLoader {
+  static constexpr int kRun = sizeof(typename T::StageOfA) / T::kTeams / kChunkBytes;
+  static_assert(kRun % 2 == 0);
+
+ public:
+  __device__ RunLoader(const Boxes& /*boxes*/, const Matrix& matrix, int first_row, int half,
+                       bool for_both)
+      : offset_(half * kRun / 2), for_both_(for_both) {
+#pragma unroll
+    for (int team = 0; team < T::kTeams; ++team) {
+      // A team past the edge repeats the last one, since stale bytes are not valid sparse places.
+      const std::size_t band = min(first_row / kTeamRows + team, (matrix.rows - 1) / kTeamRows);
+      from_[team] = static_cast<const uint4*>(matrix.data) + band * matrix.chunks + offset_;
+    }
+  }
+
+  [[nodiscard]] __device__ int bytes() const { return sizeof(typename T::StageOfA); }
+
+  __device__ void load(T::StageOfA& stage, int step, Barrier& full) const {
+#pragma unroll
+    for (int team = 0; team < T::kTeams; ++team) {
+      uint4* to = reinterpret_cast<uint4*>(stage[team]) + offset_;
+      if (for_both_) {
+        multicast_run(to, from_[team] + step * kRun, kRun / 2 * kChunkBytes, full, kBothBlocks);
+      } else {
+        load_run(to, from_[team] + step * kRun, kRun * kChunkBytes, full);
+      }
+    }
+  }
+
+ private:
+  const uint4* from_[T::kTeams];
+  int offset_;
+  bool for_both_;
+};
+
+template <typename T>
+using LoaderOfA = std::conditional_t<T::Step::kPacked, RunLoader<T>, BoxLoader<T, T::kA>>;
+
+}  // namespace gemmscope::gpu

@@ -1,0 +1,44 @@
+#pragma once
+
+// The shape of a Hopper block, and what it keeps in shared memory.
+
+#include <bit>
+#include <numeric>
+
+#include "kernels/common/hopper.cuh"
+#include "kernels/common/tensor_map.hpp"
+
+namespace gemmscope::gpu {
+
+inline constexpr int kTeamRows = 64;
+
+/// The rows of Y that an epilogue keeps in shared memory at a time. With fewer, a 192x192 tile has
+/// room for a fourth stage.
+constexpr int band_rows(int b_rows) { return std::gcd(b_rows, b_rows == 192 ? 32 : 64); }
+
+/// A tile, with as many stages as fit beside the epilogue's two bands. Space is counted in the
+/// 128-byte rows of a box.
+template <typename StepType, int kRowsOfA, int kRowsOfB>
+struct HopperTile {
+  using Step = StepType;
+  using Format = Step::Format;
+  static constexpr int kA = kRowsOfA;
+  static constexpr int kB = kRowsOfB;
+  static constexpr int kTeams = kA / kTeamRows;
+  static constexpr int kBoxSpace = kTeams * Step::kTeamSpace + kB;
+  /// A small tile takes several boxes a step, for stages of 20 to 40 KB, to spread the cost of its
+  /// barriers.
+  static constexpr int kBoxes = std::max<int>(std::bit_floor(320U / kBoxSpace), Step::kFewestBoxes);
+  static constexpr int kStages =
+      std::min((226 * 1024 / kBoxBytes - kTeams * 2 * band_rows(kB)) / (kBoxes * kBoxSpace), 8);
+  /// With several consumers, the producer is a whole warpgroup so that it can lend them registers.
+  static constexpr bool kLends = kTeams > 1;
+  static constexpr int kThreads = kTeams * kWarpgroup + (kLends ? kWarpgroup : kWarp);
+  static_assert(kA % kTeamRows == 0);
+  static_assert(kB % 16 == 0, "half of B must be whole groups of eight swizzled rows");
+
+  using StageOfA = Step::template Stage<kTeams, kBoxes>;
+  using StageOfB = uint4[kBoxes][kB][kBoxChunks];
+};
+
+}  // namespace gemmscope::gpu

@@ -1,0 +1,12 @@
+// The `wgmma` kernel on FP32 operands: as TF32, or split into two FP16 halves.
+
+#include "kernels/sm90/store_tile.cuh"
+
+namespace gemmscope::gpu {
+
+std::vector<Variant> variants_in_32_bits(const Problem& problem) {
+  if (problem.precision->unit == Unit::tensor_tf32) return basic_variants<Direct<Tf32>>();
+  return basic_variants<Promoted<Split, supply_split<16>>>();
+}
+
+}  // namespace gemmscope::gpu
