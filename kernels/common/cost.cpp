@@ -20,7 +20,7 @@ constexpr double kBriefClocks = 25000;
 // Delays are in SM clocks, and rates in bytes per clock and SM.
 constexpr double kLoadDelay = 2620;         // Of a stage, with DRAM busy.
 constexpr double kPieceDelay = 1680;        // To fill and drain the ring.
-constexpr double kPairDelay = 480;          // To start and end a pair of blocks.
+constexpr double kPairDelay = 900;          // To start and end a pair of blocks.
 constexpr double kNeighbourDelay = 1020;    // For each further block on an SM.
 constexpr double kCacheMeetDelay = 3620;    // For the parts of a tile to meet in L2,
 constexpr double kClusterMeetDelay = 1400;  // or in a cluster,
@@ -31,6 +31,7 @@ constexpr double kCacheRate = 76;
 constexpr double kPartRate = 27;
 constexpr double kStoreRate = 6.4;
 constexpr double kMisalignedCost = 2.7;  // Of rows that do not start on a cache line.
+constexpr double kCacheDrag = 0.042;     // The share of L2's time that nothing else hides.
 constexpr double kUsableCache = 0.4;     // The share of L2 that one operand can count on.
 
 /// Limits overlap less well the closer they are.
@@ -52,8 +53,12 @@ struct Side {
   /// What a block's load counts as. Multicast saves most when few pairs want the same rows: the
   /// hardware seems to merge plain loads of one line, but not multicast ones.
   [[nodiscard]] double rows_per_step() const {
-    return width * std::min(rows, tile_rows) * (multicast ? 0.24 + 0.29 * std::log2(across) : 1);
+    return width * std::min(rows, tile_rows) *
+           (multicast ? std::min(0.28 + 0.143 * std::log2(across), 0.745) : 1);
   }
+
+  /// The rows that L2 sends out in all.
+  [[nodiscard]] double rows_sent() const { return rows * width * across; }
 
   /// The traffic if `together` of the tiles that need a row pass through K side by side.
   [[nodiscard]] double dram_bytes(double row_bytes, double together, const Machine& machine) const {
@@ -67,17 +72,19 @@ bool staggered(const Schedule& schedule) {
   return schedule.span > 0 && schedule.pitch % schedule.span != 0;
 }
 
-double meeting_clocks(const Schedule& schedule, double tile_area, const Machine& machine) {
+double meeting_clocks(const Schedule& schedule, double tile_area, bool owns_sm,
+                      const Machine& machine) {
   if (schedule.span == 0) return 0;
   const int parts = ceil_div(schedule.steps, schedule.span) + (staggered(schedule) ? 1 : 0);
-  const double delay = schedule.clustered > 1
-                           ? kClusterMeetDelay + kCrowdDelay * schedule.workers / machine.sms
-                           : kCacheMeetDelay;
+  // SMs come in twos, so pairs of blocks that each fill one always find their places.
+  const double crowd =
+      owns_sm && schedule.clustered == 2 ? 0 : kCrowdDelay * schedule.workers / machine.sms;
+  const double delay = schedule.clustered > 1 ? kClusterMeetDelay + crowd : kCacheMeetDelay;
   return delay + parts * (kPartDelay + tile_area * sizeof(float) / kPartRate);
 }
 
 double clocks_for(const Extent& extent, const Tiling& tiling, const Schedule& schedule,
-                  const Machine& machine) {
+                  bool owns_sm, const Machine& machine) {
   const Side a{static_cast<double>(extent.a_rows), 1.0 * tiling.a_rows, 1.0 * schedule.tiles_b,
                tiling.cluster.b > 1, tiling.a_width};
   const Side b{static_cast<double>(extent.b_rows), 1.0 * tiling.b_rows, 1.0 * schedule.tiles_a,
@@ -92,15 +99,19 @@ double clocks_for(const Extent& extent, const Tiling& tiling, const Schedule& sc
       {per_sm * tile_area * tiling.depth / (machine.fmas * tiling.efficiency),
        per_sm * (a.rows_per_step() + b.rows_per_step()) * row_bytes / schedule.steps / kSmRate,
        kLoadDelay / tiling.stages});
-  const double cache = (a.rows * a.width * a.across + b.rows * b.across) * row_bytes *
-                       (whole_row % 128 == 0 ? 1 : kMisalignedCost) / (kCacheRate * machine.sms);
+  const double row_clocks = row_bytes / (kCacheRate * machine.sms);
+  const double cache =
+      (a.rows_sent() + b.rows_sent()) * row_clocks * (whole_row % 128 == 0 ? 1 : kMisalignedCost);
+  const double drag = kCacheDrag * row_clocks *
+                      (a.rows_sent() / tiling.cluster.b + b.rows_sent() / tiling.cluster.a);
   // Each worker takes `steps` of these tiles, and `in_step` tiles pass through K side by side.
   const auto phase = [&](int tiles, double steps, double in_step) {
     const double along_a = std::max(std::min<double>(in_step, schedule.group), in_step / a.across);
     const double dram = a.dram_bytes(row_bytes, in_step / schedule.group, machine) +
                         b.dram_bytes(row_bytes, along_a, machine);
     const double share = tiles / (a.across * b.across);
-    return soft_max({steps * step, share * cache, share * dram / machine.dram_bytes});
+    return soft_max({steps * step, share * cache, share * dram / machine.dram_bytes}) +
+           share * drag;
   };
 
   const int shared = schedule.shared_tiles();
@@ -109,7 +120,7 @@ double clocks_for(const Extent& extent, const Tiling& tiling, const Schedule& sc
          phase(shared, schedule.span, staggered(schedule) ? 1 : shared) +
          pieces * (kPieceDelay + per_sm * tile_area * extent.output_bytes / kStoreRate) +
          (tiling.cluster.size() - 1) * kPairDelay + (per_sm - 1) * kNeighbourDelay +
-         meeting_clocks(schedule, tile_area, machine);
+         meeting_clocks(schedule, tile_area, owns_sm, machine);
 }
 
 }  // namespace
@@ -142,7 +153,7 @@ std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, const Ro
 
   std::vector<Plan> plans;
   const auto offer = [&](Schedule schedule) {
-    const double clocks = clocks_for(extent, tiling, schedule, machine);
+    const double clocks = clocks_for(extent, tiling, schedule, room[1] <= machine.sms, machine);
     const double filled = 1.0 * schedule.workers / workers;
     schedule.invites_next = clocks < kBriefClocks || filled <= 0.5 || filled >= 0.9;
     plans.push_back({schedule, clocks});

@@ -88,7 +88,12 @@ __device__ inline void meet(int barrier, int threads) {
   asm volatile("bar.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
 }
 
-/// The same, and tells each thread whether any of them voted yes.
+/// Counts at such a barrier, and does not wait.
+__device__ inline void arrive(int barrier, int threads) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
+}
+
+/// Meets, and tells each thread whether any of them voted yes.
 __device__ inline bool meet_and_vote(int barrier, int threads, bool yes) {
   unsigned any = 0;
   asm volatile(

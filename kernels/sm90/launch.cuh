@@ -28,8 +28,9 @@ std::vector<Variant> hopper_variants() {
     using Ending = Epilogue<Format, T::kB>;
     const Entry entry{reinterpret_cast<const void*>(hopper_kernel<T, Ending>), T::kThreads,
                       sizeof(HopperShared<T, Ending>)};
-    // A narrow instruction spends more of its time on reading A.
-    const double efficiency = T::kB / (T::kB + 16.0);
+    // A lone consumer has no other to cover for it while it waits for its own products.
+    const double overhead = Step::kOverhead + (T::kTeams == 1 && !Step::kStaysInFlight ? 11 : 0);
+    const double efficiency = T::kB / (T::kB + overhead);
     for (const Cluster cluster : {Cluster{1, 1}, {2, 1}, {1, 2}}) {
       const bool alone = cluster.size() == 1;
       if (!alone && T::kB < 32 && !Step::kPacked) continue;

@@ -1,9 +1,9 @@
 #pragma once
 
-// Step 5: Hopper's main loop. One producer thread has TMA fill a ring of stages. Each consumer
-// warpgroup multiplies 64 rows of A by all of B straight from shared memory, and hands the sums to
-// an epilogue. Two barriers a stage, `full` and `empty`, are all that ties the roles together, so
-// the next tile loads while this one is stored.
+// Step 5: Hopper's main loop. A producer for each operand has TMA fill a ring of stages. Each
+// consumer warpgroup multiplies 64 rows of A by all of B straight from shared memory, and hands the
+// sums to an epilogue. Two barriers a stage, `full` and `empty`, are all that ties the roles
+// together, so the next tile loads while this one is stored.
 //
 // A is W unless the output is narrow: the instruction's other side can be fitted to the batch. Two
 // blocks can run as a pair on neighbouring tiles: each loads half of their common operand for both.
@@ -63,24 +63,24 @@ struct Seat {
   Place inside;
 };
 
-template <typename T, typename Shared>
-__device__ void produce(Shared& shared, const Feed& feed, const Job& job, const Seat& seat) {
+/// Loads one operand. `loader_at` makes its loader for a tile. A whole warp runs this, so that the
+/// compiler keeps it in uniform registers: a step is a chain of some hundred clocks even so.
+template <typename T, typename Shared, typename Stages, typename LoaderAt>
+__device__ void produce(Shared& shared, Stages& stages, const Job& job, const Seat& seat,
+                        const LoaderAt& loader_at) {
   Cursor<T::kStages> at;
   for (int index = 0;; ++index) {
     const Piece piece = job.schedule.piece(seat.worker, index);
     if (piece.empty()) return;
-    const Place place = seat.place(job.schedule.place(piece.tile));
-    const LoaderOfA<T> a(feed.a, job.a, place.a * T::kA, seat.inside.b, seat.cluster.b == 2);
-    const BoxLoader<T, T::kB> b(feed.b, job.b, place.b * T::kB, seat.inside.a, seat.cluster.a == 2);
+    const auto loader = loader_at(seat.place(job.schedule.place(piece.tile)));
     if (index == 0) await_previous_grid(job.schedule.invites_next);
 #pragma unroll 1
     for (int step = piece.first; step < piece.last; ++step, at.advance()) {
       // A new barrier counts the lap before its first as over, so the first lap does not wait.
       shared.empty[at.stage].await(at.parity ^ 1U);
-      Barrier& full = shared.full[at.stage];
-      full.arrive_expecting(a.bytes() + b.bytes());
-      a.load(shared.a[at.stage], step, full);
-      b.load(shared.b[at.stage], step, full);
+      if (!elected()) continue;
+      shared.full[at.stage].arrive_expecting(loader.bytes());
+      loader.load(stages[at.stage], step, shared.full[at.stage]);
     }
   }
 }
@@ -95,6 +95,7 @@ __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int te
     if (stage >= 0 && crew.thread < seat.cluster.size()) shared.empty[stage].arrive_in(partner);
   };
   Epilogue epilogue(shared.epilogue[team], arguments, crew);
+  const Turns<T> turns(team);
   Cursor<T::kStages> at;
   for (int index = 0;; ++index) {
     const Piece piece = job.schedule.piece(seat.worker, index);
@@ -111,7 +112,7 @@ __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int te
 #pragma unroll 1
     for (int step = piece.first; step < piece.last; ++step, at.advance()) {
       shared.full[at.stage].await(at.parity);
-      T::Step::template run<T>(sums, shared.a[at.stage], shared.b[at.stage], team);
+      T::Step::template run<T>(sums, shared.a[at.stage], shared.b[at.stage], turns);
       release(T::Step::kStaysInFlight ? in_flight : at.stage);
       if (T::Step::kStaysInFlight) in_flight = at.stage;
     }
@@ -122,6 +123,7 @@ __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int te
       epilogue.finish(sums, job, a_row, b_row);
     }
   }
+  turns.end();
   epilogue.drain();
 }
 
@@ -138,7 +140,7 @@ __global__ void __launch_bounds__(T::kThreads, 1)
     if (!T::Step::kPacked) prefetch(job.a.rows < feed.a.rows ? feed.a.last : feed.a.whole);
     prefetch(job.b.rows < feed.b.rows ? feed.b.last : feed.b.whole);
     for (int stage = 0; stage < T::kStages; ++stage) {
-      shared.full[stage].init(1);
+      shared.full[stage].init(2);
       shared.empty[stage].init(seat.cluster.size() * T::kTeams);
     }
     publish_barriers();
@@ -148,10 +150,19 @@ __global__ void __launch_bounds__(T::kThreads, 1)
 
   // A thread starts with 168 registers, or 128 with three consumers, and the sum must not grow.
   if (team == T::kTeams) {
-    if constexpr (T::kLends) shrink_registers<T::kTeams == 2 ? 40 : 32>();
-    if (warp == 4 * T::kTeams && elected()) produce<T>(shared, feed, job, seat);
+    if constexpr (T::kLends) shrink_registers<T::kTeams == 2 ? 24 : 32>();
+    if (warp % 4 == 0) {
+      produce<T>(shared, shared.a, job, seat, [&](const Place& place) {
+        return LoaderOfA<T>(feed.a, job.a, place.a * T::kA, seat.inside.b, seat.cluster.b == 2);
+      });
+    } else if (warp % 4 == 1) {
+      produce<T>(shared, shared.b, job, seat, [&](const Place& place) {
+        return BoxLoader<T, T::kB>(feed.b, job.b, place.b * T::kB, seat.inside.a,
+                                   seat.cluster.a == 2);
+      });
+    }
   } else {
-    if constexpr (T::kLends) grow_registers<T::kTeams == 2 ? 232 : 160>();
+    if constexpr (T::kLends) grow_registers<T::kTeams == 2 ? 240 : 160>();
     consume<T, Epilogue>(shared, job, seat, team, arguments);
     // A block must not leave while a partner can still arrive at its barriers.
     if (seat.cluster.size() > 1) meet_cluster();

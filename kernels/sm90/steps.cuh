@@ -3,10 +3,40 @@
 // What a consumer does with one stage. There are three ways, and a format takes the one it needs.
 // Where a step waits for its own products, the block's other consumer keeps the Tensor Cores busy.
 
+#include <climits>
+
 #include "kernels/common/packed.cuh"
 #include "kernels/sm90/tile.cuh"
 
 namespace gemmscope::gpu {
+
+/// Two consumers can fall into step, and then both leave the Tensor Cores idle at the same time.
+/// Taking turns prevents that, and pays for its barriers where a turn is long.
+template <typename T>
+class Turns {
+  static constexpr bool kOn = T::kTeams == 2 && T::kB >= T::Step::kTurnsFrom;
+  static constexpr int kFirstBarrier = 8;
+
+ public:
+  __device__ explicit Turns(int team) : team_(team) {
+    if (team == 1) pass();
+  }
+
+  [[nodiscard]] __device__ int team() const { return team_; }
+
+  __device__ void await() const {
+    if (kOn) meet(kFirstBarrier + team_, 2 * kWarpgroup);
+  }
+  __device__ void pass() const {
+    if (kOn) arrive(kFirstBarrier + 1 - team_, 2 * kWarpgroup);
+  }
+  __device__ void end() const {
+    if (team_ == 0) await();
+  }
+
+ private:
+  int team_;
+};
 
 /// Starts the products of one box.
 template <typename Format, typename Sums>
@@ -42,15 +72,18 @@ struct Direct {
   static constexpr bool kPacked = false;
   /// The Tensor Cores then never wait for the next step to be issued.
   static constexpr bool kStaysInFlight = true;
+  static constexpr int kTurnsFrom = INT_MAX;  ///< In rows of B.
+  static constexpr int kOverhead = 19;        ///< What A costs, as the rows of B that take as long.
   static constexpr Supply kSupply = supply_plain;
 
   template <typename T, typename Sums>
-  __device__ static void run(Sums& sums, const T::StageOfA& a, const T::StageOfB& b, int team) {
+  __device__ static void run(Sums& sums, const T::StageOfA& a, const T::StageOfB& b,
+                             const Turns<T>& turns) {
     begin_wgmmas();
 #pragma unroll
     for (int box = 0; box < T::kBoxes; ++box) {
-      multiply_box(Format{}, sums, descriptor_of(a[box][team * kTeamRows]), descriptor_of(b[box]),
-                   true);
+      multiply_box(Format{}, sums, descriptor_of(a[box][turns.team() * kTeamRows]),
+                   descriptor_of(b[box]), true);
     }
     commit_wgmmas();
     await_wgmmas<1>();
@@ -59,23 +92,29 @@ struct Direct {
 
 /// A Tensor Core truncates its sums, in FP8 to about 14 bits. So each box starts from zero, and
 /// CUDA cores add its result. A wide tile goes in two halves, to leave registers for that.
-template <typename Format, Supply kFormatSupply = supply_plain>
+template <typename Format>
 struct Promoted : Direct<Format> {
   static constexpr bool kStaysInFlight = false;
-  static constexpr Supply kSupply = kFormatSupply;
+  static constexpr bool kSplit = std::is_same_v<Format, Split>;
+  static constexpr int kTurnsFrom = kSplit ? 128 : INT_MAX;
+  static constexpr int kOverhead = 22;
+  static constexpr Supply kSupply = kSplit ? supply_split<16> : supply_plain;
 
   template <typename T, typename Sums>
-  __device__ static void run(Sums& sums, const T::StageOfA& a, const T::StageOfB& b, int team) {
+  __device__ static void run(Sums& sums, const T::StageOfA& a, const T::StageOfB& b,
+                             const Turns<T>& turns) {
     constexpr int kWidth = T::kB > 176 ? T::kB / 2 : T::kB;
 #pragma unroll
     for (int box = 0; box < T::kBoxes; ++box) {
 #pragma unroll
       for (int first = 0; first < T::kB; first += kWidth) {
         float part[kWidth / 2];
+        turns.await();
         begin_wgmmas();
-        multiply_box(Format{}, part, descriptor_of(a[box][team * kTeamRows]),
+        multiply_box(Format{}, part, descriptor_of(a[box][turns.team() * kTeamRows]),
                      descriptor_of(b[box][first]), false);
         commit_wgmmas();
+        turns.pass();
         await_wgmmas<0>();
         pin(part);
 #pragma unroll
@@ -97,15 +136,16 @@ struct Unpacked {
   static constexpr int kTeamSpace = sizeof(Block) / kFewestBoxes / kBoxBytes;
   static constexpr bool kPacked = true;
   static constexpr bool kStaysInFlight = false;
+  static constexpr int kTurnsFrom = 256 / kFewestBoxes;
+  static constexpr int kOverhead = 44;
   static constexpr Supply kSupply = supply_packed<Format>;
 
   template <typename T, int kCount>
   __device__ static void run(float (&sums)[kCount], const T::StageOfA& a, const T::StageOfB& b,
-                             int team) {
+                             const Turns<T>& turns) {
     static_assert(kPackedDepth % (T::kBoxes * kBoxBytes / Format::kBytes) == 0);
     constexpr int kBlocks = T::kBoxes / kFewestBoxes;
     constexpr bool kGrouped = requires(Block block) { block.scales; };
-    const int thread = thread_index() % kWarpgroup;
     // A group's sums are kept apart until they have their scale.
     float parts[kGrouped ? kBlocks : 1][kCount];
     float scales[kBlocks][2];
@@ -113,11 +153,14 @@ struct Unpacked {
     for (int i = 0; i < kBlocks; ++i) {
       if constexpr (kGrouped) {
         // Read now: one warp releases the stage for all four, once the products are done.
-        memcpy(scales[i], &a[team][i].scales[thread / 4], sizeof scales[i]);
+        memcpy(scales[i], &a[turns.team()][i].scales[thread_index() % kWarpgroup / 4],
+               sizeof scales[i]);
         pin(scales[i]);
       }
-      multiply(kGrouped ? parts[i] : sums, a[team][i], b + i * kFewestBoxes, thread, !kGrouped);
+      multiply(kGrouped ? parts[i] : sums, a[turns.team()][i], b + i * kFewestBoxes, turns,
+               !kGrouped);
       commit_wgmmas();
+      turns.pass();
     }
     await_wgmmas<0>();
     if constexpr (kGrouped) {
@@ -131,12 +174,14 @@ struct Unpacked {
   }
 
  private:
-  template <typename Sums, typename Box>
-  __device__ static void multiply(Sums& sums, const Block& block, const Box* b, int thread,
-                                  bool add) {
+  template <typename Sums, typename Box, typename T>
+  __device__ static void multiply(Sums& sums, const Block& block, const Box* b,
+                                  const Turns<T>& turns, bool add) {
+    const int thread = thread_index() % kWarpgroup;
     if constexpr (std::is_same_v<Format, Sparse>) {
       const uint4 fragments[] = {block.fragments[0][thread], block.fragments[1][thread]};
       const unsigned places = block.places[thread];
+      turns.await();
       begin_wgmmas();
       sparse_wgmma<0>(sums, fragments[0], descriptor_of(b), places);
       sparse_wgmma<1>(sums, fragments[1], descriptor_of(b) + 4, places);
@@ -151,6 +196,7 @@ struct Unpacked {
         Format::expand(fragments[i], chunks, i);
         pin(fragments[i]);
       }
+      turns.await();
       begin_wgmmas();
 #pragma unroll
       for (int i = 0; i < kFragments; ++i) {

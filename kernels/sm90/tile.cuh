@@ -31,9 +31,9 @@ struct HopperTile {
   static constexpr int kBoxes = std::max<int>(std::bit_floor(320U / kBoxSpace), Step::kFewestBoxes);
   static constexpr int kStages =
       std::min((226 * 1024 / kBoxBytes - kTeams * 2 * band_rows(kB)) / (kBoxes * kBoxSpace), 8);
-  /// With several consumers, the producer is a whole warpgroup so that it can lend them registers.
+  /// With several consumers, the producers are in a whole warpgroup, which lends them registers.
   static constexpr bool kLends = kTeams > 1;
-  static constexpr int kThreads = kTeams * kWarpgroup + (kLends ? kWarpgroup : kWarp);
+  static constexpr int kThreads = kTeams * kWarpgroup + (kLends ? kWarpgroup : 2 * kWarp);
   static_assert(kA % kTeamRows == 0);
   static_assert(kB % 16 == 0, "half of B must be whole groups of eight swizzled rows");
 

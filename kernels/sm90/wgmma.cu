@@ -38,6 +38,10 @@ std::vector<Variant> variants_for(const Problem& problem) {
 
 std::vector<Config> configs(const Problem& problem, Device& device) {
   std::vector<Variant> variants = variants_for(problem);
+  // Two of the narrowest tiles side by side take a fifth longer than one of twice the width.
+  if (problem.m > 16 && problem.n > kMostNarrowRows) {
+    std::erase_if(variants, [](const Variant& variant) { return variant.tiling.b_rows == 16; });
+  }
   // For a narrow output, all of W fits the instruction's short side and X streams through.
   const Precision& precision = *problem.precision;
   if (problem.n <= kMostNarrowRows && precision.operand == precision.weight &&

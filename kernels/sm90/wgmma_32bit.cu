@@ -6,7 +6,7 @@ namespace gemmscope::gpu {
 
 std::vector<Variant> variants_in_32_bits(const Problem& problem) {
   if (problem.precision->unit == Unit::tensor_tf32) return basic_variants<Direct<Tf32>>();
-  return basic_variants<Promoted<Split, supply_split<16>>>();
+  return basic_variants<Promoted<Split>>();
 }
 
 }  // namespace gemmscope::gpu

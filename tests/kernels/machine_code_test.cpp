@@ -55,9 +55,22 @@ TEST_F(MachineCode, OnlyTensorCoreKernelsHaveMatrixInstructions) {
   expect("square_kernel", Contains(ContainsRegex("^LDS.*\\.128")));
   // These also show that the pattern finds what it should. A build for 7.5 has no machine code
   // for mma, but every build has Hopper's.
-  expect("[0-9]mma_kernel", Contains(ContainsRegex("^HMMA")));
-  EXPECT_GT(expect("hopper_kernel", Contains(ContainsRegex(kMatrixInstruction))), 0);
-  expect("hopper_kernel", Contains(ContainsRegex("^HGMMA")));
+  expect("[0-9]mma_kernel", Contains(ContainsRegex(kMatrixInstruction)));
+  expect("[0-9]mma_kernel.*4Int8", Contains(ContainsRegex("^IMMA")));
+  expect("sm_89.*[0-9]mma_kernel.*3Fp8", Contains(ContainsRegex("^QMMA")));
+  // No format is quietly run by another's instruction.
+  for (const auto& [format, instruction] : {std::pair{"4Fp16", "^HGMMA.[0-9x]+.F32$"},
+                                            {"4Bf16", "^HGMMA.[0-9x]+.F32.BF16"},
+                                            {"4Tf32", "^HGMMA.*TF32"},
+                                            {"5Split", "^HGMMA.[0-9x]+.F32$"},
+                                            {"3Fp8", "^QGMMA"},
+                                            {"4Int8", "^IGMMA"},
+                                            {"7Weights", "^HGMMA.[0-9x]+.F32$"},
+                                            {"6Sparse", "^HGMMA.SP"}}) {
+    EXPECT_GT(expect(std::string("hopper_kernel.*") + format, Contains(ContainsRegex(instruction))),
+              0)
+        << format;
+  }
 }
 
 }  // namespace

@@ -49,6 +49,21 @@ TEST(SmallCard, SimtFitsATuringCard) { expect_right("simt", 40, 64); }
 TEST(SmallCard, SimtFitsAnRtx4060) { expect_right("simt", 24, 99); }
 TEST(SmallCard, MmaFitsAnRtx4060) { expect_right("mma", 24, 99); }
 
+TEST(EightBitKernels, RefuseSumsThatCanOverflowAndScalesByGroup) {
+  using testing::HasSubstr;
+  using testing::Optional;
+  const DeviceInfo hopper{.backend = Backend::cuda, .capability = 90, .units = {Unit::tensor_int8}};
+  Problem grouped = problem_of(64, 64, 256, "int8");
+  grouped.scaling = Scaling::group;
+  for (const char* name : {"mma", "wgmma", "cublas", "cublaslt"}) {
+    const auto& supports = kernel_named(name).supports;
+    EXPECT_EQ(supports(problem_of(1, 1, 131071, "int8"), hopper), Refusal{});
+    EXPECT_THAT(supports(problem_of(1, 1, 131072, "int8"), hopper),
+                Optional(HasSubstr("overflow")));
+    EXPECT_THAT(supports(grouped, hopper), Optional(HasSubstr("group")));
+  }
+}
+
 TEST(SmallCard, AKernelNamesTheInstructionThatACardLacks) {
   using testing::HasSubstr;
   using testing::Optional;
@@ -59,6 +74,10 @@ TEST(SmallCard, AKernelNamesTheInstructionThatACardLacks) {
   const MlpProblem mlp{problem, problem_of(64, 10, 64, "fp16")};
   EXPECT_THAT(kernel_named("mma").supports(problem, card(75)), Optional(HasSubstr("mma.sync")));
   EXPECT_EQ(kernel_named("mma").supports(problem, card(89)), Refusal{});
+  const Problem fp8 = problem_of(64, 64, 64, "fp8");
+  EXPECT_THAT(kernel_named("mma").supports(fp8, card(86)), Optional(HasSubstr("8.9")));
+  EXPECT_EQ(kernel_named("mma").supports(fp8, card(89)), Refusal{});
+  EXPECT_EQ(kernel_named("mma").supports(problem_of(64, 64, 64, "int8"), card(80)), Refusal{});
   for (const int capability : {89, 120}) {
     EXPECT_THAT(kernel_named("wgmma").supports(problem, card(capability)),
                 Optional(HasSubstr("wgmma")));
