@@ -10,6 +10,7 @@
 #include "bench/values.hpp"
 #include "core/errors.hpp"
 #include "io/stl10.hpp"
+#include "study/calibrate.hpp"
 
 namespace gemmscope {
 namespace {
@@ -26,6 +27,22 @@ float parse_std(const std::string& value) {
   return std;
 }
 
+bool calibrates(const StudyOptions& options) {
+  return std::ranges::any_of(precisions(), [&](const Precision& precision) {
+    return options.wants(precision) &&
+           needs_calibration(problem_of({}, precision, options.quantizing));
+  });
+}
+
+/// A folder may hold the test images alone.
+void read_training_images(const std::filesystem::path& folder, MlpOptions& mlp) {
+  const std::filesystem::path file = folder / "train_X.bin";
+  std::error_code ignored;
+  if (!std::filesystem::exists(file, ignored)) return;
+  mlp.training_pixels = read_stl10(folder, "train", kCalibrationImages).pixels;
+  mlp.training_source = file.string();
+}
+
 Plan plan(const MlpRequest& request, const StudyOptions& options, Device& device) {
   MlpOptions mlp = request.mlp;
   mlp.keep_logits = request.study.logits.has_value();
@@ -35,6 +52,7 @@ Plan plan(const MlpRequest& request, const StudyOptions& options, Device& device
     const std::filesystem::path folder = stl10_folder(*request.data, "test");
     mlp.pixels = read_stl10(folder, "test", static_cast<std::size_t>(most)).pixels;
     mlp.pixel_source = (folder / "test_X.bin").string();
+    if (calibrates(options)) read_training_images(folder, mlp);
   }
   return plan_mlp(std::move(mlp), options, device);
 }
@@ -47,7 +65,7 @@ Command mlp_command() {
   Command command{.name = "mlp",
                   .summary = "Study an MLP on STL-10: each layer, the whole, and host to host"};
   command.options = {
-      {"--data", "DIR", "Folder of test_X.bin and test_y.bin (default: synthetic images)",
+      {"--data", "DIR", "Folder of STL-10's test and train files (default: synthetic images)",
        [request](const std::string& value) { request->data = value; }},
       {"--batch", "LIST", "Batch sizes, such as 1,64,512 (the default depends on the device)",
        [&mlp](const std::string& value) {

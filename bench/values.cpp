@@ -80,6 +80,12 @@ float parse_real(std::string_view text, std::string_view what) {
   throw InputError(fmt::format("{} must be one finite number, not '{}'", what, text));
 }
 
+std::optional<double> percentage_in(std::string_view text) {
+  if (text.ends_with('%')) text.remove_suffix(1);
+  const auto number = whole_text_as<double>(text);
+  return number && *number > 0 && *number <= 100 ? number : std::nullopt;
+}
+
 double parse_at_least(std::string_view text, double least, std::string_view what) {
   const auto number = whole_text_as<double>(text);
   if (number && std::isfinite(*number) && *number >= least) return *number;

@@ -1,8 +1,10 @@
 #pragma once
 
-// Values as people type them. Each function throws InputError, which calls the value `what`.
+// Values as people type them. Each `parse` function throws InputError, which calls the value
+// `what`.
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -27,6 +29,9 @@ std::uint64_t parse_unsigned(std::string_view text, std::string_view what);
 
 /// A finite number.
 float parse_real(std::string_view text, std::string_view what);
+
+/// A number above 0 and up to 100, with or without a percent sign. Empty if `text` is not that.
+std::optional<double> percentage_in(std::string_view text);
 
 /// A finite number that is not below `least`.
 double parse_at_least(std::string_view text, double least, std::string_view what);

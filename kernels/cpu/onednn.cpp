@@ -3,6 +3,8 @@
 // It can read W as it lies, or from a copy that it has packed for its inner loop, as an inference
 // engine would keep. A small problem may also be done sooner by one thread than by waking the
 // rest. Each of these is a configuration, and the label says which ran.
+//
+// In int8 it only gives the plain sums of an unsigned X, and int8.cpp does the rest.
 
 #include <fmt/format.h>
 
@@ -15,10 +17,12 @@
 #include "core/errors.hpp"
 #include "core/kernel.hpp"
 #include "cpu/threads.hpp"
+#include "kernels/cpu/int8.hpp"
 
 namespace gemmscope {
 namespace {
 
+using DataType = dnnl::memory::data_type;
 using Descriptor = dnnl::memory::desc;
 using Layout = dnnl::memory::format_tag;
 using Plan = dnnl::matmul::primitive_desc;
@@ -40,7 +44,8 @@ auto checked(const Action& action) {
 }
 
 Descriptor matrix(std::int64_t rows, std::int64_t columns, Type type, Layout layout) {
-  using DataType = dnnl::memory::data_type;
+  if (type == Type::i8) return {{rows, columns}, DataType::s8, layout};
+  if (type == Type::i32) return {{rows, columns}, DataType::s32, layout};
   return {{rows, columns}, type == Type::bf16 ? DataType::bf16 : DataType::f32, layout};
 }
 
@@ -50,7 +55,10 @@ Descriptor weights(const Problem& problem, Layout layout = Layout::ba) {
 }
 
 Plan make_plan(const Problem& problem, Layout weight_layout, const dnnl::engine& engine) {
-  const Descriptor x = matrix(problem.m, problem.k, problem.precision->operand, Layout::ab);
+  const Type operand = problem.precision->operand;
+  const Descriptor x = operand == Type::i8
+                           ? Descriptor({problem.m, problem.k}, DataType::u8, Layout::ab)
+                           : matrix(problem.m, problem.k, operand, Layout::ab);
   const Descriptor w = weights(problem, weight_layout);
   const Descriptor y = matrix(problem.m, problem.n, problem.output, Layout::ab);
   const Descriptor bias = problem.epilogue == Epilogue::none
@@ -159,7 +167,7 @@ Config serial_config(const Problem& problem, const dnnl::engine& engine, Device&
   return config;
 }
 
-std::vector<Config> configs(const Problem& problem, Device& device) {
+std::vector<Config> direct_configs(const Problem& problem, Device& device) {
   return checked([&] {
     const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
     std::vector found{make_config(problem, engine, make_plan(problem, Layout::ba, engine), device)};
@@ -174,8 +182,23 @@ std::vector<Config> configs(const Problem& problem, Device& device) {
   });
 }
 
+std::vector<Config> configs(const Problem& problem, Device& device) {
+  if (problem.precision->operand != Type::i8) return direct_configs(problem, device);
+  Problem sums = problem;
+  sums.output = Type::i32;
+  sums.epilogue = Epilogue::none;
+  std::vector<Config> found = direct_configs(sums, device);
+  for (Config& config : found) config = signed_int8(config, problem, device);
+  return found;
+}
+
 Refusal supports(const Problem& problem, const DeviceInfo& device) {
+  if (problem.scaling == Scaling::group) return "it sums a whole row under one scale";
   if (std::ranges::count(device.units, problem.precision->unit) > 0) return std::nullopt;
+  if (problem.precision->operand == Type::i8) {
+    return fmt::format("needs AMX or AVX-512 VNNI: with {}, oneDNN saturates sums at 16 bits",
+                       device.instruction_set);
+  }
   return fmt::format("needs AMX or AVX-512 BF16, and this processor runs {}",
                      device.instruction_set);
 }
@@ -186,7 +209,7 @@ Kernel describe() {
           .backend = Backend::cpu,
           .role = Role::vendor,
           .rank = 120,
-          .precisions = {"fp32", "bf16"},
+          .precisions = {"fp32", "bf16", "int8"},
           .supports = supports,
           .configs = configs};
 }

@@ -4,11 +4,14 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "core/device_info.hpp"
 #include "core/precision.hpp"
+#include "core/quantized.hpp"
+#include "core/shape.hpp"
 
 namespace gemmscope {
 
@@ -58,12 +61,26 @@ class Device {
   virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
   virtual void fill(void* to, std::byte value, std::size_t bytes) = 0;
   /// Rounds `count` numbers to nearest, ties to even. May work in place if the sizes are equal.
+  /// Both types are floating-point, of 16 bits or more.
   virtual void convert(void* to, Type to_type, const void* from, Type from_type,
                        std::size_t count) = 0;
+  /// Stores FP32 or BF16 values, saturating. With `fit`, each span gets the scale of its own range;
+  /// without, all the scales are there already and are equal. It neither allocates nor waits, so it
+  /// can be part of a recorded call.
+  virtual void quantize(const Quantized& to, const void* from, Type from_type,
+                        std::optional<ScaleRule> fit) = 0;
+  virtual void dequantize(float* to, const Quantized& from) = 0;
+  /// Holds `values` to the limits of `as.type`, under its scales if it has any. Reads no `as.data`.
+  virtual Outliers count_outliers(const float* values, const Quantized& as) = 0;
+  /// Zeroes those of a matrix's 16-bit or 32-bit numbers that 2:4 pruning drops from `original`.
+  virtual void prune(void* data, Type type, const float* original, std::int64_t rows,
+                     std::int64_t columns) = 0;
   /// A hash that depends on every byte and on its place. `data` is aligned to 8 bytes.
   virtual std::uint64_t checksum(const void* data, std::size_t bytes) = 0;
   /// The dot product in FP64 of each row of `x` with each row of `w`, by rows of `x`.
   virtual std::vector<double> dot_fp64(const RowSample& x, const RowSample& w, std::int64_t k) = 0;
+  /// Every sum of a product of int8 matrices, exactly. One that int32 cannot hold saturates.
+  virtual std::vector<std::int32_t> dot_int8(const void* x, const void* w, const Shape& shape) = 0;
 
   /// The stream that all of the above uses.
   virtual Stream stream() = 0;

@@ -8,6 +8,8 @@
 #include <limits>
 #include <stdexcept>
 
+#include "core/codec.hpp"
+
 namespace gemmscope {
 namespace {
 
@@ -28,8 +30,6 @@ float to_tf32(float value) { return std::bit_cast<float>(rounded_bits<13>(value)
 std::uint16_t to_bf16(float value) {
   return static_cast<std::uint16_t>(rounded_bits<16>(value) >> 16U);
 }
-
-float from_bf16(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
 
 std::uint16_t to_f16(float value) {
   constexpr std::uint32_t kExponentShift = (127U - 15U) << 23U;
@@ -56,7 +56,11 @@ float from_f16(std::uint16_t half) {
   return std::bit_cast<float>(size | ((bits << 16U) & kSign));
 }
 
-[[noreturn]] void too_wide() { throw std::invalid_argument("FP64 does not pass through a float"); }
+std::uint8_t to_narrow(float value, const Codec& codec) {
+  return codec.is_integer() ? encode_integer(value, 0, codec) : encode_float(value, codec);
+}
+
+[[noreturn]] void too_wide() { throw std::invalid_argument("int32 does not pass through a float"); }
 
 }  // namespace
 
@@ -70,12 +74,35 @@ Format format_of(Type type) {
       return {.roundoff = 0x1p-11, .smallest = 0x1p-24, .largest = 65504};
     case Type::bf16:
       return {.roundoff = 0x1p-8, .smallest = 0x1p-133, .largest = 0x1.fep127};
+    case Type::e4m3:
+      return {.roundoff = 0x1p-4, .smallest = 0x1p-9, .largest = codec_of(type).largest};
+    case Type::e5m2:
+      return {.roundoff = 0x1p-3, .smallest = 0x1p-16, .largest = codec_of(type).largest};
+    case Type::e2m1:
+      return {.roundoff = 0x1p-2, .smallest = 0.5, .largest = codec_of(type).largest};
+    case Type::i8:
+    case Type::i4:
+      return {.smallest = 1, .largest = codec_of(type).largest};
+    case Type::i32:
+      return {.smallest = 1, .largest = std::numeric_limits<std::int32_t>::max()};
     case Type::f64:
       break;
   }
   return {.roundoff = 0x1p-53,
           .smallest = std::numeric_limits<double>::denorm_min(),
           .largest = std::numeric_limits<double>::max()};
+}
+
+Limits limits_of(Type type) {
+  const Format format = format_of(type);
+  if (format.roundoff == 0) {
+    // A rounded zero point can leave an end of the very range that it was made for half a step out.
+    constexpr float kMargin = 0.51F;
+    return {codec_of(type).lowest - kMargin, codec_of(type).largest + kMargin, 0.5F};
+  }
+  const double half_step = std::ldexp(format.roundoff, std::ilogb(format.largest));
+  const float high = std::nextafter(static_cast<float>(format.largest + half_step), 0.0F);
+  return {-high, high, static_cast<float>(format.smallest / 2)};
 }
 
 void encode(std::span<const float> values, Type type, void* to) {
@@ -93,6 +120,18 @@ void encode(std::span<const float> values, Type type, void* to) {
       std::ranges::transform(values, static_cast<std::uint16_t*>(to), to_bf16);
       break;
     case Type::f64:
+      std::ranges::copy(values, static_cast<double*>(to));
+      break;
+    case Type::e4m3:
+    case Type::e5m2:
+    case Type::e2m1:
+    case Type::i8:
+    case Type::i4:
+      std::ranges::transform(
+          values, static_cast<std::uint8_t*>(to),
+          [codec = codec_of(type)](float value) { return to_narrow(value, codec); });
+      break;
+    case Type::i32:
       too_wide();
   }
 }
@@ -111,6 +150,20 @@ void decode(const void* from, Type type, std::span<float> values) {
       std::transform(halves, halves + values.size(), values.begin(), from_bf16);
       break;
     case Type::f64:
+      std::ranges::transform(std::span(static_cast<const double*>(from), values.size()),
+                             values.begin(),
+                             [](double value) { return static_cast<float>(value); });
+      break;
+    case Type::e4m3:
+    case Type::e5m2:
+    case Type::e2m1:
+    case Type::i8:
+    case Type::i4:
+      std::ranges::transform(
+          std::span(static_cast<const std::uint8_t*>(from), values.size()), values.begin(),
+          [codec = codec_of(type)](std::uint8_t code) { return real_value(code, codec, {}); });
+      break;
+    case Type::i32:
       too_wide();
   }
 }
@@ -123,11 +176,24 @@ float round_to(Type type, float value) {
       return from_f16(to_f16(value));
     case Type::bf16:
       return from_bf16(to_bf16(value));
+    case Type::e4m3:
+    case Type::e5m2:
+    case Type::e2m1:
+    case Type::i8:
+    case Type::i4:
+      return real_value(to_narrow(value, codec_of(type)), codec_of(type), {});
+    case Type::i32:
+      too_wide();
     case Type::f32:
     case Type::f64:
       break;
   }
   return value;
+}
+
+float round_to_halves(float value) {
+  const float high = to_tf32(value);
+  return std::isfinite(high) ? high + to_tf32(value - high) : value;
 }
 
 }  // namespace gemmscope

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -45,6 +46,8 @@ constexpr auto kPrecisions = std::to_array<Precision>({
     {"w8a16", Type::f16, Type::i8, Type::f16, Unit::tensor_fp16},
     {"w4a16", Type::f16, Type::i4, Type::f16, Unit::tensor_fp16},
     {"bf16-sparse", Type::bf16, Type::bf16, Type::bf16, Unit::tensor_sparse},
+    {"mxfp8", Type::e4m3, Type::e4m3, Type::bf16, Unit::tensor_fp8, 32},
+    {"nvfp4", Type::e2m1, Type::e2m1, Type::bf16, Unit::tensor_fp8, 16},
 });
 
 }  // namespace
@@ -60,6 +63,12 @@ std::string_view name_of(Unit unit) { return kUnits.at(static_cast<std::size_t>(
 bool is_tensor(Unit unit) { return unit != Unit::fp32 && unit != Unit::fp16 && unit != Unit::fp64; }
 
 std::span<const Precision> precisions() { return kPrecisions; }
+
+bool is_default(const Precision& precision) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"fp32", "fp32-split", "tf32", "fp16", "bf16", "fp8", "int8"});
+  return std::ranges::count(kNames, precision.name) > 0;
+}
 
 const Precision& precision_named(std::string_view name) {
   std::vector<std::string_view> known;

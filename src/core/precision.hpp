@@ -43,6 +43,8 @@ struct Precision {
   Type weight;   ///< Of W.
   Type output;   ///< Of Y, unless the problem asks for FP32.
   Unit unit;     ///< The fastest hardware for it, which vendor libraries use.
+  /// If not 0, so many columns of X or of W share a scale, whatever the problem says.
+  int block = 0;
 
   /// Whether W has zeros in at least two of every four columns.
   [[nodiscard]] bool sparse() const { return unit == Unit::tensor_sparse; }
@@ -52,6 +54,9 @@ struct Precision {
 };
 
 std::span<const Precision> precisions();
+
+/// Whether a study runs it when no precision is named.
+bool is_default(const Precision& precision);
 
 /// The row of that name. Throws InputError, listing the known names, if there is none.
 const Precision& precision_named(std::string_view name);

@@ -4,6 +4,14 @@
 
 namespace gemmscope {
 
+Losses& Losses::operator+=(const Losses& other) {
+  values += other.values;
+  overflows += other.overflows;
+  saturations += other.saturations;
+  flushes += other.flushes;
+  return *this;
+}
+
 std::string Result::name() const { return case_name + '/' + size + '/' + precision + '/' + kernel; }
 
 std::string_view name_of(Goal goal) { return goal == Goal::time ? "time" : "energy"; }

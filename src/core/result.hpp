@@ -12,7 +12,18 @@
 
 namespace gemmscope {
 
-enum class Status : std::uint8_t { ok, wrong, skipped };
+/// A row that is `accuracy_only` has errors from an emulation of its format, and no time.
+enum class Status : std::uint8_t { ok, wrong, skipped, accuracy_only };
+
+/// What a row's types did to the values that they were given, beyond rounding them.
+struct Losses {
+  std::int64_t values = 0;       ///< All that were looked at.
+  std::int64_t overflows = 0;    ///< Became infinite.
+  std::int64_t saturations = 0;  ///< Were clipped to the end of a scaled type's range.
+  std::int64_t flushes = 0;      ///< Were not zero, and became so.
+
+  Losses& operator+=(const Losses& other);
+};
 
 /// One repetition: a burst of calls.
 struct Sample {
@@ -70,7 +81,7 @@ struct Result {
   bool vendor = false;
 
   Status status = Status::ok;
-  std::string reason;  ///< Why it is wrong or skipped.
+  std::string reason;  ///< Why it has no time.
   std::string label;   ///< The configuration that ran.
   Unit unit = Unit::fp32;
 
@@ -89,9 +100,12 @@ struct Result {
   std::optional<double> sm_mhz;
   std::vector<std::string> throttle_reasons;
 
-  std::optional<double> mse;           ///< Against the FP32 reference on the original operands.
-  std::optional<double> rel_error;     ///< Against FP64 on the original operands.
-  std::optional<double> kernel_error;  ///< Against FP64 on the operands as rounded.
+  std::optional<double> mse;            ///< Against the FP32 reference on the original operands.
+  std::optional<double> rel_error;      ///< Against FP64 on the original operands.
+  std::optional<double> kernel_error;   ///< Against FP64 on the operands as rounded.
+  std::optional<double> max_abs_error;  ///< Of the worst element, against the same as `mse`.
+  std::optional<double> prune_error;    ///< The `rel_error` of pruning alone.
+  std::optional<Losses> losses;
 
   /// CASE/SIZE/PRECISION/KERNEL.
   [[nodiscard]] std::string name() const;

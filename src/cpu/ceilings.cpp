@@ -75,6 +75,7 @@ Peaks measure_ceilings(Device& device, Isa isa) {
     ceilings.dram_gbps = std::max(ceilings.dram_gbps, total_rate(device, read) / 1e9);
     raise(Unit::fp32, fp32_loop(isa));
     if (const MultiplyLoop loop = bf16_loop(isa)) raise(Unit::tensor_bf16, loop);
+    if (const MultiplyLoop loop = int8_loop(isa)) raise(Unit::tensor_int8, loop);
   }
   return ceilings;
 }

@@ -23,6 +23,7 @@ constexpr std::array kIsas{
     IsaRow{Isa::avx, "AVX", dnnl_cpu_isa_avx},
     IsaRow{Isa::avx2, "AVX2", dnnl_cpu_isa_avx2},
     IsaRow{Isa::avx512, "AVX-512", dnnl_cpu_isa_avx512_core},
+    IsaRow{Isa::avx512_vnni, "AVX-512 VNNI", dnnl_cpu_isa_avx512_core_vnni},
     IsaRow{Isa::avx512_bf16, "AVX-512 BF16", dnnl_cpu_isa_avx512_core_bf16},
     IsaRow{Isa::amx, "AMX", dnnl_cpu_isa_avx512_core_amx},
 };
@@ -52,6 +53,7 @@ DeviceInfo describe(Isa isa, int threads) {
                   .versions = {{"onednn_version", fmt::format("{}.{}.{}", version.major,
                                                               version.minor, version.patch)}}};
   if (isa >= Isa::avx512_bf16) info.units.push_back(Unit::tensor_bf16);
+  if (isa >= Isa::avx512_vnni) info.units.push_back(Unit::tensor_int8);
   return info;
 }
 

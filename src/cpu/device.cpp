@@ -14,6 +14,7 @@
 #include "cpu/describe.hpp"
 #include "cpu/loops.hpp"
 #include "cpu/open.hpp"
+#include "cpu/quantize.hpp"
 #include "cpu/rapl.hpp"
 #include "cpu/threads.hpp"
 
@@ -66,11 +67,26 @@ class CpuDevice final : public Device {
                std::size_t count) override {
     cpu::convert(to, to_type, from, from_type, count);
   }
+  void quantize(const Quantized& to, const void* from, Type from_type,
+                std::optional<ScaleRule> fit) override {
+    cpu::quantize(to, from, from_type, fit);
+  }
+  void dequantize(float* to, const Quantized& from) override { cpu::dequantize(to, from); }
+  Outliers count_outliers(const float* values, const Quantized& as) override {
+    return cpu::count_outliers(values, as);
+  }
+  void prune(void* data, Type type, const float* original, std::int64_t rows,
+             std::int64_t columns) override {
+    cpu::prune(data, type, original, rows, columns);
+  }
   std::uint64_t checksum(const void* data, std::size_t bytes) override {
     return cpu::checksum(data, bytes);
   }
   std::vector<double> dot_fp64(const RowSample& x, const RowSample& w, std::int64_t k) override {
     return cpu::dot_fp64(x, w, static_cast<std::size_t>(k));
+  }
+  std::vector<std::int32_t> dot_int8(const void* x, const void* w, const Shape& shape) override {
+    return cpu::dot_int8(x, w, shape);
   }
 
   Stream stream() override { return nullptr; }

@@ -64,6 +64,21 @@ double fp32_baseline() { return multiply_add<Floats4, 12>(); }
   return 2.0 * 32 * kChains * kRounds;
 }
 
+[[gnu::target("avx512f,avx512vnni")]] double int8_avx512() {
+  constexpr std::size_t kChains = 16;
+  using Words [[gnu::vector_size(64)]] = std::int32_t;
+  const __m512i quads = _mm512_set1_epi32(static_cast<int>(opaque(1.0F)));
+  std::array<Words, kChains> sums{};
+  for (Words& sum : sums) sum += static_cast<std::int32_t>(opaque(1.0F));
+  for (int round = 0; round < kRounds; ++round) {
+    // Given the intrinsic, g++ 12 copies each sum to another register and back.
+#pragma GCC unroll 32
+    for (Words& sum : sums) asm("vpdpbusd %1, %1, %0" : "+v"(sum) : "v"(quads));
+  }
+  for (const Words& sum : sums) keep(static_cast<float>(sum[0]));
+  return 2.0 * 64 * kChains * kRounds;
+}
+
 /// The operand of LDTILECFG: six tiles, each of 16 rows of 64 bytes.
 struct alignas(64) TileShapes {
   std::uint8_t palette = 1;
@@ -72,11 +87,12 @@ struct alignas(64) TileShapes {
   std::array<std::uint8_t, 16> rows{16, 16, 16, 16, 16, 16};
 };
 
+// Not a local, as g++ 12 believes that the instruction reads 8 bytes and would drop later stores.
+constexpr TileShapes kShapes;
+constexpr int kTileRounds = kRounds / 4;
+
 /// oneDNN reports AMX only after the operating system has let this process use the tiles.
 [[gnu::target("amx-tile,amx-bf16")]] double bf16_amx() {
-  // Static, as g++ 12 believes that the instruction reads 8 bytes and would drop later stores.
-  static constexpr TileShapes kShapes;
-  constexpr int kTileRounds = kRounds / 4;
   _tile_loadconfig(&kShapes);
   for (int round = 0; round < kTileRounds; ++round) {
     _tile_dpbf16ps(0, 4, 5);
@@ -86,6 +102,18 @@ struct alignas(64) TileShapes {
   }
   _tile_release();
   return 2.0 * 16 * 16 * 32 * 4 * kTileRounds;
+}
+
+[[gnu::target("amx-tile,amx-int8")]] double int8_amx() {
+  _tile_loadconfig(&kShapes);
+  for (int round = 0; round < kTileRounds; ++round) {
+    _tile_dpbssd(0, 4, 5);
+    _tile_dpbssd(1, 4, 5);
+    _tile_dpbssd(2, 4, 5);
+    _tile_dpbssd(3, 4, 5);
+  }
+  _tile_release();
+  return 2.0 * 16 * 16 * 64 * 4 * kTileRounds;
 }
 
 #endif
@@ -105,6 +133,11 @@ MultiplyLoop bf16_loop(Isa isa) {
   return isa == Isa::avx512_bf16 ? bf16_avx512 : nullptr;
 }
 
+MultiplyLoop int8_loop(Isa isa) {
+  if (isa == Isa::amx) return int8_amx;
+  return isa >= Isa::avx512_vnni ? int8_avx512 : nullptr;
+}
+
 #else
 
 MultiplyLoop fp32_loop(Isa /*isa*/) {
@@ -112,6 +145,7 @@ MultiplyLoop fp32_loop(Isa /*isa*/) {
 }
 
 MultiplyLoop bf16_loop(Isa /*isa*/) { return nullptr; }
+MultiplyLoop int8_loop(Isa /*isa*/) { return nullptr; }
 
 #endif
 

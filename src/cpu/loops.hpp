@@ -15,6 +15,8 @@ using MultiplyLoop = double (*)();
 MultiplyLoop fp32_loop(Isa isa);
 /// Null if `isa` has no BF16 products.
 MultiplyLoop bf16_loop(Isa isa);
+/// Null if `isa` cannot add int8 products straight into 32 bits.
+MultiplyLoop int8_loop(Isa isa);
 
 /// Brings every cache line of `memory` to this core.
 void read_lines(std::span<const std::byte> memory);

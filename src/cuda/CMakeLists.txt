@@ -1,6 +1,7 @@
 if(GEMMSCOPE_HAVE_CUDA)
   add_library(gemmscope_cuda STATIC arrays.cu cast.cu ceilings.cpp cublas_handle.cpp describe.cpp
-                                    device.cpp graph.cpp link.cpp loops.cu nvml.cpp)
+                                    device.cpp dot_int8.cu graph.cpp link.cpp loops.cu nvml.cpp
+                                    quantize.cu)
   target_link_libraries(gemmscope_cuda PUBLIC CUDA::cudart_static CUDA::cublas CUDA::cublasLt)
 else()
   add_library(gemmscope_cuda STATIC absent.cpp)

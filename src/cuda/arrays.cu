@@ -2,7 +2,10 @@
 #include <cuda_fp16.h>
 
 #include <algorithm>
+#include <stdexcept>
 
+#include "core/codec.hpp"
+#include "core/numbers.hpp"
 #include "cuda/arrays.hpp"
 #include "cuda/cast.hpp"
 #include "cuda/runtime.hpp"
@@ -42,9 +45,6 @@ __device__ void store(void* data, Type type, std::size_t i, Number value) {
     case Type::f64:
       static_cast<double*>(data)[i] = value;
       break;
-    case Type::f32:
-      static_cast<float*>(data)[i] = static_cast<float>(value);
-      break;
     case Type::tf32:
       static_cast<float*>(data)[i] = round_to_tf32(static_cast<float>(value));
       break;
@@ -54,6 +54,8 @@ __device__ void store(void* data, Type type, std::size_t i, Number value) {
     case Type::bf16:
       static_cast<__nv_bfloat16*>(data)[i] = value;
       break;
+    default:
+      static_cast<float*>(data)[i] = static_cast<float>(value);
   }
 }
 
@@ -108,10 +110,62 @@ __global__ void dot_kernel(double* out, ChosenRows x, ChosenRows w, std::size_t 
   }
 }
 
+/// Calls `visit(place, scale)` for each number of `matrix`.
+template <typename Visit>
+__device__ void each_number(const Quantized& matrix, Visit visit) {
+  const std::int64_t spans = matrix.spans();
+  for (auto i = static_cast<std::int64_t>(thread_index()); i < matrix.rows * matrix.columns;
+       i += static_cast<std::int64_t>(thread_count())) {
+    visit(i, matrix.scale((i / matrix.columns * spans) + (i % matrix.columns / matrix.span)));
+  }
+}
+
+__global__ void dequantize_kernel(float* to, Quantized from, Codec codec) {
+  each_number(from, [&](std::int64_t i, Scale scale) {
+    to[i] = real_value(static_cast<const std::uint8_t*>(from.data)[i], codec, scale);
+  });
+}
+
+__global__ void outliers_kernel(Outliers* counts, const float* values, Quantized as,
+                                Limits limits) {
+  unsigned long long large = 0;
+  unsigned long long small = 0;
+  each_number(as, [&](std::int64_t i, Scale scale) {
+    const Limits real = limits.under(scale);
+    if (real.excludes(values[i])) ++large;
+    if (real.flushes(values[i])) ++small;
+  });
+  large = warp_sum(large);
+  small = warp_sum(small);
+  if (threadIdx.x % kWarp != 0) return;
+  atomicAdd(reinterpret_cast<unsigned long long*>(&counts->large), large);
+  atomicAdd(reinterpret_cast<unsigned long long*>(&counts->small), small);
+}
+
+template <typename Word>
+__global__ void prune_kernel(Word* data, const float* original, Quantized groups) {
+  for (auto i = static_cast<std::int64_t>(thread_index()); i < groups.rows * groups.spans();
+       i += static_cast<std::int64_t>(thread_count())) {
+    const auto [first, count] = groups.stretch(i);
+    for (int place = 0; place < count; ++place) {
+      if (is_pruned(original + first, static_cast<int>(count), place)) data[first + place] = 0;
+    }
+  }
+}
+
+unsigned blocks_for(const Quantized& matrix) {
+  return blocks_for(static_cast<std::size_t>(matrix.rows * matrix.columns));
+}
+
 }  // namespace
 
 void convert(void* to, Type to_type, const void* from, Type from_type, std::size_t count,
              cudaStream_t stream) {
+  for (const Type type : {to_type, from_type}) {
+    if (size_of(type) == 1 || type == Type::i32) {
+      throw std::invalid_argument("only a floating-point type of 16 bits or more is converted");
+    }
+  }
   const auto aligned = [](const void* data) {
     return reinterpret_cast<std::uintptr_t>(data) % kCastAlignment == 0;
   };
@@ -128,6 +182,30 @@ void add_checksum(std::uint64_t* sum, const void* data, std::size_t bytes, cudaS
   checksum_kernel<<<blocks_for(bytes / 64), kThreads, 0, stream>>>(
       reinterpret_cast<unsigned long long*>(sum), data, bytes);
   check(cudaGetLastError(), "the checksum kernel");
+}
+
+void dequantize(float* to, const Quantized& from, cudaStream_t stream) {
+  dequantize_kernel<<<blocks_for(from), kThreads, 0, stream>>>(to, from, codec_of(from.type));
+  check(cudaGetLastError(), "the dequantization kernel");
+}
+
+void add_outliers(Outliers* counts, const float* values, const Quantized& as, cudaStream_t stream) {
+  outliers_kernel<<<blocks_for(as), kThreads, 0, stream>>>(counts, values, as, limits_of(as.type));
+  check(cudaGetLastError(), "the kernel that counts outliers");
+}
+
+void prune(void* data, Type type, const float* original, std::int64_t rows, std::int64_t columns,
+           cudaStream_t stream) {
+  const Quantized groups{.rows = rows, .columns = columns, .span = 4};
+  const unsigned blocks = blocks_for(groups);
+  if (size_of(type) == sizeof(float)) {
+    prune_kernel<<<blocks, kThreads, 0, stream>>>(static_cast<std::uint32_t*>(data), original,
+                                                  groups);
+  } else {
+    prune_kernel<<<blocks, kThreads, 0, stream>>>(static_cast<std::uint16_t*>(data), original,
+                                                  groups);
+  }
+  check(cudaGetLastError(), "the pruning kernel");
 }
 
 void dot_fp64(double* out, const ChosenRows& x, const ChosenRows& w, std::int64_t k,

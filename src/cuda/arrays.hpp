@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "core/precision.hpp"
+#include "core/quantized.hpp"
 
 namespace gemmscope::cuda {
 
@@ -16,6 +17,13 @@ void convert(void* to, Type to_type, const void* from, Type from_type, std::size
 
 /// Adds a hash of the bytes to `*sum`.
 void add_checksum(std::uint64_t* sum, const void* data, std::size_t bytes, cudaStream_t stream);
+
+void dequantize(float* to, const Quantized& from, cudaStream_t stream);
+
+void add_outliers(Outliers* counts, const float* values, const Quantized& as, cudaStream_t stream);
+
+void prune(void* data, Type type, const float* original, std::int64_t rows, std::int64_t columns,
+           cudaStream_t stream);
 
 struct ChosenRows {
   const void* data;

@@ -7,11 +7,13 @@
 #include "cuda/arrays.hpp"
 #include "cuda/ceilings.hpp"
 #include "cuda/describe.hpp"
+#include "cuda/dot_int8.hpp"
 #include "cuda/graph.hpp"
 #include "cuda/link.hpp"
 #include "cuda/loops.hpp"
 #include "cuda/nvml.hpp"
 #include "cuda/open.hpp"
+#include "cuda/quantize.hpp"
 #include "cuda/runtime.hpp"
 
 namespace gemmscope {
@@ -74,6 +76,29 @@ class Gpu final : public Device {
     cuda::convert(to, to_type, from, from_type, count, stream_.get());
   }
 
+  void quantize(const Quantized& to, const void* from, Type from_type,
+                std::optional<ScaleRule> fit) override {
+    cuda::quantize(to, from, from_type, fit, stream_.get());
+  }
+
+  void dequantize(float* to, const Quantized& from) override {
+    cuda::dequantize(to, from, stream_.get());
+  }
+
+  Outliers count_outliers(const float* values, const Quantized& as) override {
+    Outliers outliers;
+    const Buffer counts = allocate(sizeof outliers);
+    fill(counts.get(), std::byte{0}, sizeof outliers);
+    add_outliers(reinterpret_cast<Outliers*>(counts.get()), values, as, stream_.get());
+    download(&outliers, counts.get(), sizeof outliers);
+    return outliers;
+  }
+
+  void prune(void* data, Type type, const float* original, std::int64_t rows,
+             std::int64_t columns) override {
+    cuda::prune(data, type, original, rows, columns, stream_.get());
+  }
+
   std::uint64_t checksum(const void* data, std::size_t bytes) override {
     std::uint64_t sum = 0;
     fill(word_.get(), std::byte{0}, sizeof sum);
@@ -97,6 +122,15 @@ class Gpu final : public Device {
                    stream_.get());
     download(products.data(), scratch.get(), product_bytes);
     return products;
+  }
+
+  std::vector<std::int32_t> dot_int8(const void* x, const void* w, const Shape& shape) override {
+    std::vector<std::int32_t> sums(static_cast<std::size_t>(shape.m * shape.n));
+    const std::size_t bytes = sums.size() * sizeof(std::int32_t);
+    const Buffer out = allocate(bytes);
+    cuda::dot_int8(reinterpret_cast<std::int32_t*>(out.get()), x, w, shape, stream_.get());
+    download(sums.data(), out.get(), bytes);
+    return sums;
   }
 
   Stream stream() override { return stream_.get(); }

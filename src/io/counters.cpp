@@ -21,7 +21,9 @@ std::vector<Counter> counters_of(const Result& row, std::optional<double> time_u
     return size > 0 ? std::optional(static_cast<double>(size)) : std::nullopt;
   };
   const Rates rates = time_us ? rates_of(row, *time_us, run.peaks) : Rates{};
-  const auto steps = row.trip ? std::optional(row.trip->steps) : std::nullopt;
+  const auto step = [&](double Steps::* part) {
+    return row.trip ? std::optional(row.trip->steps.*part) : std::nullopt;
+  };
   const auto efficiency = efficiency_of(row);
   const Cost cost = cost_of(row, run.prices);
   std::vector<Counter> counters{
@@ -37,10 +39,10 @@ std::vector<Counter> counters_of(const Result& row, std::optional<double> time_u
       {"kernel_error", row.kernel_error},
       {"sm_mhz", row.sm_mhz},
       {"call_us", row.call_us},
-      {"h2d_us", field(steps, &Steps::h2d_us)},
-      {"cast_us", steps ? steps->cast_us : row.cast_us},
-      {"kernel_us", field(steps, &Steps::kernel_us)},
-      {"d2h_us", field(steps, &Steps::d2h_us)},
+      {"h2d_us", step(&Steps::h2d_us)},
+      {"cast_us", row.trip ? row.trip->steps.cast_us : row.cast_us},
+      {"kernel_us", step(&Steps::kernel_us)},
+      {"d2h_us", step(&Steps::d2h_us)},
       {"p50_us", field(row.trip, &Trip::p50_us)},
       {"p95_us", field(row.trip, &Trip::p95_us)},
       {"p99_us", field(row.trip, &Trip::p99_us)},
@@ -61,7 +63,12 @@ std::vector<Counter> counters_of(const Result& row, std::optional<double> time_u
       {"electricity_per_million", cost.electricity},
       {"gco2_per_million", cost.grams_co2},
       {"flops", known(row.flops)},
-      {"least_bytes", known(row.least_bytes)}};
+      {"least_bytes", known(row.least_bytes)},
+      {"max_abs_error", row.max_abs_error},
+      {"prune_error", row.prune_error},
+      {"overflows", field(row.losses, &Losses::overflows)},
+      {"saturations", field(row.losses, &Losses::saturations)},
+      {"flushes", field(row.losses, &Losses::flushes)}};
   for (Counter& counter : counters) {
     if (counter.value && !std::isfinite(*counter.value)) counter.value.reset();
   }
@@ -70,6 +77,7 @@ std::vector<Counter> counters_of(const Result& row, std::optional<double> time_u
 
 std::string_view status_of(const Result& row) {
   if (row.status == Status::wrong) return "wrong";
+  if (row.status == Status::accuracy_only) return "accuracy-only";
   return is_timed(row) ? "ok" : "skipped";
 }
 

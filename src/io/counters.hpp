@@ -18,7 +18,7 @@ struct Counter {
 /// The same names in the same order for every row. The rates need `time_us`.
 std::vector<Counter> counters_of(const Result& row, std::optional<double> time_us, const Run& run);
 
-/// "ok", "wrong" or "skipped".
+/// "ok", "wrong", "skipped" or "accuracy-only".
 std::string_view status_of(const Result& row);
 
 }  // namespace gemmscope

@@ -30,6 +30,16 @@ bool runs_fused(const Kernel& kernel, std::span<const Problem> layers) {
   return layers.size() == 2 && kernel.mlp_configs;
 }
 
+Candidate after_requantizing(Candidate second, const Rig& rig) {
+  second.prepare = [prepare = second.prepare, &rig]() -> Call {
+    return [call = prepare(), &rig](int index, Stream stream) {
+      rig.requantize(static_cast<std::size_t>(index) % rig.set_count());
+      call(index, stream);
+    };
+  };
+  return second;
+}
+
 }  // namespace
 
 Refusal refusal_of(const Kernel& kernel, std::span<const Problem> layers,
@@ -37,6 +47,9 @@ Refusal refusal_of(const Kernel& kernel, std::span<const Problem> layers,
   const std::string_view precision = layers.front().precision->name;
   if (std::ranges::count(kernel.precisions, precision) == 0) {
     return fmt::format("it has no {}", precision);
+  }
+  if (runs_fused(kernel, layers) && is_requantized(layers)) {
+    return "an MLP with 8-bit activations runs as two calls";
   }
   if (runs_fused(kernel, layers)) return kernel.supports_mlp({layers[0], layers[1]}, device);
   if (!kernel.configs) return "it runs only a whole MLP";
@@ -58,6 +71,9 @@ std::vector<std::vector<Candidate>> candidates_of(const Kernel& kernel, const Ri
   launches.reserve(layers.size());
   for (std::size_t layer = 0; layer < layers.size(); ++layer) {
     launches.push_back(bind_to(rig.sets(layer), kernel.configs(layers[layer], rig.device()), 1));
+  }
+  if (is_requantized(layers)) {
+    for (Candidate& second : launches.back()) second = after_requantizing(second, rig);
   }
   return launches;
 }

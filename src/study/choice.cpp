@@ -47,6 +47,9 @@ std::string cache_key(const Kernel& kernel, std::span<const Problem> layers, con
   for (const Problem& layer : layers) {
     key += fmt::format(" {}x{}x{} to {} epilogue {}", layer.m, layer.n, layer.k,
                        name_of(layer.output), static_cast<int>(layer.epilogue));
+    if (!layer.precision->scales_w()) continue;
+    key += fmt::format(" scales {}{}{}", name_of(layer.scaling), layer.row_scales ? " rows" : "",
+                       layer.fast_accum ? " fastacc" : "");
   }
   return key;
 }

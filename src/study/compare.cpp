@@ -16,7 +16,7 @@ constexpr std::size_t kGrainElements = std::size_t{1} << 17;
 struct Element {
   std::size_t row = 0;
   std::size_t column = 0;
-  float got = 0;
+  double got = 0;
   double expected = 0;
 };
 
@@ -83,7 +83,7 @@ Fault judge(const Tally& tally, std::size_t columns, const Tolerance& tolerance,
 }
 
 template <typename Visit>
-void visit_sample(std::span<const float> y, std::int64_t n, const Fp64Sample& sample, Visit visit) {
+void visit_sample(const Output& y, std::int64_t n, const Fp64Sample& sample, Visit visit) {
   auto expected = sample.values.begin();
   for (const std::int64_t row : sample.rows) {
     for (const std::int64_t column : sample.columns) {
@@ -97,7 +97,7 @@ void visit_sample(std::span<const float> y, std::int64_t n, const Fp64Sample& sa
 
 }  // namespace
 
-Fault compare(std::span<const float> y, std::span<const float> expected, const Problem& problem,
+Fault compare(const Output& y, std::span<const float> expected, const Problem& problem,
               const Tolerance& tolerance) {
   const auto m = static_cast<std::size_t>(problem.m);
   const auto n = static_cast<std::size_t>(problem.n);
@@ -118,7 +118,7 @@ Fault compare(std::span<const float> y, std::span<const float> expected, const P
   return judge(tally, n, tolerance, "the FP32 reference");
 }
 
-Fault compare(std::span<const float> y, const Fp64Sample& expected, const Problem& problem,
+Fault compare(const Output& y, const Fp64Sample& expected, const Problem& problem,
               const Tolerance& tolerance) {
   Tally tally;
   visit_sample(y, problem.n, expected,
@@ -126,7 +126,19 @@ Fault compare(std::span<const float> y, const Fp64Sample& expected, const Proble
   return judge(tally, expected.columns.size(), tolerance, "FP64");
 }
 
-double relative_error(std::span<const float> y, std::int64_t n, const Fp64Sample& expected) {
+Fault compare_sums(std::span<const std::int32_t> y, std::span<const std::int32_t> expected,
+                   std::int64_t n) {
+  if (std::ranges::equal(y, expected)) return std::nullopt;
+  const auto [got, right] = std::ranges::mismatch(y, expected);
+  const std::int64_t place = got - y.begin();
+  const auto wrong = std::inner_product(y.begin(), y.end(), expected.begin(), std::int64_t{0},
+                                        std::plus<>(), std::not_equal_to<>());
+  return fmt::format(
+      "Y[{},{}] is {} and not {} (int8 sums must be exact); {} of {} elements differ", place / n,
+      place % n, *got, *right, wrong, y.size());
+}
+
+double relative_error(const Output& y, std::int64_t n, const Fp64Sample& expected) {
   double error = 0;
   double size = 0;
   visit_sample(y, n, expected, [&](const Element& element) {
@@ -136,14 +148,23 @@ double relative_error(std::span<const float> y, std::int64_t n, const Fp64Sample
   return std::sqrt(error / (size > 0 ? size : static_cast<double>(expected.values.size())));
 }
 
-double mean_squared_error(std::span<const float> y, std::span<const float> expected) {
-  std::vector<double> parts(ceil_div(y.size(), kGrainElements));
+Distance distance_between(const Output& y, std::span<const float> expected) {
+  std::vector<Distance> parts(ceil_div(y.size(), kGrainElements));
   parallel_for(y.size(), kGrainElements, [&](std::size_t begin, std::size_t end) {
-    double sum = 0;
-    for (std::size_t i = begin; i < end; ++i) sum += std::pow(double{y[i]} - expected[i], 2);
-    parts[begin / kGrainElements] = sum;
+    double squares = 0;
+    double worst = 0;
+    for (std::size_t i = begin; i < end; ++i) {
+      const double error = std::abs(y[i] - expected[i]);
+      squares += error * error;
+      worst = std::max(worst, error);
+    }
+    parts[begin / kGrainElements] = {squares / static_cast<double>(y.size()), worst};
   });
-  return std::accumulate(parts.begin(), parts.end(), 0.0) / static_cast<double>(y.size());
+  Distance whole;
+  for (const Distance& part : parts) {
+    whole = {whole.mean_square + part.mean_square, std::max(whole.worst, part.worst)};
+  }
+  return whole;
 }
 
 }  // namespace gemmscope

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/os.hpp"
+#include "study/calibrate.hpp"
 #include "study/trial.hpp"
 
 namespace gemmscope {
@@ -116,7 +117,7 @@ class SweepRun {
     if (listener_->progress) listener_->progress(group.case_name + '/' + group.size);
     const Inputs& inputs = inputs_at(size);
     const Reference original(*lab_->device, lab_->plan->references, group.trials.front().layers,
-                             inputs, Type::f32);
+                             inputs, Rounding::none);
     for (const Trial& trial : group.trials) {
       const std::vector<Outcome> outcomes = run_trial(*lab_, group, trial, inputs, original);
       if (os::interrupted()) throw Interrupted();
@@ -150,6 +151,10 @@ class SweepRun {
 Run run_sweeps(std::span<const SweepPlan> plans, Device& device, const SweepListener& listener) {
   // A study of no groups describes the device, measures its ceilings and names the context.
   Run run = run_study({.options = plans.front().plan.options}, device);
+  if (std::ranges::any_of(plans,
+                          [](const SweepPlan& plan) { return plan.plan.has(needs_calibration); })) {
+    run.context.insert({{"calibration", "max"}, {"calibration_source", "X itself"}});
+  }
   if (listener.started) listener.started(run);
 
   Lab lab{.device = &device, .peaks = run.peaks, .warn = [&](std::string_view message) {

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 
 #include "core/errors.hpp"
 #include "study/candidate.hpp"
@@ -12,17 +13,32 @@
 namespace gemmscope {
 namespace {
 
-std::vector<std::string> precisions_to_meet(const StudyOptions& options, const DeviceInfo& device) {
+std::vector<std::string> precisions_to_meet(const StudyOptions& options, const DeviceInfo& device,
+                                            std::span<const Kernel> kernels) {
   std::vector<std::string> names{"fp32"};
   const auto on_device = [&](const std::string& name) {
     return std::ranges::count(device.units, precision_named(name).unit) > 0;
   };
-  for (const std::string& name : options.precisions) {
+  for (const std::string& name : options.named_precisions()) {
     if (!on_device(name)) {
       throw InputError(fmt::format("nothing is selected: {} ({}) has no unit for {}", device.name,
                                    device.instruction_set, name));
     }
     if (name != "fp32") names.push_back(name);
+  }
+  if (std::ranges::count(options.precisions, kAllPrecisions) > 0) {
+    for (const Precision& precision : precisions()) {
+      const std::string name(precision.name);
+      const auto runs = [&](const Kernel& kernel) {
+        return kernel.backend == device.backend &&
+               !refusal_of(kernel, std::array{Problem{128, 128, 128, &precision, precision.output}},
+                           device);
+      };
+      if (is_tensor(precision.unit) && on_device(name) && std::ranges::any_of(kernels, runs) &&
+          std::ranges::count(names, name) == 0) {
+        names.push_back(name);
+      }
+    }
   }
   if (!options.precisions.empty()) return names;
   for (const char* name : {"bf16", "fp16"}) {
@@ -85,7 +101,7 @@ std::int64_t default_last_size(const Sweep& sweep, const DeviceInfo& device) {
 SweepPlan plan_sweep(const Sweep& sweep, const StudyOptions& options, Device& device,
                      std::span<const Kernel> kernels) {
   StudyOptions wide = options;
-  wide.precisions = precisions_to_meet(options, device.info());
+  wide.precisions = precisions_to_meet(options, device.info(), kernels);
   wide.fp32_output = options.fp32_output || sweep.fp32_output;
   for (const Kernel& kernel : kernels) {
     if (kernel.backend == device.info().backend) wide.kernels.push_back(kernel.name);

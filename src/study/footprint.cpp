@@ -6,6 +6,7 @@
 
 #include "core/errors.hpp"
 #include "core/os.hpp"
+#include "study/rig.hpp"
 
 namespace gemmscope {
 namespace {
@@ -20,12 +21,16 @@ struct Footprint {
   double host = 0;
 };
 
-Footprint footprint_of(const Plan& plan, std::span<const Problem> layers) {
+/// What a trial needs while it runs.
+Footprint working_set(const Plan& plan, std::span<const Problem> layers) {
+  const Precision& precision = *layers.front().precision;
   double operands = fp32_bytes(layers.front().m, layers.front().k);
   double outputs = 0;
+  double packed = 0;
   for (const Problem& layer : layers) {
     operands += fp32_bytes(layer.n, layer.k);
     outputs += fp32_bytes(layer.m, layer.n);
+    packed += packed_weight_bytes(layer);
   }
   double originals = operands;
   if (const auto& mlp = plan.mlp) {
@@ -35,9 +40,34 @@ Footprint footprint_of(const Plan& plan, std::span<const Problem> layers) {
     // Layer 2's input comes from a run of layer 1.
     outputs = std::max(outputs, fp32_bytes(layers.front().m, mlp->hidden));
   }
-  // Beside the originals lies one working copy: the reference's in FP32, or else the kernels'. The
-  // host holds two references, and an output both as it is stored and as FP32.
-  return {.device = originals + operands + outputs, .host = 3.5 * outputs};
+  // Beside the originals lies one working copy: the reference's in FP32, or else the kernels' and
+  // what they pack. The host holds two references, and an output both as it is stored and as FP32.
+  const double width = precision.operand == Type::f64 ? 2 : 1;
+  Footprint needed{.device = originals + (width * (operands + outputs)) + packed,
+                   .host = 3.5 * outputs};
+  if (precision.scales_x()) {
+    // X's codes, the hidden layer as it is quantized, and exact sums.
+    needed.device += (fp32_bytes(layers.front().m, layers.front().k) / 4) + (2 * outputs);
+    needed.host += outputs;
+  }
+  return needed;
+}
+
+Footprint footprint_of(const Plan& plan, const Group& group) {
+  Footprint most;
+  Footprint kept;  // From one trial to the next: quantized weights and emulated sums.
+  for (const Trial& trial : group.trials) {
+    const Footprint needed = working_set(plan, trial.layers);
+    most = {std::max(most.device, needed.device), std::max(most.host, needed.host)};
+    const Problem& first = trial.layers.front();
+    const int block = first.precision->block;
+    if (first.precision->scales_w()) {
+      kept.device +=
+          fp32_bytes(first.n, first.k) * (0.25 + (1.0 / (block > 0 ? block : kGroupColumns)));
+    }
+    if (trial.emulated || first.precision->sparse()) kept.host += fp32_bytes(first.m, first.n);
+  }
+  return {most.device + kept.device, most.host + kept.host};
 }
 
 void require(const Group& group, double needed, std::size_t free, std::string_view where) {
@@ -57,7 +87,7 @@ void check_memory(const Plan& plan, Device& device) {
   const Group* largest = nullptr;
   Footprint most;
   for (const Group& group : plan.groups) {
-    const Footprint needed = footprint_of(plan, group.trials.front().layers);
+    const Footprint needed = footprint_of(plan, group);
     if (needed.device > most.device) largest = &group;
     most = {.device = std::max(most.device, needed.device),
             .host = std::max(most.host, needed.host)};

@@ -24,19 +24,37 @@ std::array<float, 2> normal_pair(std::uint64_t bits, float deviation) {
   return {radius * std::cos(angle), radius * std::sin(angle)};
 }
 
-std::uint8_t pixel_at(const MlpOptions& mlp, std::uint64_t key, std::size_t place) {
-  return mlp.pixels.empty() ? static_cast<std::uint8_t>(split_mix(key, place))
-                            : mlp.pixels[place % mlp.pixels.size()];
+std::uint8_t pixel_at(std::span<const std::uint8_t> pixels, std::uint64_t key, std::size_t place) {
+  return pixels.empty() ? static_cast<std::uint8_t>(split_mix(key, place))
+                        : pixels[place % pixels.size()];
 }
 
-Source images(const MlpOptions& mlp, std::uint64_t key) {
-  return [&mlp, key](std::size_t place, std::span<float> values) {
+Source images(const MlpOptions& mlp, std::span<const std::uint8_t> pixels, std::uint64_t key) {
+  return [&mlp, pixels, key](std::size_t place, std::span<float> values) {
     const Normalization normalize{mlp.mean, mlp.std};
-    for (float& value : values) value = normalize(pixel_at(mlp, key, place++));
+    for (float& value : values) value = normalize(pixel_at(pixels, key, place++));
   };
 }
 
 }  // namespace
+
+const Stored& Layer::stored(Device& device, const Problem& problem) const {
+  const Problem key{.precision = problem.precision, .scaling = problem.scaling};
+  const auto found = std::ranges::find(*kept, key, &Kept::value_type::first);
+  if (found != kept->end()) return found->second;
+  return kept->emplace_back(key, Stored::w_of(device, problem, w)).second;
+}
+
+Calibration Inputs::calibration(std::size_t layer) const {
+  return layers[layer].calibration.value_or(
+      layer == 0 ? Calibration{x.profile.range, x.profile.integers} : Calibration{});
+}
+
+Inputs Inputs::second_layer(Matrix hidden) const {
+  Inputs second{.x = std::move(hidden), .layers = {layers.back()}};
+  second.layers.front().calibration = calibration(1);
+  return second;
+}
 
 Source filled(Fill fill, std::uint64_t key, float deviation) {
   if (fill == Fill::normal) {
@@ -79,7 +97,8 @@ bool has_images(const MlpOptions& mlp, Fill fill) {
 void write_pixels(const MlpOptions& mlp, std::uint64_t seed, std::span<std::uint8_t> pixels) {
   const std::uint64_t key = split_mix(seed, 0);
   parallel_for(pixels.size(), std::size_t{1} << 20, [&](std::size_t begin, std::size_t end) {
-    for (std::size_t place = begin; place < end; ++place) pixels[place] = pixel_at(mlp, key, place);
+    for (std::size_t place = begin; place < end; ++place)
+      pixels[place] = pixel_at(mlp.pixels, key, place);
   });
 }
 
@@ -91,10 +110,18 @@ Inputs gemm_inputs(Device& device, const Shape& shape, Fill fill, std::uint64_t 
 Inputs mlp_inputs(Device& device, const MlpOptions& mlp, std::int64_t batch, Fill fill,
                   std::uint64_t seed) {
   const std::uint64_t key = split_mix(seed, 0);
-  return {.x = make_matrix(device, batch, mlp.features,
-                           has_images(mlp, fill) ? images(mlp, key) : filled(fill, key)),
-          .layers = {make_layer(device, mlp.hidden, mlp.features, fill, split_mix(seed, 1)),
-                     make_layer(device, mlp.classes, mlp.hidden, fill, split_mix(seed, 2))}};
+  return {
+      .x = make_matrix(device, batch, mlp.features,
+                       has_images(mlp, fill) ? images(mlp, mlp.pixels, key) : filled(fill, key)),
+      .layers = {make_layer(device, mlp.hidden, mlp.features, fill, split_mix(seed, 1)),
+                 make_layer(device, mlp.classes, mlp.hidden, fill, split_mix(seed, 2))}};
+}
+
+Matrix calibration_images(Device& device, const MlpOptions& mlp, Fill fill, std::uint64_t seed) {
+  const std::uint64_t key = split_mix(seed, 3);
+  return make_matrix(
+      device, mlp.calibration_count(), mlp.features,
+      has_images(mlp, fill) ? images(mlp, mlp.training_pixels, key) : filled(fill, key));
 }
 
 }  // namespace gemmscope

@@ -15,7 +15,7 @@ constexpr std::size_t kGrainElements = std::size_t{1} << 17;
 struct Summary {
   double sum = 0;
   double squares = 0;
-  float largest = 0;
+  Interval range;
 };
 
 Summary summarize(std::span<const float> row) {
@@ -23,7 +23,7 @@ Summary summarize(std::span<const float> row) {
   for (const float value : row) {
     summary.sum += value;
     summary.squares += double{value} * value;
-    summary.largest = std::max(summary.largest, std::abs(value));
+    summary.range.widen(value);
   }
   return summary;
 }
@@ -46,18 +46,21 @@ Matrix make_matrix(Device& device, std::int64_t rows, std::int64_t columns, cons
     parallel_for(count, ceil_div(kGrainElements, width), [&](std::size_t begin, std::size_t end) {
       const auto values = std::span(piece).subspan(begin * width, (end - begin) * width);
       source((top + begin) * width, values);
-      float largest = 0;
+      Interval range;
       for (std::size_t row = begin; row < end; ++row) {
         const Summary summary = summarize(values.subspan((row - begin) * width, width));
         const auto length = static_cast<double>(width);
         profile.row_rms[top + row] = static_cast<float>(std::sqrt(summary.squares / length));
         profile.row_mean[top + row] = static_cast<float>(summary.sum / length);
-        largest = std::max(largest, summary.largest);
+        range.widen(summary.range.low);
+        range.widen(summary.range.high);
       }
       const bool integers =
           std::ranges::all_of(values, [](float value) { return value == std::trunc(value); });
       const std::scoped_lock lock(mutex);
-      profile.largest = std::max(profile.largest, largest);
+      profile.range.widen(range.low);
+      profile.range.widen(range.high);
+      profile.largest = std::max(profile.range.high, -profile.range.low);
       profile.integers = profile.integers && integers;
     });
     device.upload(matrix.data.get() + (top * width * sizeof(float)), piece.data(),
@@ -74,7 +77,7 @@ Matrix make_matrix(Device& device, std::span<const float> values, std::int64_t c
 }
 
 Buffer rounded_copy(Device& device, const Matrix& matrix, std::int64_t rows, Type type) {
-  if (type == Type::f32) return matrix.data;
+  if (type == Type::f32 || type == Type::f64) return matrix.data;
   const std::size_t count = elements(rows, matrix.columns);
   Buffer rounded = device.allocate(count * sizeof(float));
   const Buffer narrow = device.allocate(std::min(count, kPieceElements) * size_of(type));

@@ -16,6 +16,7 @@ using Source = std::function<void(std::size_t first, std::span<float> values)>;
 struct Profile {
   std::vector<float> row_rms;
   std::vector<float> row_mean;
+  Interval range;
   float largest = 0;     ///< In size.
   bool integers = true;  ///< Every element is a whole number.
 };
@@ -25,6 +26,8 @@ struct Matrix {
   Buffer data;
   std::int64_t columns = 0;
   Profile profile;
+
+  [[nodiscard]] std::int64_t rows() const { return std::ssize(profile.row_rms); }
 };
 
 /// Never holds more than a piece of the matrix on the host.
@@ -35,6 +38,18 @@ Matrix make_matrix(Device& device, std::span<const float> values, std::int64_t c
 Buffer rounded_copy(Device& device, const Matrix& matrix, std::int64_t rows, Type type);
 
 std::vector<float> download_floats(Device& device, const Buffer& data, std::size_t count);
+
+template <typename Number>
+std::vector<Number> download_numbers(Device& device, const Number* data, std::int64_t count) {
+  std::vector<Number> numbers(static_cast<std::size_t>(count));
+  device.download(numbers.data(), data, numbers.size() * sizeof(Number));
+  return numbers;
+}
+
+template <typename Number>
+void upload_copies(Device& device, void* to, Number value, std::size_t count) {
+  device.upload(to, std::vector(count, value).data(), count * sizeof(Number));
+}
 
 constexpr std::size_t elements(std::int64_t rows, std::int64_t columns) {
   return static_cast<std::size_t>(rows) * static_cast<std::size_t>(columns);

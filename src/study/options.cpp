@@ -24,6 +24,29 @@ std::string_view name_of(Transfer transfer) {
   return kNames.at(static_cast<std::size_t>(transfer));
 }
 
+std::string_view name_of(Scaling scaling) {
+  constexpr std::array<std::string_view, 3> kNames{"tensor", "channel", "group"};
+  return kNames.at(static_cast<std::size_t>(scaling));
+}
+
+bool StudyOptions::wants(const Precision& precision) const {
+  if (precisions.empty()) return is_default(precision);
+  return std::ranges::any_of(precisions, [&](const std::string& name) {
+    return name == precision.name || name == kAllPrecisions;
+  });
+}
+
+std::vector<std::string> StudyOptions::named_precisions() const {
+  std::vector<std::string> names = precisions;
+  std::erase(names, kAllPrecisions);
+  return names;
+}
+
+std::int64_t MlpOptions::calibration_count() const {
+  if (training_pixels.empty()) return kCalibrationImages;
+  return std::min(kCalibrationImages, std::ssize(training_pixels) / features);
+}
+
 Fill fill_named(std::string_view name) {
   const auto place = std::ranges::find(kFills, name) - kFills.begin();
   if (place == std::ssize(kFills)) {

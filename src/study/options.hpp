@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/problem.hpp"
 #include "core/result.hpp"
 #include "io/stl10.hpp"
 
@@ -47,9 +48,22 @@ struct Timing {
   double warmup_seconds = 0;            ///< Least time that each row runs before its first sample.
 };
 
+std::string_view name_of(Scaling scaling);
+
+/// How formats of 8 bits or fewer get their scales, and how FP8 sums.
+struct Quantizing {
+  std::optional<Scaling> scaling;    ///< Of W. Else each precision has its usual one.
+  std::optional<double> percentile;  ///< X's scale covers this much of it, and else all.
+  bool dynamic = false;              ///< Each row of X gets its scale at run time.
+  bool fast_accum = false;
+};
+
+/// Stands for every precision in StudyOptions::precisions.
+inline constexpr std::string_view kAllPrecisions = "all";
+
 /// What every study takes.
 struct StudyOptions {
-  std::vector<std::string> precisions;  ///< Empty for all that the device's kernels have.
+  std::vector<std::string> precisions;  ///< Empty for the default ones.
   std::vector<std::string> kernels;     ///< Empty for all, with lessons on small problems only.
   std::string filter;                   ///< As --benchmark_filter.
   std::uint64_t seed = 1;
@@ -63,7 +77,15 @@ struct StudyOptions {
   double window_seconds = 2;  ///< Over which it is measured.
   /// If set, our kernels run their fastest configuration, and the winners are kept in this file.
   std::optional<std::filesystem::path> tune_cache;
+  Quantizing quantizing;
+
+  [[nodiscard]] bool wants(const Precision& precision) const;
+  /// Those of `precisions` that are one precision's name.
+  [[nodiscard]] std::vector<std::string> named_precisions() const;
 };
+
+/// The most images that the MLP is calibrated on.
+inline constexpr std::int64_t kCalibrationImages = 256;
 
 /// The MLP, whose study has the cases "layer1", "layer2", "mlp" and, on a GPU, "pipeline".
 struct MlpOptions {
@@ -78,6 +100,11 @@ struct MlpOptions {
   std::string pixel_source;  ///< Where `pixels` came from, for the run's context.
   /// Hand back the logits. Needs one batch and one precision.
   bool keep_logits = false;
+  /// As `pixels`, to calibrate on.
+  std::vector<std::uint8_t> training_pixels;
+  std::string training_source;
+
+  [[nodiscard]] std::int64_t calibration_count() const;
 };
 
 }  // namespace gemmscope

@@ -118,7 +118,8 @@ class PipelineRun {
         reject(row, Status::wrong, *fault);
         return;
       }
-      note_errors(row, inference.logits, rig_->layers().back().n, *original_, *rounded_);
+      note_errors(row, {.floats = inference.logits}, rig_->layers().back().n, *original_,
+                  *rounded_);
       record(entries_.emplace_back(Entry{&row, inference}), seconds);
       row.status = Status::ok;
     } catch (const Unsupported& refusal) {
@@ -163,7 +164,7 @@ class PipelineRun {
     inference.run(!inference.marks_apart);
     if (Fault fault = rig_->repair_inputs()) return fault;
     if (Fault fault = rig_->check_guards(0)) return fault;
-    return rounded_->check(inference.logits, rig_->layers(), inference.units);
+    return rounded_->check({.floats = inference.logits}, rig_->layers(), inference.units);
   }
 
   void record(Entry& entry, double call_seconds) {
@@ -207,6 +208,11 @@ std::vector<Outcome> run_pipeline(Lab& lab, const Group& group, const Trial& tri
                                   const Inputs& inputs, const Reference& original,
                                   std::span<const Result> earlier) {
   std::vector<Outcome> outcomes = blank_outcomes(group, trial);
+  const Precision& precision = *trial.layers.front().precision;
+  if (precision.scales_x() || precision.operand == Type::f64) {
+    skip_the_rest(outcomes, "host-to-host rows take only activations of 16 or 32 bits");
+    return outcomes;
+  }
   const std::optional<Result> mlp = best_mlp_row(lab, group, trial, inputs, original, earlier);
   if (!mlp || os::interrupted()) {
     skip_the_rest(outcomes, "no mlp row of this batch and precision was verified");
@@ -221,10 +227,9 @@ std::vector<Outcome> run_pipeline(Lab& lab, const Group& group, const Trial& tri
     return whole && known != candidates.end() ? *known : candidates.front();
   };
   try {
-    const Type operand = trial.layers.front().precision->operand;
     std::optional<Reference> own;
-    if (operand != Type::f32) {
-      own.emplace(*lab.device, lab.plan->references, trial.layers, inputs, operand);
+    if (rounding_for(precision) == Rounding::stored) {
+      own.emplace(*lab.device, lab.plan->references, trial.layers, inputs, Rounding::stored);
     }
     Rig rig(*lab.device, trial.layers, inputs, 1);
     Courier courier(rig, cargo_of(*lab.plan, inputs), choose);

@@ -9,6 +9,7 @@
 #include <regex>
 
 #include "core/errors.hpp"
+#include "study/candidate.hpp"
 #include "study/footprint.hpp"
 #include "study/reference.hpp"
 #include "study/study.hpp"
@@ -21,6 +22,12 @@ constexpr double kMostLessonFlops = 1.2e11;
 
 bool lists(const std::vector<std::string>& names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();
+}
+
+constexpr std::string_view kEmulated = "emulated";
+
+std::string title_of(const Kernel& kernel, const Trial& trial) {
+  return kernel.name + (trial.layers.front().fast_accum ? "-fastacc" : "");
 }
 
 std::string row_name(const Group& group, const Trial& trial, std::string_view title) {
@@ -88,7 +95,7 @@ class Planner {
         device_(&device),
         filter_(options.filter) {
     check_kernel_names(options, kernels, device.info());
-    for (const std::string& name : options.precisions) precision_named(name);
+    for (const std::string& name : options.named_precisions()) precision_named(name);
     for (const Kernel& kernel : kernels) {
       if (kernel.backend != device.info().backend) continue;
       if (options.kernels.empty() || lists(options.kernels, kernel.name)) {
@@ -101,25 +108,29 @@ class Planner {
 
   void add(std::string case_name, std::string size, const LayersIn& layers_in) {
     Group group{.case_name = std::move(case_name), .size = std::move(size)};
-    const std::vector<std::string>& asked = plan_.options.precisions;
     for (const Precision& precision : precisions()) {
-      if (!asked.empty() && !lists(asked, precision.name)) continue;
+      if (!plan_.options.wants(precision)) continue;
       Trial trial{.layers = layers_in(precision)};
       for (const Kernel* kernel : kernels_for(trial.layers)) {
         offered_ = true;
-        if (!filter_.passes(row_name(group, trial, kernel->name))) continue;
+        if (!filter_.passes(row_name(group, trial, title_of(*kernel, trial)))) continue;
         runnable_ = runnable_ || lists(kernel->precisions, precision.name);
         trial.kernels.push_back(kernel);
       }
-      if (!trial.kernels.empty()) group.trials.push_back(std::move(trial));
+      if (is_emulated(trial.layers)) {
+        offered_ = true;
+        trial.emulated = filter_.passes(row_name(group, trial, kEmulated));
+        runnable_ = runnable_ || trial.emulated;
+      }
+      if (!trial.kernels.empty() || trial.emulated) group.trials.push_back(std::move(trial));
     }
     keep(std::move(group));
   }
 
-  /// Transfers cost the same in every precision, so one stands for all unless some are asked for.
+  /// Transfers cost the same in every precision, so one stands for all unless some are named.
   void add_pipeline(std::int64_t batch, const LayersIn& layers_in) {
     Group group{.case_name = "pipeline", .size = std::to_string(batch)};
-    std::vector<std::string> wanted = plan_.options.precisions;
+    std::vector<std::string> wanted = plan_.options.named_precisions();
     if (wanted.empty()) {
       const bool has_bf16 = std::ranges::count(device_->info().units, Unit::tensor_bf16) > 0;
       wanted = {has_bf16 ? "bf16" : "fp16"};
@@ -185,7 +196,16 @@ class Planner {
       if (lists(kernel->precisions, layers.front().precision->name)) able.push_back(kernel);
     }
     // A precision that was asked for by name does not vanish: its rows say why they are skipped.
-    return able.empty() && !plan_.options.precisions.empty() ? fitting : able;
+    const bool unanswered = able.empty() && !is_emulated(layers);
+    return unanswered && !plan_.options.precisions.empty() ? fitting : able;
+  }
+
+  /// Whoever names kernels asks about those. FP32 and FP64 are what errors are measured against.
+  [[nodiscard]] bool is_emulated(std::span<const Problem> layers) const {
+    return plan_.options.kernels.empty() && is_tensor(layers.front().precision->unit) &&
+           std::ranges::all_of(kernels_, [&](const Kernel* kernel) {
+             return refusal_of(*kernel, layers, device_->info()).has_value();
+           });
   }
 
   Plan plan_;
@@ -212,9 +232,9 @@ void check_mlp(const MlpOptions& mlp) {
   if (!std::isfinite((1 + std::abs(mlp.mean)) / mlp.std)) {
     throw InputError("this mean and standard deviation take pixels beyond the range of FP32");
   }
-  if (std::ssize(mlp.pixels) % mlp.features != 0) {
-    throw InputError(
-        fmt::format("{} bytes are not whole images of {}", mlp.pixels.size(), mlp.features));
+  for (const std::int64_t bytes : {std::ssize(mlp.pixels), std::ssize(mlp.training_pixels)}) {
+    if (bytes % mlp.features == 0) continue;
+    throw InputError(fmt::format("{} bytes are not whole images of {}", bytes, mlp.features));
   }
 }
 
@@ -231,19 +251,24 @@ void check_logits(const Plan& plan) {
   }
 }
 
-Problem problem_of(const Shape& shape, const Precision& precision, bool fp32_output,
-                   Epilogue epilogue = Epilogue::none) {
-  return {.m = shape.m,
-          .n = shape.n,
-          .k = shape.k,
-          .precision = &precision,
-          .output = fp32_output ? Type::f32 : precision.output,
-          .epilogue = epilogue};
+Scaling usual_scaling(const Precision& precision) {
+  if (precision.weight == Type::i4) return Scaling::group;
+  return precision.weight == Type::i8 ? Scaling::channel : Scaling::tensor;
 }
 
-void add_gemm(Planner& planner, const char* case_name, const Shape& shape, bool fp32_output) {
+Type widest_output(const Precision& precision) {
+  return precision.output == Type::f64 ? Type::f64 : Type::f32;
+}
+
+/// Logits are FP32, unless they are int8's plain sums.
+void add_gemm(Planner& planner, const char* case_name, const Shape& shape,
+              const StudyOptions& options, bool logits = false) {
   planner.add(case_name, to_string(shape), [&](const Precision& precision) {
-    return std::vector{problem_of(shape, precision, fp32_output)};
+    Problem problem = problem_of(shape, precision, options.quantizing);
+    if (options.fp32_output || (logits && problem.output != Type::i32)) {
+      problem.output = widest_output(precision);
+    }
+    return std::vector{problem};
   });
 }
 
@@ -254,7 +279,8 @@ std::vector<std::string> Trial::row_titles() const {
   titles.reserve(std::max(transfers.size(), kernels.size()));
   for (const Transfer transfer : transfers) titles.emplace_back(name_of(transfer));
   if (!titles.empty()) return titles;
-  for (const Kernel* kernel : kernels) titles.push_back(kernel->name);
+  for (const Kernel* kernel : kernels) titles.push_back(title_of(*kernel, *this));
+  if (emulated) titles.emplace_back(kEmulated);
   return titles;
 }
 
@@ -270,15 +296,36 @@ std::vector<std::string> Plan::row_names() const {
   return names;
 }
 
+bool Plan::has(const std::function<bool(const Problem&)>& such) const {
+  return std::ranges::any_of(groups, [&](const Group& group) {
+    return std::ranges::any_of(
+        group.trials, [&](const Trial& trial) { return std::ranges::any_of(trial.layers, such); });
+  });
+}
+
 std::vector<std::int64_t> default_batches(Backend backend) {
   if (backend == Backend::cpu) return {1, 16, 64, 128};
   return {1, 16, 64, 128, 256, 512, 1024, 4096};
 }
 
+Problem problem_of(const Shape& shape, const Precision& precision, const Quantizing& quantizing) {
+  Problem problem{shape.m, shape.n, shape.k, &precision, precision.output};
+  if (!precision.scales_w() || precision.block > 0) return problem;
+  problem.scaling = quantizing.scaling.value_or(usual_scaling(precision));
+  problem.row_scales = quantizing.dynamic && precision.scales_x();
+  problem.fast_accum = quantizing.fast_accum && precision.unit == Unit::tensor_fp8;
+  return problem;
+}
+
 std::vector<Problem> mlp_layers(const Shape& hidden, std::int64_t classes,
-                                const Precision& precision) {
-  return {problem_of(hidden, precision, false, Epilogue::bias_relu),
-          problem_of({hidden.m, classes, hidden.n}, precision, true, Epilogue::bias)};
+                                const Precision& precision, const Quantizing& quantizing) {
+  Problem first = problem_of(hidden, precision, quantizing);
+  first.epilogue = Epilogue::bias_relu;
+  if (precision.scales_x()) first.output = Type::bf16;
+  Problem second = problem_of({hidden.m, classes, hidden.n}, precision, quantizing);
+  second.epilogue = Epilogue::bias;
+  second.output = widest_output(precision);
+  return {first, second};
 }
 
 Plan plan_mlp(MlpOptions mlp, const StudyOptions& options, Device& device,
@@ -290,13 +337,16 @@ Plan plan_mlp(MlpOptions mlp, const StudyOptions& options, Device& device,
   check_mlp(mlp);
   Planner planner(options, device, kernels);
   for (const std::int64_t batch : mlp.batches) {
-    add_gemm(planner, "layer1", {batch, mlp.hidden, mlp.features}, options.fp32_output);
+    add_gemm(planner, "layer1", {batch, mlp.hidden, mlp.features}, options);
   }
   for (const std::int64_t batch : mlp.batches) {
-    add_gemm(planner, "layer2", {batch, mlp.classes, mlp.hidden}, true);
+    add_gemm(planner, "layer2", {batch, mlp.classes, mlp.hidden}, options, true);
   }
   const auto layers_at = [&](std::int64_t batch) {
-    return std::bind_front(mlp_layers, Shape{batch, mlp.hidden, mlp.features}, mlp.classes);
+    return [&, batch](const Precision& precision) {
+      return mlp_layers({batch, mlp.hidden, mlp.features}, mlp.classes, precision,
+                        options.quantizing);
+    };
   };
   for (const std::int64_t batch : mlp.batches) {
     planner.add("mlp", std::to_string(batch), layers_at(batch));
@@ -314,7 +364,7 @@ Plan plan_shapes(std::span<const Shape> shapes, const StudyOptions& options, Dev
   Planner planner(options, device, kernels);
   for (const Shape& shape : shapes) {
     for (const std::int64_t side : {shape.m, shape.n, shape.k}) check_side(side, "a side");
-    add_gemm(planner, "gemm", shape, options.fp32_output);
+    add_gemm(planner, "gemm", shape, options);
   }
   return std::move(planner).finish(std::nullopt);
 }

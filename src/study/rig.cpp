@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
+#include "core/hash.hpp"
 #include "core/numbers.hpp"
 #include "core/parallel.hpp"
 
@@ -16,6 +18,17 @@ constexpr std::size_t kGuardBytes = 4096;
 // A NaN in every floating-point type, and not the one that arithmetic produces.
 constexpr std::byte kPoison{0xFF};
 
+std::size_t output_bytes(const Problem& problem) {
+  return elements(problem.m, problem.n) * size_of(problem.output);
+}
+
+template <typename Number>
+auto bind_scale(const Number* Scales::* member) {
+  return [member](Operands& operands, std::byte* data) {
+    operands.scales.*member = reinterpret_cast<const Number*>(data);
+  };
+}
+
 }  // namespace
 
 std::size_t cold_distance(const DeviceInfo& device) {
@@ -23,73 +36,138 @@ std::size_t cold_distance(const DeviceInfo& device) {
   return 2 * (device.cache_bytes > 0 ? device.cache_bytes : kAssumedCache);
 }
 
+double packed_weight_bytes(const Problem& problem) {
+  const Precision& precision = *problem.precision;
+  const bool packs = precision.sparse() || precision.unit == Unit::tensor_split ||
+                     (precision.scales_w() && !precision.scales_x());
+  // Half of a sparse W is left, with two bits for the place of each number.
+  const int bits =
+      precision.sparse() ? (bits_of(precision.weight) + 2) / 2 : bits_of(precision.weight);
+  return packs ? static_cast<double>(elements(problem.n, problem.k)) * bits / 8 : 0;
+}
+
 Rig::Rig(Device& device, std::span<const Problem> layers, const Inputs& inputs, std::size_t sets)
-    : device_(&device), layers_(layers.begin(), layers.end()) {
+    : device_(&device),
+      layers_(layers.begin(), layers.end()),
+      fits_(layers.size()),
+      sets_(layers.size()),
+      outputs_(layers.size()) {
+  for (std::size_t layer = 0; layer < layers.size(); ++layer) {
+    if (layer == 0 || is_requantized(layers)) add_x(layer, inputs);
+    add_w(layer, inputs.layers[layer]);
+    parts_.push_back({.name = layer + 1 == layers.size() ? "Y" : "the hidden layer",
+                      .layer = layer,
+                      .bytes = output_bytes(layers[layer]),
+                      .bind = [](Operands& operands, std::byte* data) { operands.y = data; }});
+  }
   // The other half is for kernels' workspaces.
   const std::size_t room = sets > 1 ? device.free_bytes() / 2 : 0;
-  while (lay_out(inputs, sets) > room && sets > 1) sets /= 2;
+  while (lay_out(sets) > room && sets > 1) sets /= 2;
 
-  for (Ring& ring : outputs_) ring.memory = device.allocate(ring.span_bytes());
-  for (Input& input : inputs_) {
-    input.ring.memory = device.allocate(input.ring.span_bytes());
-    load(input);
+  for (std::vector<Operands>& of_layer : sets_) of_layer.resize(sets);
+  for (Part& part : parts_) {
+    part.ring.memory = device.allocate(part.ring.span_bytes());
+    if (part.write) load(part);
+    for (std::size_t set = 0; set < sets; ++set)
+      part.bind(sets_[part.layer][set], part.ring.at(set));
   }
   poison();
-  sets_.resize(layers.size());
-  for (std::size_t set = 0; set < sets; ++set) {
-    auto input = inputs_.begin();
-    const void* x = (input++)->ring.at(set);
-    for (std::size_t layer = 0; layer < layers.size(); ++layer) {
-      Operands operands{.x = x, .w = (input++)->ring.at(set), .y = outputs_[layer].at(set)};
-      if (layers[layer].epilogue != Epilogue::none) {
-        operands.bias = reinterpret_cast<const float*>((input++)->ring.at(set));
-      }
-      sets_[layer].push_back(operands);
-      x = operands.y;
-    }
-    if (layers.size() == 2) mlp_sets_.push_back({sets_[0].back(), sets_[1].back()});
+  for (std::size_t set = 0; set < sets && layers.size() == 2; ++set) {
+    if (!is_requantized(layers)) sets_[1][set].x = sets_[0][set].y;
+    mlp_sets_.push_back({sets_[0][set], sets_[1][set]});
+  }
+}
+
+void Rig::add_x(std::size_t layer, const Inputs& inputs) {
+  const Problem& problem = layers_[layer];
+  const auto rows = static_cast<std::size_t>(problem.m);
+  Part x{.name = layer == 0 ? "X" : "the quantized hidden layer",
+         .layer = layer,
+         .bytes = elements(problem.m, problem.k) * size_of(problem.precision->operand),
+         .bind = [](Operands& operands, std::byte* data) { operands.x = data; }};
+  Part steps{.name = "scales of X",
+             .layer = layer,
+             .bytes = rows * sizeof(float),
+             .bind = bind_scale(&Scales::x)};
+  Part zeros{.name = "zero points",
+             .layer = layer,
+             .bytes = rows * sizeof(std::int32_t),
+             .bind = bind_scale(&Scales::x_zero)};
+  Device* device = device_;
+  if (layer == 0) {
+    const Stored stored = Stored::x_of(*device, problem, inputs.x, inputs.calibration(0));
+    x.write = [=](void* to) { stored.write(to); };
+    steps.write = [=, bytes = steps.bytes](void* to) {
+      device->copy(to, stored.quantized().steps, bytes);
+    };
+    zeros.write = [=, bytes = zeros.bytes](void* to) {
+      device->copy(to, stored.quantized().zeros, bytes);
+    };
+  }
+  parts_.push_back(std::move(x));
+  if (!problem.precision->scales_x()) return;
+
+  const XScaling scaling(problem, inputs.calibration(layer));
+  fits_[layer] = scaling.fit;
+  if (!scaling.fit) {
+    steps.write = [=](void* to) { upload_copies(*device, to, scaling.fixed.step, rows); };
+    zeros.write = [=](void* to) { upload_copies(*device, to, scaling.fixed.zero, rows); };
+  }
+  parts_.push_back(std::move(steps));
+  if (scaling.zero_point) parts_.push_back(std::move(zeros));
+}
+
+void Rig::add_w(std::size_t layer, const Layer& inputs) {
+  const Problem& problem = layers_[layer];
+  Device* device = device_;
+  const Stored* stored = &inputs.stored(*device, problem);
+  parts_.push_back({.name = "W",
+                    .layer = layer,
+                    .bytes = elements(problem.n, problem.k) * size_of(problem.precision->weight),
+                    .read_bytes = static_cast<std::size_t>(std::ceil(packed_weight_bytes(problem))),
+                    .bind = [](Operands& operands, std::byte* data) { operands.w = data; },
+                    .write = [=](void* to) { stored->write(to); }});
+  // The source is in the device's memory or the host's, as `move` expects.
+  const auto add = [&](const char* name, auto bind, auto move, const void* from,
+                       std::size_t bytes) {
+    parts_.push_back(
+        {.name = name, .layer = layer, .bytes = bytes, .bind = bind, .write = [=](void* to) {
+           (device->*move)(to, from, bytes);
+         }});
+  };
+  if (problem.precision->scales_w()) {
+    add("scales of W", bind_scale(&Scales::w), &Device::copy, stored->quantized().steps,
+        elements(problem.n, problem.groups()) * sizeof(float));
+  }
+  if (const std::span sums(stored->row_sums()); !sums.empty()) {
+    add("sums of W", bind_scale(&Scales::w_sum), &Device::upload, sums.data(), sums.size_bytes());
+  }
+  if (problem.epilogue != Epilogue::none) {
+    const auto bind = [](Operands& operands, std::byte* data) {
+      operands.bias = reinterpret_cast<const float*>(data);
+    };
+    add("bias", bind, &Device::upload, inputs.bias.data(), elements(1, problem.n) * sizeof(float));
   }
 }
 
 /// Sizes the rings, and returns the bytes that they need.
-std::size_t Rig::lay_out(const Inputs& inputs, std::size_t sets) {
+std::size_t Rig::lay_out(std::size_t sets) {
   std::size_t total = 0;
-  const auto ring = [&](std::int64_t rows, std::int64_t columns, Type type, std::size_t guard) {
-    const std::size_t bytes = elements(rows, columns) * size_of(type);
-    Ring made{.bytes = bytes,
-              .guard = guard,
-              .stride = (ceil_div(bytes, kAlignment) * kAlignment) + guard,
-              .copies = std::min(sets, (cold_distance(device_->info()) / bytes) + 1)};
-    total += made.span_bytes();
-    return made;
-  };
-  const Problem& first = layers_.front();
-  const Type operand = first.precision->operand;
-  inputs_ = {{.name = "X", .ring = ring(first.m, first.k, operand, 0), .matrix = &inputs.x}};
-  outputs_.clear();
-  for (std::size_t i = 0; i < layers_.size(); ++i) {
-    const Problem& problem = layers_[i];
-    const Layer& layer = inputs.layers[i];
-    inputs_.push_back(
-        {.name = "W", .ring = ring(problem.n, problem.k, operand, 0), .matrix = &layer.w});
-    if (problem.epilogue != Epilogue::none) {
-      inputs_.push_back(
-          {.name = "bias", .ring = ring(1, problem.n, Type::f32, 0), .bias = layer.bias});
-    }
-    outputs_.push_back(ring(problem.m, problem.n, problem.output, kGuardBytes));
+  for (Part& part : parts_) {
+    const std::size_t guard = part.write ? 0 : kGuardBytes;
+    const std::size_t read = part.read_bytes > 0 ? part.read_bytes : part.bytes;
+    part.ring = {.bytes = part.bytes,
+                 .guard = guard,
+                 .stride = (ceil_div(part.bytes, kAlignment) * kAlignment) + guard,
+                 .copies = std::min(sets, (cold_distance(device_->info()) / read) + 1)};
+    total += part.ring.span_bytes() + (part.ring.copies * part.read_bytes);
   }
   return total;
 }
 
-void Rig::load(Input& input) {
+void Rig::load(Part& input) {
   const Ring& ring = input.ring;
-  if (input.matrix) {
-    const Type type = layers_.front().precision->operand;
-    device_->convert(ring.at(0), type, input.matrix->data.get(), Type::f32,
-                     ring.bytes / size_of(type));
-  } else {
-    device_->upload(ring.at(0), input.bias.data(), ring.bytes);
-  }
+  input.write(ring.at(0));
   if (ring.copies > 1 && ring.stride > ring.bytes) {
     device_->fill(ring.at(0) + ring.bytes, kPoison, ring.stride - ring.bytes);
   }
@@ -101,6 +179,33 @@ void Rig::load(Input& input) {
 }
 
 void* Rig::input(std::size_t set) const { return const_cast<void*>(sets_.front().at(set).x); }
+
+void Rig::cast_input(std::size_t set, const Matrix& x) const {
+  const Problem& first = layers_.front();
+  if (first.precision->scales_x()) {
+    quantize(0, set, x.data.get(), Type::f32);
+  } else {
+    device_->convert(input(set), first.precision->operand, x.data.get(), Type::f32,
+                     elements(first.m, first.k));
+  }
+}
+
+void Rig::requantize(std::size_t set) const {
+  quantize(1, set, sets_[0][set].y, layers_.front().output);
+}
+
+void Rig::quantize(std::size_t layer, std::size_t set, const void* from, Type type) const {
+  const Problem& problem = layers_[layer];
+  const Operands& operands = sets_[layer][set];
+  device_->quantize({.data = const_cast<void*>(operands.x),
+                     .type = problem.precision->operand,
+                     .rows = problem.m,
+                     .columns = problem.k,
+                     .span = problem.k,
+                     .steps = const_cast<float*>(operands.scales.x),
+                     .zeros = const_cast<std::int32_t*>(operands.scales.x_zero)},
+                    from, type, fits_[layer]);
+}
 
 Rig Rig::slices(std::int64_t first, std::int64_t rows, std::int64_t count) const {
   Rig view = *this;
@@ -123,12 +228,15 @@ Rig Rig::slices(std::int64_t first, std::int64_t rows, std::int64_t count) const
 }
 
 void Rig::poison() {
-  for (const Ring& ring : outputs_) device_->fill(ring.memory.get(), kPoison, ring.span_bytes());
+  for (const Part& part : parts_) {
+    if (!part.write) device_->fill(part.ring.memory.get(), kPoison, part.ring.span_bytes());
+  }
 }
 
 Fault Rig::repair_inputs() {
   Fault fault;
-  for (Input& input : inputs_) {
+  for (Part& input : parts_) {
+    if (!input.write) continue;
     if (device_->checksum(input.ring.at(0), input.ring.span_bytes()) == input.checksum) continue;
     if (!fault) fault = fmt::format("it changed its input {}", input.name);
     load(input);
@@ -142,35 +250,45 @@ Fault Rig::check_guards(std::size_t set) const {
     device_->download(bytes.data(), guard, bytes.size());
     return std::ranges::any_of(bytes, [](std::byte byte) { return byte != kPoison; });
   };
-  for (const Ring& ring : outputs_) {
-    const char* name = &ring == &outputs_.back() ? "Y" : "the hidden layer";
-    if (touched(ring.at(set) + ring.bytes)) return fmt::format("it wrote past the end of {}", name);
+  for (const Part& part : parts_) {
+    if (part.write) continue;
+    const Ring& ring = part.ring;
+    if (touched(ring.at(set) + ring.bytes))
+      return fmt::format("it wrote past the end of {}", part.name);
     if (touched(ring.at(set) - ring.guard)) {
-      return fmt::format("it wrote before the start of {}", name);
+      return fmt::format("it wrote before the start of {}", part.name);
     }
   }
   return std::nullopt;
 }
 
-std::span<const float> Rig::read_output(std::size_t set) {
-  const Ring& ring = outputs_.back();
-  const Type type = layers_.back().output;
-  output_.resize(ring.bytes / size_of(type));
-  if (type == Type::f32) {
-    device_->download(output_.data(), ring.at(set), ring.bytes);
-    return output_;
-  }
-  raw_output_.resize(ring.bytes);
-  device_->download(raw_output_.data(), ring.at(set), ring.bytes);
-  parallel_for(output_.size(), std::size_t{1} << 18, [&](std::size_t begin, std::size_t end) {
-    decode(&raw_output_[begin * size_of(type)], type,
-           std::span(output_).subspan(begin, end - begin));
+Output Rig::read_output(std::size_t layer, std::size_t set) {
+  const Problem& problem = layers_[layer];
+  const Type type = problem.output;
+  HostCopy& copy = outputs_[layer];
+  const auto download = [&]<typename Number>(std::vector<Number>& numbers) {
+    numbers.resize(output_bytes(problem) / sizeof(Number));
+    device_->download(numbers.data(), sets_[layer][set].y, output_bytes(problem));
+    return std::span<const Number>(numbers);
+  };
+  if (type == Type::f32) return {.floats = download(copy.floats)};
+  if (type == Type::f64) return {.doubles = download(copy.doubles)};
+  if (type == Type::i32) return {.sums = download(copy.sums)};
+  download(copy.raw);
+  copy.floats.resize(elements(problem.m, problem.n));
+  parallel_for(copy.floats.size(), std::size_t{1} << 18, [&](std::size_t begin, std::size_t end) {
+    decode(&copy.raw[begin * size_of(type)], type,
+           std::span(copy.floats).subspan(begin, end - begin));
   });
-  return output_;
+  return {.floats = copy.floats};
 }
 
 std::uint64_t Rig::output_checksum(std::size_t set) const {
-  return device_->checksum(outputs_.back().at(set), outputs_.back().bytes);
+  const auto of_layer = [&](std::size_t layer) {
+    return device_->checksum(sets_[layer][set].y, output_bytes(layers_[layer]));
+  };
+  return is_requantized(layers_) ? split_mix(of_layer(0), of_layer(1))
+                                 : of_layer(layers_.size() - 1);
 }
 
 }  // namespace gemmscope

@@ -3,6 +3,8 @@
 // The device memory that kernels run on: rings of copies of each operand, and guarded outputs.
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -15,6 +17,9 @@ namespace gemmscope {
 
 /// Data is out of the last-level cache once this much else has passed through it.
 std::size_t cold_distance(const DeviceInfo& device);
+
+/// The size of the copy of W that a kernel packs for itself; 0 if the precision calls for none.
+double packed_weight_bytes(const Problem& problem);
 
 class Rig {
  public:
@@ -33,8 +38,14 @@ class Rig {
   /// The set's X. Whatever is written there must be what it held, or it counts as changed.
   [[nodiscard]] void* input(std::size_t set) const;
 
+  /// Enqueues what a caller who holds X in FP32 must do to make the set's X and its scales.
+  void cast_input(std::size_t set, const Matrix& x) const;
+  /// Enqueues what comes between the two calls of a requantized MLP.
+  void requantize(std::size_t set) const;
+
   /// A rig to launch on but not to check, whose sets are `count` runs of `rows` rows of this one's
   /// first set, from row `first` on. Each must start at a multiple of 256 rows, for its alignment.
+  /// X must have no scales.
   [[nodiscard]] Rig slices(std::int64_t first, std::int64_t rows, std::int64_t count) const;
 
   /// Fills every output, and the guards around it, with NaN.
@@ -44,8 +55,9 @@ class Rig {
   /// Names a guard of this set that has been written to.
   [[nodiscard]] Fault check_guards(std::size_t set) const;
 
-  /// The last layer's output. It is valid until the next call.
-  std::span<const float> read_output(std::size_t set);
+  /// Valid until that layer's output is read again.
+  Output read_output(std::size_t layer, std::size_t set);
+  /// Of all that a check reads.
   [[nodiscard]] std::uint64_t output_checksum(std::size_t set) const;
 
  private:
@@ -63,25 +75,37 @@ class Rig {
       return ((copies - 1) * stride) + bytes + (2 * guard);
     }
   };
-  struct Input {
+  /// One operand of one layer.
+  struct Part {
     const char* name = nullptr;
+    std::size_t layer = 0;
+    std::size_t bytes = 0;
+    std::size_t read_bytes = 0;  ///< If not 0, kernels read a packed copy of this size instead.
+    std::function<void(Operands&, std::byte*)> bind;
+    std::function<void(void* to)> write;  ///< Empty for what a call writes.
     Ring ring;
-    const Matrix* matrix = nullptr;  ///< Null for a bias.
-    std::span<const float> bias;
     std::uint64_t checksum = 0;
   };
+  struct HostCopy {
+    std::vector<std::byte> raw;
+    std::vector<float> floats;
+    std::vector<double> doubles;
+    std::vector<std::int32_t> sums;
+  };
 
-  std::size_t lay_out(const Inputs& inputs, std::size_t sets);
-  void load(Input& input);
+  void add_x(std::size_t layer, const Inputs& inputs);
+  void add_w(std::size_t layer, const Layer& inputs);
+  std::size_t lay_out(std::size_t sets);
+  void load(Part& input);
+  void quantize(std::size_t layer, std::size_t set, const void* from, Type type) const;
 
   Device* device_;
   std::vector<Problem> layers_;
-  std::vector<Input> inputs_;  ///< X, then each layer's W and bias.
-  std::vector<Ring> outputs_;  ///< One for each layer.
+  std::vector<std::optional<ScaleRule>> fits_;  ///< Of each layer's X.
+  std::vector<Part> parts_;
   std::vector<std::vector<Operands>> sets_;
   std::vector<MlpOperands> mlp_sets_;
-  std::vector<std::byte> raw_output_;
-  std::vector<float> output_;
+  std::vector<HostCopy> outputs_;
 };
 
 }  // namespace gemmscope

@@ -7,6 +7,7 @@
 #include "core/errors.hpp"
 #include "core/os.hpp"
 #include "core/peaks.hpp"
+#include "study/calibrate.hpp"
 #include "study/meter.hpp"
 #include "study/pipeline.hpp"
 #include "study/trial.hpp"
@@ -19,6 +20,44 @@ std::string data_source(const Plan& plan) {
   if (plan.mlp && !plan.mlp->pixels.empty()) return plan.mlp->pixel_source;
   if (plan.mlp && fill == Fill::normal) return "synthetic images";
   return fmt::format("synthetic, {}", name_of(fill));
+}
+
+std::string calibration_source(const Plan& plan) {
+  if (!plan.mlp) return "X itself";
+  const MlpOptions& mlp = *plan.mlp;
+  const std::int64_t count = mlp.calibration_count();
+  if (!mlp.training_pixels.empty())
+    return fmt::format("{} images of {}", count, mlp.training_source);
+  return fmt::format("{} synthetic images", count);
+}
+
+/// Records how scales are chosen, and warns of options that no row heeds.
+void note_scales(Run& run, const Plan& plan, const Warn& warn) {
+  const Quantizing& asked = plan.options.quantizing;
+  const auto has_scales = [](const Problem& layer) {
+    return layer.precision->scales_w() && layer.precision->block == 0;
+  };
+  if (plan.has(has_scales)) {
+    run.context["scales"] = asked.scaling ? name_of(*asked.scaling) : "default";
+  } else if (asked.scaling) {
+    warn("--scales has no effect: it is for fp8, fp8-e5m2, int8, w8a16 and w4a16");
+  }
+  if (plan.has(needs_calibration)) {
+    run.context["calibration"] = asked.percentile ? fmt::format("{}", *asked.percentile) : "max";
+    run.context["calibration_source"] = calibration_source(plan);
+    if (plan.mlp && !plan.mlp->pixels.empty() && plan.mlp->training_pixels.empty()) {
+      warn(
+          "there is no train_X.bin beside the test images, so scales are calibrated on synthetic "
+          "ones");
+    }
+  } else if (plan.has(&Problem::row_scales)) {
+    run.context["calibration"] = "dynamic";
+  } else if (asked.percentile || asked.dynamic) {
+    warn("--calibrate has no effect: it is for fp8, fp8-e5m2 and int8");
+  }
+  if (asked.fast_accum && !plan.has(&Problem::fast_accum)) {
+    warn("--fast-accum has no effect: it is for fp8 and fp8-e5m2");
+  }
 }
 
 /// Idle power, whose measurement also shows whether there is a counter.
@@ -56,6 +95,7 @@ Run begin_run(const Plan& plan, Device& device, const Warn& warn) {
                       {"timing_mode", options.timing.sustained ? "sustained" : "burst"},
                       {"cache_mode", options.timing.warm ? "warm" : "cold"}});
   if (options.tune_cache) run.context["tuned"] = "true";
+  note_scales(run, plan, warn);
   return run;
 }
 
@@ -66,21 +106,26 @@ class Supply {
 
   Inputs inputs_of(const Group& group) {
     const StudyOptions& options = plan_->options;
+    const std::optional<double> percentile = options.quantizing.percentile;
     if (!plan_->mlp) {
       const Problem& problem = group.trials.front().layers.front();
-      return gemm_inputs(*device_, {problem.m, problem.n, problem.k}, options.fill, options.seed);
+      Inputs inputs =
+          gemm_inputs(*device_, {problem.m, problem.n, problem.k}, options.fill, options.seed);
+      if (plan_->has(needs_calibration)) calibrate(*device_, {}, inputs, inputs.x, percentile);
+      return inputs;
     }
-    if (!mlp_) mlp_ = mlp_inputs(*device_, *plan_->mlp, batch(), options.fill, options.seed);
+    if (!mlp_) {
+      mlp_ = mlp_inputs(*device_, *plan_->mlp, batch(), options.fill, options.seed);
+      if (plan_->has(needs_calibration)) {
+        calibrate(*device_, plan_->references, *mlp_,
+                  calibration_images(*device_, *plan_->mlp, options.fill, options.seed),
+                  percentile);
+      }
+    }
     if (group.case_name != "layer2") return *mlp_;
-    if (!hidden_) {
-      const Problem first{.m = batch(),
-                          .n = plan_->mlp->hidden,
-                          .k = plan_->mlp->features,
-                          .precision = &precision_named("fp32"),
-                          .epilogue = Epilogue::bias_relu};
-      hidden_ = hidden_activations(*device_, plan_->references, first, *mlp_);
-    }
-    return {.x = *hidden_, .layers = {mlp_->layers.back()}};
+    if (!second_)
+      second_ = mlp_->second_layer(hidden_activations(*device_, plan_->references, *mlp_));
+    return *second_;
   }
 
  private:
@@ -89,13 +134,13 @@ class Supply {
   const Plan* plan_;
   Device* device_;
   std::optional<Inputs> mlp_;
-  std::optional<Matrix> hidden_;
+  std::optional<Inputs> second_;
 };
 
 std::vector<Outcome> run_group(Lab& lab, const Group& group, const Inputs& inputs,
                                std::span<const Result> earlier) {
   const Reference original(*lab.device, lab.plan->references, group.trials.front().layers, inputs,
-                           Type::f32);
+                           Rounding::none);
   std::vector<Outcome> outcomes;
   for (const Trial& trial : group.trials) {
     if (os::interrupted()) break;
@@ -110,7 +155,10 @@ std::vector<Outcome> run_group(Lab& lab, const Group& group, const Inputs& input
 void hand_over_logits(std::span<const Outcome> outcomes, const Listener& listener) {
   const Outcome* best = nullptr;
   for (const Outcome& outcome : outcomes) {
-    if (outcome.logits.empty() || outcome.row.status != Status::ok) continue;
+    if (outcome.logits.empty()) continue;
+    // An emulated row is its trial's last, and only there if no other ran.
+    if (outcome.row.status == Status::accuracy_only) best = &outcome;
+    if (outcome.row.status != Status::ok) continue;
     if (!best || outcome.row.time_us() < best->row.time_us()) best = &outcome;
   }
   if (best && listener.logits) listener.logits(best->logits, best->row);

@@ -22,6 +22,7 @@ struct Trial {
   std::vector<Problem> layers;         ///< One GEMM, or the two of an MLP.
   std::vector<const Kernel*> kernels;  ///< One for each row, unless there are `transfers`.
   std::vector<Transfer> transfers;     ///< A pipeline's rows, which share the best of `kernels`.
+  bool emulated = false;               ///< No kernel runs it, so a last row gives its errors alone.
 
   /// The last part of each row's name.
   [[nodiscard]] std::vector<std::string> row_titles() const;
@@ -42,13 +43,19 @@ struct Plan {
 
   /// CASE/SIZE/PRECISION/KERNEL of every row, in order.
   [[nodiscard]] std::vector<std::string> row_names() const;
+  /// Whether any layer of any row is `such`.
+  [[nodiscard]] bool has(const std::function<bool(const Problem&)>& such) const;
 };
 
 std::vector<std::int64_t> default_batches(Backend backend);
 
-/// An MLP whose first layer is `hidden`: bias and ReLU, then bias and FP32 logits.
+/// A bare GEMM that writes its precision's usual type.
+Problem problem_of(const Shape& shape, const Precision& precision,
+                   const Quantizing& quantizing = {});
+
+/// An MLP whose first layer is `hidden`: bias and ReLU, then bias and FP32 logits, or FP64 in fp64.
 std::vector<Problem> mlp_layers(const Shape& hidden, std::int64_t classes,
-                                const Precision& precision);
+                                const Precision& precision, const Quantizing& quantizing = {});
 
 /// Both throw InputError for an unknown kernel or precision, a selection of nothing, or a problem
 /// that does not fit in memory. `kernels` must outlive the plan.
@@ -65,7 +72,8 @@ struct Listener {
   std::function<void(std::size_t done, std::size_t total, std::string_view name)> progress;
   std::function<void(std::span<const Result> group, const Run& run)> group_done;
   std::function<void(std::string_view message)> warning;
-  /// With `keep_logits`: [batch, classes], from the fastest verified MLP row.
+  /// With `keep_logits`: [batch, classes], from the fastest verified MLP row, or else an emulated
+  /// one.
   std::function<void(std::span<const float> logits, const Result& row)> logits;
 };
 

@@ -42,7 +42,7 @@ class Tolerance {
 
   /// Whether `got` is what an exact sum must become. The bias may be added before or after the sum
   /// is rounded, since a library with no epilogue can only do the latter.
-  [[nodiscard]] bool is_exactly(float got, std::size_t column, double expected) const;
+  [[nodiscard]] bool is_exactly(double got, std::size_t column, double expected) const;
 
   [[nodiscard]] Allowance at(std::size_t row, std::size_t column, double expected) const {
     const Row& x = rows_[row];

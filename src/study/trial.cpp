@@ -10,6 +10,7 @@
 #include "core/os.hpp"
 #include "core/throttle.hpp"
 #include "study/choice.hpp"
+#include "study/emulate.hpp"
 #include "study/meter.hpp"
 #include "study/verify.hpp"
 
@@ -59,6 +60,26 @@ Fault beyond_peak(const Result& row, const Problem& last, const Peaks& peaks, bo
   return std::nullopt;
 }
 
+void note_format_errors(Result& row, const Output& y, std::int64_t n, const Reference& original) {
+  const Distance distance = distance_between(y, original.fp32());
+  row.mse = distance.mean_square;
+  row.max_abs_error = distance.worst;
+  row.rel_error = relative_error(y, n, original.fp64());
+}
+
+void keep_logits(const Lab& lab, std::span<const Problem> layers, const Output& y,
+                 Outcome& outcome) {
+  if (layers.size() == 1 || !lab.plan->mlp.value().keep_logits) return;
+  outcome.logits.resize(y.size());
+  for (std::size_t i = 0; i < y.size(); ++i) outcome.logits[i] = static_cast<float>(y[i]);
+}
+
+void note_losses(Lab& lab, Result& row, std::span<const OperandLosses> operands) {
+  if (operands.empty()) return;
+  row.losses = total_of(operands);
+  std::ranges::for_each(lab.loss_warnings.about(row, operands), lab.warn);
+}
+
 class TrialRun {
  public:
   TrialRun(Lab& lab, Rig& rig, const Reference& original, const Reference& rounded)
@@ -100,12 +121,9 @@ class TrialRun {
 
   /// What a caller who holds X in FP32 pays to use this precision. It is the same for every row.
   void time_cast(const Matrix& x) {
-    const Problem& first = rig_->layers().front();
-    const Type type = first.precision->operand;
-    if (entries_.empty() || type == Type::f32) return;
+    if (entries_.empty() || rig_->layers().front().precision->operand == Type::f32) return;
     const Call cast = [&](int index, Stream /*stream*/) {
-      rig_->device().convert(rig_->input(static_cast<std::size_t>(index) % rig_->set_count()), type,
-                             x.data.get(), Type::f32, elements(first.m, first.k));
+      rig_->cast_input(static_cast<std::size_t>(index) % rig_->set_count(), x);
     };
     const double seconds = probe(*rig_, cast, timing(), std::numeric_limits<double>::infinity());
     // A verdict adds the cast to the row, so a stall here spoils it as one in the row would.
@@ -181,11 +199,11 @@ class TrialRun {
     reject(row, Status::wrong, first_fault.value());
   }
 
-  void note_accuracy(std::span<const float> y, Outcome& outcome) const {
+  void note_accuracy(const Output& y, Outcome& outcome) const {
     note_errors(outcome.row, y, rig_->layers().back().n, *original_, *rounded_);
-    if (rig_->layers().size() == 2 && lab_->plan->mlp.value().keep_logits) {
-      outcome.logits.assign(y.begin(), y.end());
-    }
+    // Its sums were equal, and `y` is only their nearest floats.
+    if (rig_->layers().back().output == Type::i32) outcome.row.kernel_error = 0;
+    keep_logits(*lab_, rig_->layers(), y, outcome);
   }
 
   Lab* lab_;
@@ -194,6 +212,65 @@ class TrialRun {
   const Reference* rounded_;
   std::vector<Entry> entries_;
 };
+
+void run_kernels(Lab& lab, const Trial& trial, const Inputs& inputs, const Reference& original,
+                 std::vector<Outcome>& outcomes) {
+  Device& device = *lab.device;
+  std::vector<std::size_t> willing;
+  for (std::size_t i = 0; i < trial.kernels.size(); ++i) {
+    const Refusal refusal = refusal_of(*trial.kernels[i], trial.layers, device.info());
+    outcomes[i].row.reason = refusal.value_or("");
+    if (!refusal) willing.push_back(i);
+  }
+  if (willing.empty()) return;
+
+  std::optional<Reference> own;
+  if (rounding_for(*trial.layers.front().precision) == Rounding::stored) {
+    own.emplace(device, lab.plan->references, trial.layers, inputs, Rounding::stored);
+    for (const std::size_t i : willing) note_losses(lab, outcomes[i].row, own->losses());
+  }
+  const Reference& rounded = own ? *own : original;
+  if (const Refusal overflow = rounded.overflow(trial.layers)) {
+    skip_the_rest(outcomes, *overflow);
+    return;
+  }
+  Rig rig(device, trial.layers, inputs,
+          sets_wanted(lab.plan->options.timing, least_seconds(outcomes[0].row, lab.peaks)));
+  TrialRun run(lab, rig, original, rounded);
+  for (const std::size_t i : willing) {
+    if (!os::interrupted()) run.enter(*trial.kernels[i], outcomes[i]);
+  }
+  if (!os::interrupted()) run.time();
+  if (!os::interrupted()) run.check_again();
+  if (!os::interrupted()) run.meter();
+  if (!os::interrupted()) run.time_cast(inputs.x);
+}
+
+void run_emulation(Lab& lab, const Trial& trial, const Inputs& inputs, const Reference& original,
+                   Outcome& outcome) {
+  const Emulation emulation = emulate(*lab.device, lab.plan->references, trial.layers, inputs);
+  Result& row = outcome.row;
+  note_losses(lab, row, emulation.losses);
+  if (emulation.overflow) {
+    reject(row, Status::skipped, *emulation.overflow);
+    return;
+  }
+  row.status = Status::accuracy_only;
+  row.reason = "no kernel runs it on this device";
+  note_format_errors(row, {.floats = emulation.y}, trial.layers.back().n, original);
+  keep_logits(lab, trial.layers, {.floats = emulation.y}, outcome);
+}
+
+void note_pruning(const Lab& lab, const Trial& trial, const Inputs& inputs,
+                  const Reference& original, std::vector<Outcome>& outcomes) {
+  std::optional<double> error;
+  for (Outcome& outcome : outcomes) {
+    if (!outcome.row.rel_error) continue;
+    if (!error)
+      error = pruning_error(*lab.device, lab.plan->references, trial.layers, inputs, original);
+    outcome.row.prune_error = error;
+  }
+}
 
 }  // namespace
 
@@ -204,7 +281,7 @@ void reject(Result& row, Status status, std::string reason) {
   row.trip.reset();
   row.heat.reset();
   row.call_us = row.cast_us = row.sm_mhz = row.mse = row.rel_error = row.kernel_error =
-      std::nullopt;
+      row.max_abs_error = row.prune_error = std::nullopt;
 }
 
 void skip_the_rest(std::vector<Outcome>& outcomes, const std::string& reason) {
@@ -213,10 +290,9 @@ void skip_the_rest(std::vector<Outcome>& outcomes, const std::string& reason) {
   }
 }
 
-void note_errors(Result& row, std::span<const float> y, std::int64_t n, const Reference& original,
+void note_errors(Result& row, const Output& y, std::int64_t n, const Reference& original,
                  const Reference& rounded) {
-  row.mse = mean_squared_error(y, original.fp32());
-  row.rel_error = relative_error(y, n, original.fp64());
+  note_format_errors(row, y, n, original);
   row.kernel_error = relative_error(y, n, rounded.fp64());
 }
 
@@ -261,12 +337,14 @@ std::vector<Outcome> blank_outcomes(const Group& group, const Trial& trial) {
   }
   if (trial.layers.size() == 2) {
     // The hidden layer need be neither written nor read.
-    row.least_bytes -= 2 * static_cast<double>(elements(first.m, first.n) * size_of(first.output));
+    const int bits = bits_of(first.output) + bits_of(first.precision->operand);
+    row.least_bytes -= static_cast<double>(elements(first.m, first.n)) * bits / 8;
   }
   std::vector<Outcome> outcomes;
   for (const std::string& title : trial.row_titles()) {
     row.kernel = title;
-    row.vendor = trial.transfers.empty() && trial.kernels[outcomes.size()]->role == Role::vendor;
+    row.vendor = trial.transfers.empty() && outcomes.size() < trial.kernels.size() &&
+                 trial.kernels[outcomes.size()]->role == Role::vendor;
     outcomes.push_back({.row = row});
   }
   return outcomes;
@@ -274,37 +352,13 @@ std::vector<Outcome> blank_outcomes(const Group& group, const Trial& trial) {
 
 std::vector<Outcome> run_trial(Lab& lab, const Group& group, const Trial& trial,
                                const Inputs& inputs, const Reference& original) {
-  Device& device = *lab.device;
   std::vector<Outcome> outcomes = blank_outcomes(group, trial);
-  std::vector<std::size_t> willing;
-  for (std::size_t i = 0; i < outcomes.size(); ++i) {
-    const Refusal refusal = refusal_of(*trial.kernels[i], trial.layers, device.info());
-    outcomes[i].row.reason = refusal.value_or("");
-    if (!refusal) willing.push_back(i);
-  }
-  if (willing.empty()) return outcomes;
-
   try {
-    const Type operand = trial.layers.front().precision->operand;
-    std::optional<Reference> own;
-    if (operand != Type::f32) {
-      own.emplace(device, lab.plan->references, trial.layers, inputs, operand);
+    run_kernels(lab, trial, inputs, original, outcomes);
+    if (trial.emulated) run_emulation(lab, trial, inputs, original, outcomes.back());
+    if (trial.layers.front().precision->sparse() && !os::interrupted()) {
+      note_pruning(lab, trial, inputs, original, outcomes);
     }
-    const Reference& rounded = own ? *own : original;
-    if (const Refusal overflow = rounded.overflow(trial.layers)) {
-      skip_the_rest(outcomes, *overflow);
-      return outcomes;
-    }
-    Rig rig(device, trial.layers, inputs,
-            sets_wanted(lab.plan->options.timing, least_seconds(outcomes[0].row, lab.peaks)));
-    TrialRun run(lab, rig, original, rounded);
-    for (const std::size_t i : willing) {
-      if (!os::interrupted()) run.enter(*trial.kernels[i], outcomes[i]);
-    }
-    if (!os::interrupted()) run.time();
-    if (!os::interrupted()) run.check_again();
-    if (!os::interrupted()) run.meter();
-    if (!os::interrupted()) run.time_cast(inputs.x);
   } catch (const OutOfMemory& error) {
     skip_the_rest(outcomes, error.what());
   }

@@ -20,6 +20,7 @@ struct Lab {
   Warn warn;
   TuneCache* cache = nullptr;  ///< Null unless tuning.
   bool meters_energy = false;
+  LossWarnings loss_warnings;
   /// Device::now() when timing last ended. A device that has idled since needs a longer warm-up.
   double last_busy = -std::numeric_limits<double>::infinity();
 };
@@ -38,7 +39,7 @@ void reject(Result& row, Status status, std::string reason);
 void skip_the_rest(std::vector<Outcome>& outcomes, const std::string& reason);
 
 /// Gives the row the errors of `y`, which has `n` columns.
-void note_errors(Result& row, std::span<const float> y, std::int64_t n, const Reference& original,
+void note_errors(Result& row, const Output& y, std::int64_t n, const Reference& original,
                  const Reference& rounded);
 
 /// Warms the device up, and takes the rows' samples.

@@ -24,8 +24,13 @@ Fault Verifier::check_set(std::size_t set) {
   const std::uint64_t checksum = rig_->output_checksum(set);
   if (checksum == right_checksum_) return std::nullopt;
   if (right_checksum_) repeatable_ = false;
-  output_ = rig_->read_output(set);
-  Fault fault = reference_->check(output_, rig_->layers(), units_);
+  const std::span<const Problem> layers = rig_->layers();
+  output_ = rig_->read_output(layers.size() - 1, set);
+  Fault fault = is_requantized(layers)
+                    ? reference_->check_each(rig_->read_output(0, set), output_, layers, units_)
+                    : reference_->check(output_, layers, units_);
+  // Equal sums stand for equal values.
+  if (!output_.sums.empty()) output_ = {.floats = reference_->fp32()};
   if (!fault) right_checksum_ = checksum;
   return fault;
 }

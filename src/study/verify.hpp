@@ -19,8 +19,9 @@ class Verifier {
   /// Replays `burst`, which makes `calls` calls. Leaves the inputs as they should be.
   Fault check(const Burst& burst, int calls);
 
-  /// What the latest check had to compare in full; valid until the rig's output is read again.
-  [[nodiscard]] std::span<const float> output() const { return output_; }
+  /// The real values that the latest check had to compare in full, if it passed; valid until the
+  /// rig's output is read again.
+  [[nodiscard]] const Output& output() const { return output_; }
   /// Whether all outputs so far were the same, bit for bit.
   [[nodiscard]] bool repeatable() const { return repeatable_; }
 
@@ -30,7 +31,7 @@ class Verifier {
   Rig* rig_;
   const Reference* reference_;
   std::vector<Unit> units_;
-  std::span<const float> output_;
+  Output output_;
   std::optional<std::uint64_t> right_checksum_;
   bool repeatable_ = true;
 };

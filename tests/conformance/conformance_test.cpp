@@ -51,26 +51,33 @@ class Conformance : public testing::TestWithParam<Subject> {
     if (!real.device) GTEST_SKIP() << real.why_absent;
     device_ = real.device.get();
     // Only a device that lacks the kernel's instructions refuses so plain a problem.
-    const auto plain = mlp_layers({128, 256, 128}, 10, precision());
+    const Shape shape{128, 256, 128};
+    const auto plain = kernel().configs ? std::vector{problem_of(shape, precision())}
+                                        : mlp_layers(shape, 10, precision());
     if (const Refusal refusal = refusal_of(kernel(), plain, device_->info())) {
       GTEST_SKIP() << *refusal;
     }
   }
 
   void TearDown() override {
-    if (!IsSkipped()) {
-      EXPECT_GT(configurations_, 0) << "nothing ran";
+    if (IsSkipped()) return;
+    // In 8 bits a library takes few shapes. TakesAPlainProblem holds it to some.
+    if (configurations_ == 0 && may_refuse_all_ && kernel().role == Role::vendor &&
+        precision().scales_x()) {
+      GTEST_SKIP() << "the library refuses each of these problems";
     }
+    EXPECT_GT(configurations_, 0) << "nothing ran";
   }
 
   static const Kernel& kernel() { return *GetParam().kernel; }
   static const Precision& precision() { return *GetParam().precision; }
   static bool on_gpu() { return kernel().backend == Backend::cuda; }
 
-  void check(const std::vector<Problem>& layers, Data data) {
+  /// Returns whether anything ran.
+  bool check(const std::vector<Problem>& layers, Data data) {
     // One mistake fails on many shapes, and the first few say all that there is to say.
     constexpr int kMostReports = 12;
-    if (reports_ >= kMostReports) return;
+    if (reports_ >= kMostReports) return true;
     const Findings findings =
         examine(kernel(), *device_, reference_kernels(registered_kernels(), kernel().backend),
                 layers, data);
@@ -80,24 +87,49 @@ class Conformance : public testing::TestWithParam<Subject> {
     if (findings.refusal && kernel().role != Role::vendor) {
       report = kernel().name + " refuses " + describe(layers, data) + ": " + *findings.refusal;
     }
-    if (report.empty()) return;
-    ++reports_;
-    ADD_FAILURE() << report;
+    if (!report.empty()) {
+      ++reports_;
+      ADD_FAILURE() << report;
+    }
+    return findings.configurations > 0;
   }
 
-  void check(const Shape& shape, Data data, Epilogue epilogue, Type output) {
-    check({{shape.m, shape.n, shape.k, &precision(), output, epilogue}}, data);
+  bool check(const Shape& shape, Data data, Epilogue epilogue, Type output,
+             const Quantizing& variant = {}) {
+    Problem problem = problem_of(shape, precision(), variant);
+    problem.epilogue = epilogue;
+    problem.output = output;
+    return check({problem}, data);
   }
 
-  /// Takes the epilogues and output types in turn from one call to the next.
+  /// Takes the epilogues, output types and variants in turn from one call to the next.
   void check(const Shape& shape, Data data) {
-    const std::size_t turn = turn_++;
-    check(shape, data, kEpilogues.at(turn % 3), turn / 3 % 2 == 0 ? precision().output : Type::f32);
+    const std::size_t turn = turn_;
+    const Epilogue epilogue = kEpilogues.at(turn % 3);
+    const bool ran =
+        check(shape, data, epilogue, turn / 3 % 2 == 0 ? narrow() : wide(), next_variant());
+    // A library may have only the plainest form, and int8's plain sums are checked on every shape.
+    if (!ran || precision().output == Type::i32)
+      check(shape, data, Epilogue::none, precision().output);
   }
+
+  /// Three variants slip a place every third turn, or they would keep step with the epilogues.
+  Quantizing next_variant() {
+    const std::vector<Quantizing> variants = variants_of(precision());
+    const std::size_t turn = turn_++;
+    return variants.at((variants.size() == 3 ? turn + (turn / 3) : turn) % variants.size());
+  }
+
+  /// The types of real outputs.
+  static Type narrow() { return outputs_of(precision(), Epilogue::bias).front(); }
+  static Type wide() { return outputs_of(precision(), Epilogue::bias).back(); }
+
+  void insist() { may_refuse_all_ = false; }
 
  private:
   Device* device_ = nullptr;
   std::size_t turn_ = 0;
+  bool may_refuse_all_ = true;
   int configurations_ = 0;
   int reports_ = 0;
 };
@@ -107,7 +139,7 @@ class Gemm : public Conformance {};
 class Mlp : public Conformance {
  protected:
   void check_mlp(const Shape& hidden, Data data, std::int64_t classes = 10) {
-    check(mlp_layers(hidden, classes, precision()), data);
+    check(mlp_layers(hidden, classes, precision(), next_variant()), data);
   }
 };
 
@@ -122,6 +154,11 @@ TEST_P(Gemm, Brief) {
        {Shape{1, 136, 520}, {130, 264, 200}, {33, 10, 2056}, {67, 35, 77}, {9, 72, 1032}}) {
     check(shape, Data::integers);
   }
+}
+
+TEST_P(Gemm, TakesAPlainProblem) {
+  insist();
+  check({128, 256, 384}, Data::normal, Epilogue::none, precision().output);
 }
 
 TEST_P(Gemm, EdgesOfMWithAlignedRows) {
@@ -167,8 +204,49 @@ TEST_P(Gemm, TenColumns) {
 TEST_P(Gemm, EveryEpilogueAndOutputType) {
   for (const Shape shape : {Shape{136, 200, 584}, {5, 37, 90}}) {
     for (const Epilogue epilogue : kEpilogues) {
-      check(shape, Data::integers, epilogue, Type::f32);
-      if (precision().output != Type::f32) check(shape, Data::normal, epilogue, precision().output);
+      for (const Type output : outputs_of(precision(), epilogue)) {
+        check(shape, output == wide() ? Data::integers : Data::normal, epilogue, output);
+      }
+    }
+  }
+}
+
+// The first shape is one that libraries take.
+TEST_P(Gemm, EveryScaling) {
+  if (!precision().scales_w()) GTEST_SKIP() << "it has no scales";
+  for (const Quantizing& variant : variants_of(precision())) {
+    for (const Shape shape : {Shape{144, 208, 592}, {5, 37, 333}, {20, 10, 4224}}) {
+      for (const Epilogue epilogue : {Epilogue::none, Epilogue::bias_relu}) {
+        for (const Type output : outputs_of(precision(), epilogue)) {
+          const bool whole =
+              (epilogue == Epilogue::none) == (output == Type::bf16 || output == Type::f16);
+          check(shape, whole ? Data::integers : Data::normal, epilogue, output, variant);
+        }
+      }
+    }
+  }
+}
+
+TEST_P(Gemm, SumsBeyondWhatAFloatHolds) {
+  if (precision().output != Type::i32) GTEST_SKIP() << "its sums are not integers";
+  for (const Shape shape : {Shape{1, 64, 27648}, {16, 10, 27648}, {144, 272, 27648}}) {
+    check(shape, Data::bright, Epilogue::none, Type::i32);
+    check(shape, Data::bright, Epilogue::bias, Type::f32);
+  }
+}
+
+TEST_P(Gemm, WeightsWithMoreZerosThanPruningLeaves) {
+  if (!precision().sparse()) GTEST_SKIP() << "it is dense";
+  for (const Shape shape : {Shape{3, 136, 520}, {130, 264, 203}, {33, 10, 2058}, {16, 64, 5}}) {
+    check(shape, Data::holes);
+  }
+}
+
+TEST_P(Gemm, ValuesBeyondTheRangeOfFp16) {
+  if (precision().operand != Type::f32) GTEST_SKIP() << "its operands are not FP32";
+  for (const Data data : {Data::tiny_x, Data::huge_x, Data::mixed}) {
+    for (const Shape shape : {Shape{130, 136, 520}, {5, 10, 4099}}) {
+      check(shape, data, Epilogue::none, Type::f32);
     }
   }
 }
@@ -186,7 +264,7 @@ TEST_P(Gemm, KeepsTheTailOfASplitSum) {
   if (kernel().role == Role::vendor && on_gpu()) {
     GTEST_SKIP() << "cuBLAS 13.1.0 gives 11520 here on an H100, which a study reports as wrong";
   }
-  check({1, 8, 11528}, Data::ones, Epilogue::none, Type::f32);
+  check({1, 8, 11528}, Data::ones, Epilogue::none, wide());
 }
 
 // More tiles than any GPU has SMs, so that a block takes several and the last wave is part-filled.
@@ -205,7 +283,8 @@ TEST_P(Gemm, RealShapes) {
     check({batch, hidden, 27648}, Data::normal, Epilogue::none, precision().output);
   }
   for (const std::int64_t batch : {1, 64, fast ? 4096 : 256}) {
-    check({batch, 10, 8192}, Data::normal, Epilogue::none, Type::f32);
+    check({batch, 10, 8192}, Data::normal, Epilogue::none,
+          precision().output == Type::i32 ? Type::i32 : wide());
   }
 }
 
@@ -229,9 +308,16 @@ TEST_P(Mlp, Edges) {
   check_mlp({17, 264, 520}, Data::positive);
 }
 
+TEST_P(Mlp, EveryScaling) {
+  if (!precision().scales_w()) GTEST_SKIP() << "it has no scales";
+  for (const Quantizing& variant : variants_of(precision())) {
+    check(mlp_layers({48, 272, 400}, 16, precision(), variant), Data::normal);
+  }
+}
+
 TEST_P(Mlp, RealShapes) {
   const bool fast = on_gpu() && kernel().role != Role::lesson;
-  check_mlp({fast ? 256 : 2, on_gpu() ? 8192 : 256, 27648}, Data::normal);
+  check(mlp_layers({fast ? 256 : 2, on_gpu() ? 8192 : 256, 27648}, 10, precision()), Data::normal);
 }
 
 INSTANTIATE_TEST_SUITE_P(Conformance, Gemm, testing::ValuesIn(subjects(true)),

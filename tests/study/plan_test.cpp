@@ -32,12 +32,12 @@ TEST_F(Planning, NamesEachRowOnceAndMergesEqualProblems) {
 }
 
 TEST_F(Planning, FiltersAsGoogleBenchmarkDoes) {
-  for (const char* filter : {"ours$", "bf16/ours/manual_time", "-vendor", "(ours|none)"}) {
+  for (const char* filter : {"ours$", "bf16/ours/manual_time", "-vendor|emulated", "(ours|none)"}) {
     options.filter = filter;
     EXPECT_THAT(names(), ElementsAre("gemm/1x2x3/bf16/ours")) << filter;
   }
   options.filter = "all";
-  EXPECT_EQ(names().size(), 5);
+  EXPECT_EQ(names().size(), 8);
 }
 
 TEST_F(Planning, RefusesABadSelection) {
@@ -91,6 +91,7 @@ TEST_F(Planning, OutputTypesFollowTheCase) {
 
 TEST_F(Planning, RefusesWhatDoesNotFitWithTheBytesNeededAndFree) {
   device.capacity = 8'000'000'000;
+  options.precisions = {"fp32", "bf16"};
   EXPECT_THAT([&] { plan({.batches = {1, 77'673}}); },
               is_refused_with("77673", "(24.1 GB)", "8000000000 (8.0 GB) are free"));
   // The bytes of this one wrap to zero in 32 bits, and pass what 64 signed bits hold.

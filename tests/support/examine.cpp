@@ -7,35 +7,78 @@
 
 #include "core/errors.hpp"
 #include "core/hash.hpp"
+#include "study/calibrate.hpp"
 #include "study/candidate.hpp"
 #include "study/verify.hpp"
 
 namespace gemmscope::test {
 namespace {
 
-Source source_of(Data data, std::uint64_t key) {
-  if (data == Data::normal) return filled(Fill::normal, key);
+/// One operand of a problem.
+struct Side {
+  const Problem* problem;
+  bool is_x;
+};
+
+float plain_value(Data data, std::uint64_t bits) {
+  const float unit = static_cast<float>(bits >> 40U) * 0x1p-24F;
+  if (data == Data::positive) return unit;
+  if (data == Data::bright) return 0.75F + (unit / 4);
+  return data == Data::holes && unit < 0.6F ? 0 : static_cast<float>(bits % 5) - 2;
+}
+
+Source plain_source(Data data, std::uint64_t key) {
   if (data == Data::ones) return filled(Fill::ones, key);
+  if (data == Data::normal || data >= Data::tiny_x) return filled(Fill::normal, key);
   return [=](std::size_t place, std::span<float> values) {
-    for (float& value : values) {
-      const std::uint64_t bits = split_mix(key, place++);
-      value = data == Data::integers ? static_cast<float>(bits % 5) - 2
-                                     : static_cast<float>(bits >> 40U) * 0x1p-24F;
-    }
+    for (float& value : values) value = plain_value(data, split_mix(key, place++));
   };
 }
 
+/// Gives a value the size that its place calls for.
+float sized(float value, Data data, Side side, std::size_t row, std::size_t column) {
+  if (data == Data::tiny_x || data == Data::huge_x) {
+    return value * ((data == Data::tiny_x) == side.is_x ? 1e-20F : 1e20F);
+  }
+  if (data == Data::mixed) {
+    const float large = side.is_x ? 1e20F : 1e10F;
+    return value * std::array{1 / large, large, 1.0F}.at(row % 3);
+  }
+  const Precision& precision = *side.problem->precision;
+  if (data != Data::integers || !(side.is_x ? precision.scales_x() : precision.scales_w()))
+    return value;
+  // Scales then differ from row to row and from group to group, and zero points differ and are not
+  // 0.
+  if (!side.is_x) return split_mix(row, column / kGroupColumns) % 2 == 0 ? value : 2 * value;
+  return std::max(value, -1.0F) * std::array{1.0F, -2.0F, -1.0F, 2.0F}.at(split_mix(0, row) % 4);
+}
+
+Matrix make_operand(Device& device, Data data, Side side, std::uint64_t key) {
+  const Problem& problem = *side.problem;
+  const auto k = static_cast<std::size_t>(problem.k);
+  const Source plain = plain_source(data, key);
+  return make_matrix(device, side.is_x ? problem.m : problem.n, problem.k,
+                     [&](std::size_t place, std::span<float> values) {
+                       plain(place, values);
+                       if (data == Data::normal) return;
+                       for (float& value : values) {
+                         value = sized(value, data, side, place / k, place % k);
+                         ++place;
+                       }
+                     });
+}
+
 Inputs make_inputs(Device& device, std::span<const Problem> layers, Data data) {
-  Inputs inputs{.x = make_matrix(device, layers[0].m, layers[0].k, source_of(data, 1))};
+  Inputs inputs{.x = make_operand(device, data, {layers.data(), true}, 1)};
   for (const Problem& problem : layers) {
     const std::uint64_t key = split_mix(2, inputs.layers.size());
     if (data == Data::normal) {
       inputs.layers.push_back(make_layer(device, problem.n, problem.k, Fill::normal, key));
       continue;
     }
-    Layer layer{.w = make_matrix(device, problem.n, problem.k, source_of(data, key)),
+    Layer layer{.w = make_operand(device, data, {&problem, false}, key),
                 .bias = std::vector<float>(static_cast<std::size_t>(problem.n))};
-    source_of(Data::integers, key + 1)(0, layer.bias);
+    plain_source(Data::integers, key + 1)(0, layer.bias);
     inputs.layers.push_back(std::move(layer));
   }
   return inputs;
@@ -68,10 +111,39 @@ Fault run_twice(const Kernel& kernel, const Candidate& candidate, Rig& rig,
 
 }  // namespace
 
+std::vector<Quantizing> variants_of(const Precision& precision) {
+  if (!precision.scales_w()) return {{}};
+  if (!precision.scales_x()) return {{Scaling::group}, {Scaling::channel}, {Scaling::tensor}};
+  std::vector<Quantizing> all;
+  for (const bool fast : {false, true}) {
+    if (fast && precision.unit != Unit::tensor_fp8) break;
+    for (const bool dynamic : {false, true}) {
+      for (const Scaling scaling : {Scaling::channel, Scaling::tensor}) {
+        all.push_back({.scaling = scaling, .dynamic = dynamic, .fast_accum = fast});
+      }
+    }
+  }
+  return all;
+}
+
+std::vector<Type> outputs_of(const Precision& precision, Epilogue epilogue) {
+  if (precision.output == Type::f32 || precision.output == Type::f64) return {precision.output};
+  if (precision.output != Type::i32) return {precision.output, Type::f32};
+  if (epilogue != Epilogue::none) return {Type::bf16, Type::f32};
+  return {Type::bf16, Type::f32, Type::i32};
+}
+
 std::string describe(std::span<const Problem> layers, Data data) {
-  constexpr std::array kData{"integers", "normal data", "positive data", "ones"};
+  constexpr std::array kData{"integers", "normal data", "positive data",
+                             "ones",     "bright data", "integers with holes",
+                             "a tiny X", "a huge X",    "rows of mixed sizes"};
   constexpr std::array kEpilogues{"", " + bias", " + bias, relu"};
   std::string text(layers[0].precision->name);
+  if (layers[0].precision->scales_w()) {
+    text += fmt::format(" ({} scales{}{})", name_of(layers[0].scaling),
+                        layers[0].row_scales ? ", row scales" : "",
+                        layers[0].fast_accum ? ", fast accumulation" : "");
+  }
   for (const Problem& layer : layers) {
     text +=
         fmt::format(" {}x{}x{}{} to {},", layer.m, layer.n, layer.k,
@@ -84,9 +156,10 @@ Findings examine(const Kernel& kernel, Device& device, std::span<const Kernel* c
                  std::span<const Problem> layers, Data data) {
   Findings findings{.refusal = refusal_of(kernel, layers, device.info())};
   if (findings.refusal) return findings;
-  const Inputs inputs = make_inputs(device, layers, data);
+  Inputs inputs = make_inputs(device, layers, data);
+  if (is_requantized(layers)) calibrate(device, vendors, inputs, inputs.x, std::nullopt);
   if (layers.size() == 1 && fp64_is_whole(layers[0])) vendors = {};
-  const Reference reference(device, vendors, layers, inputs, layers[0].precision->operand);
+  const Reference reference(device, vendors, layers, inputs, rounding_for(*layers[0].precision));
   if (const Refusal overflow = reference.overflow(layers)) {
     throw std::logic_error(fmt::format("{}: {}", describe(layers, data), *overflow));
   }

@@ -8,14 +8,20 @@
 #include <vector>
 
 #include "core/kernel.hpp"
+#include "study/options.hpp"
 
 namespace gemmscope::test {
 
 enum class Data : std::uint8_t {
-  integers,  ///< From -2 to 2, whose sums must be exact.
+  integers,  ///< Small ones, whose sums must be exact.
   normal,
   positive,  ///< From 0 to 1, so that truncation and a stalled sum show.
   ones,
+  bright,  ///< From 0.75 to 1, so that long int8 sums pass 2^24.
+  holes,   ///< Integers, most of them zero, so that many groups of four have fewer than two others.
+  tiny_x,  ///< Normal, with X near 1e-20 and W near 1e20.
+  huge_x,  ///< The other way round.
+  mixed,   ///< Normal, with rows of X from 1e-20 to 1e20 and rows of W from 1e-10 to 1e10.
 };
 
 struct Findings {
@@ -27,6 +33,11 @@ struct Findings {
 /// `vendors` give the FP32 reference where there are too many elements for FP64.
 Findings examine(const Kernel& kernel, Device& device, std::span<const Kernel* const> vendors,
                  std::span<const Problem> layers, Data data);
+
+/// Every way to scale and to sum that a kernel of ours must have if it has the precision.
+std::vector<Quantizing> variants_of(const Precision& precision);
+/// The same for the output's type.
+std::vector<Type> outputs_of(const Precision& precision, Epilogue epilogue);
 
 std::string describe(std::span<const Problem> layers, Data data);
 

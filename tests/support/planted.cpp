@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <numeric>
 
 #include "core/numbers.hpp"
 #include "study/matrix.hpp"
@@ -14,21 +15,63 @@ float fp32_dot(std::span<const float> x, std::span<const float> w) {
   return sum;
 }
 
+namespace {
+
+/// One element before its epilogue. `dot` sums stored numbers, unless they are int8.
+double sum_of(const Problem& problem, const Scales& scales, std::span<const float> x,
+              std::span<const float> w, std::size_t row, std::size_t column, const Dot& dot) {
+  if (problem.precision->operand == Type::i8) {
+    const double sum = std::inner_product(x.begin(), x.end(), w.begin(), 0.0, std::plus<>(),
+                                          [](double a, double b) { return a * b; });
+    if (problem.output == Type::i32) return sum;
+    const double shift = static_cast<double>(scales.x_zero[row]) * scales.w_sum[column];
+    return scales.x[row] * scales.w[column] * static_cast<float>(sum - shift);
+  }
+  if (scales.w == nullptr) return dot(x, w);
+  const auto groups = static_cast<std::size_t>(problem.groups());
+  const std::size_t length = groups == 1 ? x.size() : kGroupColumns;
+  float sum = 0;
+  for (std::size_t group = 0; group < groups; ++group) {
+    const std::size_t first = group * length;
+    const std::size_t count = std::min(length, x.size() - first);
+    sum +=
+        scales.w[(column * groups) + group] * dot(x.subspan(first, count), w.subspan(first, count));
+  }
+  return scales.x == nullptr ? sum : scales.x[row] * sum;
+}
+
+double fp64_sum(const Operands& operands, std::size_t k, std::size_t row, std::size_t column) {
+  const double* x = static_cast<const double*>(operands.x) + (row * k);
+  return std::inner_product(x, x + k, static_cast<const double*>(operands.w) + (column * k), 0.0);
+}
+
+}  // namespace
+
 void compute_on_host(const Problem& problem, const Operands& operands, const Dot& dot) {
   std::vector<float> x(elements(problem.m, problem.k));
   std::vector<float> w(elements(problem.n, problem.k));
   decode(operands.x, problem.precision->operand, x);
-  decode(operands.w, problem.precision->operand, w);
+  decode(operands.w, problem.precision->weight, w);
   const auto k = static_cast<std::size_t>(problem.k);
-  std::vector<float> y;
+  std::vector<double> y;
   for (std::size_t row = 0; row < x.size() / k; ++row) {
     for (std::size_t column = 0; column < w.size() / k; ++column) {
-      float sum = dot(std::span(x).subspan(row * k, k), std::span(w).subspan(column * k, k));
+      double sum = problem.output == Type::f64
+                       ? fp64_sum(operands, k, row, column)
+                       : sum_of(problem, operands.scales, std::span(x).subspan(row * k, k),
+                                std::span(w).subspan(column * k, k), row, column, dot);
       if (problem.epilogue != Epilogue::none) sum += operands.bias[column];
-      y.push_back(problem.epilogue == Epilogue::bias_relu ? std::max(sum, 0.0F) : sum);
+      y.push_back(problem.epilogue == Epilogue::bias_relu ? std::max(sum, 0.0) : sum);
     }
   }
-  encode(y, problem.output, operands.y);
+  if (problem.output == Type::f64) {
+    std::ranges::copy(y, static_cast<double*>(operands.y));
+  } else if (problem.output == Type::i32) {
+    std::ranges::transform(y, static_cast<std::int32_t*>(operands.y),
+                           [](double sum) { return static_cast<std::int32_t>(sum); });
+  } else {
+    encode(std::vector<float>(y.begin(), y.end()), problem.output, operands.y);
+  }
 }
 
 Kernel& Stage::add(std::string name, std::vector<Behaviour> behaviours, Role role) {

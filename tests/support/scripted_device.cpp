@@ -73,6 +73,12 @@ void ScriptedDevice::convert(void* to, Type to_type, const void* from, Type from
   spend(static_cast<double>(count) * seconds_per_conversion);
 }
 
+void ScriptedDevice::quantize(const Quantized& to, const void* from, Type from_type,
+                              std::optional<ScaleRule> fit) {
+  cpu::quantize(to, from, from_type, fit);
+  spend(static_cast<double>(to.rows * to.columns) * seconds_per_conversion);
+}
+
 std::uint64_t ScriptedDevice::checksum(const void* data, std::size_t bytes) {
   return std::hash<std::string_view>{}({static_cast<const char*>(data), bytes});
 }

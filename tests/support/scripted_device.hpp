@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "core/kernel.hpp"
+#include "cpu/quantize.hpp"
 
 namespace gemmscope::test {
 
@@ -56,8 +57,21 @@ class ScriptedDevice final : public Device {
   void fill(void* to, std::byte value, std::size_t bytes) override;
   void convert(void* to, Type to_type, const void* from, Type from_type,
                std::size_t count) override;
+  void quantize(const Quantized& to, const void* from, Type from_type,
+                std::optional<ScaleRule> fit) override;
+  void dequantize(float* to, const Quantized& from) override { cpu::dequantize(to, from); }
+  Outliers count_outliers(const float* values, const Quantized& as) override {
+    return cpu::count_outliers(values, as);
+  }
+  void prune(void* data, Type type, const float* original, std::int64_t rows,
+             std::int64_t columns) override {
+    cpu::prune(data, type, original, rows, columns);
+  }
   std::uint64_t checksum(const void* data, std::size_t bytes) override;
   std::vector<double> dot_fp64(const RowSample& x, const RowSample& w, std::int64_t k) override;
+  std::vector<std::int32_t> dot_int8(const void* x, const void* w, const Shape& shape) override {
+    return cpu::dot_int8(x, w, shape);
+  }
   Stream stream() override { return nullptr; }
   void synchronize() override { idle_until = clock; }
   Link* link() override { return host_link; }

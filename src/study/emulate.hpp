@@ -1,0 +1,26 @@
+#pragma once
+
+// What a format costs in error, with no kernel for it: operands as it stores them, summed in FP32.
+
+#include <span>
+#include <vector>
+
+#include "study/reference.hpp"
+
+namespace gemmscope {
+
+struct Emulation {
+  std::vector<float> y;  ///< Real values, as the last layer's output type holds them.
+  Refusal overflow;      ///< If set, there is no `y`.
+  std::vector<OperandLosses> losses;
+};
+
+Emulation emulate(Device& device, std::span<const Kernel* const> vendors,
+                  std::span<const Problem> layers, const Inputs& inputs);
+
+/// The relative error of `layers` if their weights are pruned and nothing is rounded.
+double pruning_error(Device& device, std::span<const Kernel* const> vendors,
+                     std::span<const Problem> layers, const Inputs& inputs,
+                     const Reference& original);
+
+}  // namespace gemmscope

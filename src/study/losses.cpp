@@ -1,0 +1,77 @@
+#include "study/losses.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/numbers.hpp"
+
+namespace gemmscope {
+namespace {
+
+struct Kind {
+  std::int64_t Losses::* count;
+  double harmless;  ///< The share of an operand that passes without a word.
+  std::string_view verb;
+  std::string_view counter;
+};
+
+// New data passes a calibrated maximum now and then, and int8 rounds 1 to 2% of normal data to
+// zero.
+constexpr std::array kKinds{Kind{&Losses::overflows, 0, "overflow", "overflows"},
+                            Kind{&Losses::saturations, 1e-5, "saturate", "saturations"},
+                            Kind{&Losses::flushes, 0.05, "flush to zero", "flushes"}};
+
+/// The references are floats, so that is the most that is checked. An int32 holds no real values.
+Type range_type(const Problem& problem) {
+  return problem.output == Type::f64 || problem.output == Type::i32 ? Type::f32 : problem.output;
+}
+
+}  // namespace
+
+std::string_view x_name(std::size_t layer) { return layer == 0 ? "X" : "the hidden layer"; }
+
+std::string_view w_name(std::size_t layer, std::size_t layers) {
+  if (layers == 1) return "W";
+  return layer == 0 ? "W1" : "W2";
+}
+
+Refusal output_overflow(const Problem& problem, float largest) {
+  if (largest <= format_of(range_type(problem)).largest) return std::nullopt;
+  return fmt::format("the result overflows {}", name_of(range_type(problem)));
+}
+
+OperandLosses output_losses(const Problem& problem, std::span<const float> y) {
+  const double largest = format_of(range_type(problem)).largest;
+  const auto held =
+      std::ranges::count_if(y, [=](float value) { return std::abs(value) <= largest; });
+  return {"the result", {.values = std::ssize(y), .overflows = std::ssize(y) - held}};
+}
+
+Losses total_of(std::span<const OperandLosses> operands) {
+  Losses total;
+  for (const OperandLosses& operand : operands) total += operand.losses;
+  return total;
+}
+
+std::vector<std::string> LossWarnings::about(const Result& row,
+                                             std::span<const OperandLosses> operands) {
+  std::vector<std::string> warnings;
+  for (const Kind& kind : kKinds) {
+    for (const auto& [name, losses] : operands) {
+      const double share =
+          static_cast<double>(losses.*kind.count) / static_cast<double>(losses.values);
+      if (share <= kind.harmless) continue;
+      if (!given_.insert(fmt::format("{} {}", row.precision, kind.counter)).second) break;
+      warnings.push_back(fmt::format(
+          "{}/{}/{}: {} of the {} values of {} {} ({:.3g}%); result files have each row's '{}'",
+          row.case_name, row.size, row.precision, losses.*kind.count, losses.values, name,
+          kind.verb, 100 * share, kind.counter));
+    }
+  }
+  return warnings;
+}
+
+}  // namespace gemmscope
