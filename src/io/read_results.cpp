@@ -12,38 +12,13 @@
 #include "core/errors.hpp"
 #include "core/statistics.hpp"
 #include "core/throttle.hpp"
+#include "io/json_fields.hpp"
 #include "io/json_file.hpp"
 
 namespace gemmscope {
 namespace {
 
-using Json = nlohmann::json;
-
-/// Null if the key is absent. A value of another type is damage, not a value to pass over.
-const Json* field(const Json& object, const char* key, bool (Json::*is_right)() const noexcept,
-                  std::string_view type) {
-  const auto found = object.find(key);
-  if (found == object.end() || found->is_null()) return nullptr;
-  if (!(*found.*is_right)()) throw InputError(fmt::format("\"{}\" is not {}", key, type));
-  return &*found;
-}
-
-std::string text_of(const Json& object, const char* key) {
-  const Json* value = field(object, key, &Json::is_string, "text");
-  return value == nullptr ? "" : value->get<std::string>();
-}
-
-bool flag_of(const Json& object, const char* key) {
-  const Json* value = field(object, key, &Json::is_boolean, "true or false");
-  return value != nullptr && value->get<bool>();
-}
-
-std::optional<double> amount_of(const Json& object, const char* key) {
-  const Json* value = field(object, key, &Json::is_number, "a number");
-  if (value == nullptr) return std::nullopt;
-  if (value->get<double>() < 0) throw InputError(fmt::format("\"{}\" is negative", key));
-  return value->get<double>();
-}
+using namespace fields;
 
 /// NaN where the file has one.
 double time_us_of(const Json& entry) {
@@ -116,8 +91,8 @@ struct Draft {
     if (const auto count = amount_of(entry, "repetitions")) {
       row.repetitions = static_cast<std::size_t>(std::min(*count, 1e9));
     }
-    if (const Json* reasons = field(entry, "throttle_reasons", &Json::is_array, "a list")) {
-      for (const Json& reason : *reasons) row.crowded |= reason == Json(kCrowded);
+    for (const Json& reason : list_of(entry, "throttle_reasons")) {
+      row.crowded |= reason == Json(kCrowded);
     }
   }
 
@@ -182,28 +157,16 @@ class Rows {
   std::map<std::string, std::map<Instance, std::size_t>> places_;
 };
 
-void add_list(const Json& file, const char* key, Rows& rows, void (Rows::*add)(const Json&)) {
-  const Json* list = field(file, key, &Json::is_array, "a list");
-  for (std::size_t i = 0; list != nullptr && i < list->size(); ++i) {
-    try {
-      if (!(*list)[i].is_object()) throw InputError("it is not an object");
-      (rows.*add)((*list)[i]);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("entry {} of \"{}\": {}", i + 1, key, error.what()));
-    }
-  }
-}
+}  // namespace
 
-RecordedRun run_of(const Json& file) {
+RecordedRun recorded_run_of(const Json& file) {
   if (!file.contains("benchmarks")) {
     throw InputError("it is not Google Benchmark's JSON: it has no list \"benchmarks\"");
   }
   RecordedRun run;
-  if (const Json* context = field(file, "context", &Json::is_object, "an object")) {
-    for (const auto& [key, value] : context->items()) {
-      if (value.is_structured() || value.is_null()) continue;
-      run.context[key] = value.is_string() ? value.get<std::string>() : value.dump();
-    }
+  for (const auto& [key, value] : object_of(file, "context").items()) {
+    if (value.is_structured() || value.is_null()) continue;
+    run.context[key] = value.is_string() ? value.get<std::string>() : value.dump();
   }
   const auto format = run.context.find("gemmscope_format");
   const bool ours = format != run.context.end();
@@ -211,23 +174,28 @@ RecordedRun run_of(const Json& file) {
     throw InputError("its \"gemmscope_format\" is not 1: it needs a newer gemmscope");
   }
   Rows rows(ours);
-  add_list(file, "benchmarks", rows, &Rows::add_benchmark);
-  if (ours) add_list(file, "untimed", rows, &Rows::add_untimed);
+  for_each_entry(file, "benchmarks", [&](const Json& entry) { rows.add_benchmark(entry); });
+  if (ours) for_each_entry(file, "untimed", [&](const Json& entry) { rows.add_untimed(entry); });
   run.rows = std::move(rows).finish();
   if (run.rows.empty()) throw InputError("it holds no rows");
   return run;
 }
 
-}  // namespace
-
-RecordedRun read_results(const std::filesystem::path& path) {
+void read_result_file(const std::filesystem::path& path,
+                      const std::function<void(const Json&)>& read) {
   try {
-    return run_of(read_json_file(path));
+    read(read_json_file(path));
   } catch (const InputError& error) {
     const bool csv = path.extension() == ".csv";
     throw InputError(fmt::format("cannot read '{}': {}{}", path.string(), error.what(),
                                  csv ? "; a CSV has no samples, so write --out FILE.json" : ""));
   }
+}
+
+RecordedRun read_results(const std::filesystem::path& path) {
+  RecordedRun run;
+  read_result_file(path, [&](const Json& file) { run = recorded_run_of(file); });
+  return run;
 }
 
 }  // namespace gemmscope

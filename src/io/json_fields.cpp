@@ -1,0 +1,64 @@
+#include "io/json_fields.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "core/errors.hpp"
+
+namespace gemmscope::fields {
+namespace {
+
+const Json* field(const Json& object, const char* key, bool (Json::*is_right)() const noexcept,
+                  std::string_view type) {
+  const auto found = object.find(key);
+  if (found == object.end() || found->is_null()) return nullptr;
+  if (!(*found.*is_right)()) throw InputError(fmt::format("\"{}\" is not {}", key, type));
+  return &*found;
+}
+
+}  // namespace
+
+std::string text_of(const Json& object, const char* key) {
+  const Json* value = field(object, key, &Json::is_string, "text");
+  return value == nullptr ? "" : value->get<std::string>();
+}
+
+bool flag_of(const Json& object, const char* key) {
+  const Json* value = field(object, key, &Json::is_boolean, "true or false");
+  return value != nullptr && value->get<bool>();
+}
+
+std::optional<double> amount_of(const Json& object, const char* key) {
+  const Json* value = field(object, key, &Json::is_number, "a number");
+  if (value == nullptr) return std::nullopt;
+  if (value->get<double>() < 0) throw InputError(fmt::format("\"{}\" is negative", key));
+  return value->get<double>();
+}
+
+const Json& list_of(const Json& object, const char* key) {
+  static const Json kEmpty = Json::array();
+  const Json* value = field(object, key, &Json::is_array, "a list");
+  return value == nullptr ? kEmpty : *value;
+}
+
+const Json& object_of(const Json& object, const char* key) {
+  static const Json kEmpty = Json::object();
+  const Json* value = field(object, key, &Json::is_object, "an object");
+  return value == nullptr ? kEmpty : *value;
+}
+
+void for_each_entry(const Json& object, const char* key,
+                    const std::function<void(const Json&)>& visit) {
+  const Json& list = list_of(object, key);
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    try {
+      if (!list[i].is_object()) throw InputError("it is not an object");
+      visit(list[i]);
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("entry {} of \"{}\": {}", i + 1, key, error.what()));
+    }
+  }
+}
+
+}  // namespace gemmscope::fields

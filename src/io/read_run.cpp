@@ -1,0 +1,210 @@
+#include "io/read_run.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "core/errors.hpp"
+#include "io/json_fields.hpp"
+#include "io/read_results.hpp"
+
+namespace gemmscope {
+namespace {
+
+using namespace fields;
+
+/// A count, cut off where it would no longer fit.
+template <typename Whole>
+Whole whole_of(const Json& object, const char* key, double most = 1e18) {
+  return static_cast<Whole>(std::min(amount_of(object, key).value_or(0), most));
+}
+
+std::optional<Unit> unit_named(std::string_view name) {
+  // Packed FP16 is the one unit that is not some precision's fastest.
+  if (name == name_of(Unit::fp16)) return Unit::fp16;
+  for (const Precision& precision : precisions()) {
+    if (name == name_of(precision.unit)) return precision.unit;
+  }
+  return std::nullopt;
+}
+
+Figures figures_of(const Json& entry) {
+  constexpr std::array<std::string_view, 7> kBookkeeping{
+      "family_index", "per_family_instance_index",
+      "threads",      "repetitions",
+      "iterations",   "real_time",
+      "cpu_time"};
+  Figures figures;
+  for (const auto& [key, value] : entry.items()) {
+    if (value.is_number() && std::ranges::count(kBookkeeping, key) == 0) {
+      figures.emplace(key, value.get<double>());
+    }
+  }
+  return figures;
+}
+
+Peaks peaks_of(const Json& json, Figures& tflops) {
+  Peaks peaks{.measured = flag_of(json, "measured"),
+              .dram_gbps = amount_of(json, "dram_gbps").value_or(0),
+              .launch_us = amount_of(json, "launch_us")};
+  for (const auto& [name, entry] : object_of(json, "compute").items()) {
+    const Peak peak{amount_of(entry, "tflops").value_or(0), amount_of(entry, "mhz"),
+                    flag_of(entry, "measured")};
+    if (peak.tflops == 0) continue;
+    tflops[name] = peak.tflops;
+    if (const auto unit = unit_named(name)) peaks.compute[*unit] = peak;
+  }
+  return peaks;
+}
+
+void read_context(const Json& context, SavedRun& saved) {
+  Run& run = saved.run;
+  run.device = {.backend = text_of(context, "backend") == "cuda" ? Backend::cuda : Backend::cpu,
+                .name = text_of(context, "device"),
+                .uuid = text_of(context, "device_uuid"),
+                .instruction_set = text_of(context, "instruction_set"),
+                .cores = whole_of<int>(context, "device_cores", 1e9),
+                .max_mhz = amount_of(context, "device_max_mhz"),
+                .memory_bytes = whole_of<std::size_t>(context, "device_memory_bytes"),
+                .cache_bytes = whole_of<std::size_t>(context, "device_cache_bytes")};
+  run.peaks = peaks_of(object_of(context, "peaks"), saved.peak_tflops);
+  if (Figures unused; context.contains("ceilings")) {
+    run.ceilings = peaks_of(object_of(context, "ceilings"), unused);
+  }
+  run.budget = amount_of(context, "budget").value_or(kDefaultBudget);
+  run.goal = text_of(context, "minimize") == name_of(Goal::energy) ? Goal::energy : Goal::time;
+  run.idle_watts = amount_of(context, "idle_watts");
+  run.prices = {amount_of(context, "price_per_hour"), amount_of(context, "price_per_kwh"),
+                amount_of(context, "grid_gco2"), amount_of(context, "pue").value_or(1)};
+}
+
+/// A size may be a name of the user's, so it is whatever the other three parts leave.
+Result result_of(const RecordedRow& recorded) {
+  const std::string& name = recorded.name;
+  if (std::ranges::count(name, '/') < 3) {
+    throw InputError("a row's name is not CASE/SIZE/PRECISION/KERNEL");
+  }
+  const std::size_t first = name.find('/');
+  const std::size_t last = name.rfind('/');
+  const std::size_t middle = name.rfind('/', last - 1);
+  Result row{.case_name = name.substr(0, first),
+             .size = name.substr(first + 1, middle - first - 1),
+             .precision = name.substr(middle + 1, last - middle - 1),
+             .kernel = name.substr(last + 1),
+             .vendor = recorded.vendor,
+             .status = recorded.status,
+             .reason = recorded.reason};
+  if (row.status != Status::ok) return row;
+  for (const double us : recorded.samples_us) row.samples.push_back({.device_us = us});
+  // The median is the row's figure, even in a file whose samples were pruned.
+  if (row.samples.empty() || row.time_us() != recorded.time_us) {
+    row.samples = {{.device_us = recorded.time_us}};
+  }
+  return row;
+}
+
+void read_loads(const Json& entry, Result& row) {
+  const auto amount = [&](const char* key) { return amount_of(entry, key).value_or(0); };
+  if (amount_of(entry, "h2d_us")) {
+    row.trip = {{amount("h2d_us"), amount("cast_us"), amount("kernel_us"), amount("d2h_us")},
+                amount("p50_us"),
+                amount("p95_us"),
+                amount("p99_us"),
+                whole_of<std::int64_t>(entry, "latency_calls")};
+  } else {
+    row.cast_us = amount_of(entry, "cast_us");
+  }
+  if (amount_of(entry, "joules")) {
+    row.energy = {amount("joules"), amount("watts"), amount_of(entry, "sampled_watts"),
+                  figure_of(figures_of(entry), "meter_overhead").value_or(0),
+                  amount_of(entry, "cast_joules")};
+  }
+  if (!entry.contains("trace")) return;
+  Heat& heat = row.heat.emplace(Heat{.burst_us = amount("burst_us")});
+  for_each_entry(entry, "trace", [&](const Json& moment) {
+    heat.trace.push_back({amount_of(moment, "seconds").value_or(0),
+                          amount_of(moment, "time_us").value_or(0), amount_of(moment, "sm_mhz"),
+                          amount_of(moment, "watts"), amount_of(moment, "celsius")});
+  });
+}
+
+/// From the one entry of a row that has its counters.
+void read_details(const Json& entry, Result& row, SavedRow& saved) {
+  saved.counters = figures_of(entry);
+  saved.unit = text_of(entry, "unit");
+  const std::string status = text_of(entry, "status");
+  if (row.status == Status::skipped && !status.empty() && status != "ok") saved.status = status;
+  row.unit = unit_named(saved.unit)
+                 .value_or(saved.unit.starts_with("tensor") ? Unit::tensor_bf16 : Unit::fp32);
+  row.label = text_of(entry, "label");
+  row.m = whole_of<std::int64_t>(entry, "m");
+  row.n = whole_of<std::int64_t>(entry, "n");
+  row.k = whole_of<std::int64_t>(entry, "k");
+  row.flops = amount_of(entry, "flops").value_or(0);
+  row.least_bytes = amount_of(entry, "least_bytes").value_or(0);
+  row.call_us = amount_of(entry, "call_us");
+  row.sm_mhz = amount_of(entry, "sm_mhz");
+  row.mse = amount_of(entry, "mse");
+  row.rel_error = amount_of(entry, "rel_error");
+  row.kernel_error = amount_of(entry, "kernel_error");
+  for (const Json& reason : list_of(entry, "throttle_reasons")) {
+    if (reason.is_string()) row.throttle_reasons.push_back(reason.get<std::string>());
+  }
+  read_loads(entry, row);
+}
+
+const char* status_name(Status status) {
+  if (status == Status::ok) return "ok";
+  return status == Status::wrong ? "wrong" : "skipped";
+}
+
+void read_rows(const Json& file, const RecordedRun& recorded, SavedRun& saved) {
+  std::map<std::string, std::size_t> places;
+  for (const RecordedRow& row : recorded.rows) {
+    places[row.name] = places[row.name + "/manual_time"] = saved.rows.size();
+    saved.run.results.push_back(result_of(row));
+    saved.rows.push_back({.status = status_name(row.status)});
+  }
+  const auto read = [&](const Json& entry, const char* key) {
+    const auto place = places.find(text_of(entry, key));
+    if (place == places.end()) return;
+    read_details(entry, saved.run.results[place->second], saved.rows[place->second]);
+  };
+  for_each_entry(file, "benchmarks", [&](const Json& entry) {
+    const std::string aggregate = text_of(entry, "aggregate_name");
+    if (aggregate == "median" || aggregate == "error") read(entry, "run_name");
+  });
+  for_each_entry(file, "untimed", [&](const Json& entry) { read(entry, "name"); });
+}
+
+SavedVerdict verdict_of(const Json& entry) {
+  return {.case_name = text_of(entry, "case"),
+          .size = text_of(entry, "size"),
+          .choice = text_of(entry, "choice"),
+          .tied_with = text_of(entry, "tied_with"),
+          .unreliable = text_of(entry, "unreliable"),
+          .bound = text_of(entry, "bound"),
+          .figures = figures_of(entry)};
+}
+
+}  // namespace
+
+SavedRun read_run(const std::filesystem::path& path) {
+  SavedRun saved{.file = path.string()};
+  read_result_file(path, [&](const Json& file) {
+    const RecordedRun recorded = recorded_run_of(file);
+    if (!recorded.context.contains("gemmscope_format")) {
+      throw InputError("gemmscope did not write it, and only 'gemmscope compare' reads such files");
+    }
+    saved.run.context = recorded.context;
+    read_context(object_of(file, "context"), saved);
+    read_rows(file, recorded, saved);
+    for_each_entry(file, "verdicts",
+                   [&](const Json& entry) { saved.verdicts.push_back(verdict_of(entry)); });
+  });
+  return saved;
+}
+
+}  // namespace gemmscope
