@@ -21,11 +21,6 @@ namespace {
 /// The chance that noise fails a whole comparison. Each row gets an equal share of it.
 constexpr double kFalseAlarm = 0.01;
 
-// Standard deviations of a row's change between two processes. docs/ci.md gives their grounds.
-constexpr double kGpuFloor = 0.005;
-constexpr double kHostFloor = 0.02;
-constexpr double kPipelineFloor = 0.05;
-
 /// Below FP32's own rounding, an error doubles when one sum is reordered.
 constexpr double kNegligibleError = std::numeric_limits<float>::epsilon();
 
@@ -43,8 +38,7 @@ std::optional<std::string> context_of(const RecordedRun& run, const std::string&
 }
 
 void refuse_profiled(const RecordedRun& run, std::string_view which) {
-  for (const char* variable : kProfilerVariables) {
-    if (!run.context.contains(fmt::format("env_{}", variable))) continue;
+  if (const char* variable = profiler_in(run.context)) {
     throw InputError(fmt::format("the {} run was timed under a profiler or sanitizer ({} was set)",
                                  which, variable));
   }
@@ -153,11 +147,6 @@ double log_change(const RowChange& row) {
   return std::log(row.next->time_us) - std::log(row.base->time_us);
 }
 
-double floor_of(const RowChange& row, bool on_gpu) {
-  if (!on_gpu) return kHostFloor;
-  return row.name().starts_with("pipeline/") ? kPipelineFloor : kGpuFloor;
-}
-
 void judge_time(const Trial& trial, double threshold, double floor, double chance) {
   RowChange& row = *trial.row;
   double change = log_change(row);
@@ -213,7 +202,7 @@ GateResult run_gate(const RecordedRun& base, const RecordedRun& next, const Gate
   std::vector<double> changes;
   for (const Trial& trial : trials) {
     const RowChange& row = *trial.row;
-    judge_time(trial, options.threshold, options.noise_floor.value_or(floor_of(row, on_gpu)),
+    judge_time(trial, options.threshold, options.noise_floor.value_or(floor_of(*row.next, on_gpu)),
                kFalseAlarm / static_cast<double>(trials.size()));
     changes.push_back(row.change.value());
     if (!has_spread(*row.base) || !has_spread(*row.next)) ++result.without_spread;

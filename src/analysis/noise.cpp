@@ -11,6 +11,11 @@
 namespace gemmscope {
 namespace {
 
+// Standard deviations of a row's change between two processes. docs/ci.md gives their grounds.
+constexpr double kGpuFloor = 0.005;
+constexpr double kHostFloor = 0.02;
+constexpr double kPipelineFloor = 0.05;
+
 /// From here on, Student's t is within 3% of the normal distribution at any chance used here.
 constexpr double kAmpleFreedom = 300;
 
@@ -64,6 +69,11 @@ Uncertainty time_uncertainty(const RecordedRow& row) {
 double robust_deviation(std::span<const double> values) {
   constexpr double kNormalQuartileRange = 1.349;
   return (quantile(values, 0.75) - quantile(values, 0.25)) / kNormalQuartileRange;
+}
+
+double floor_of(const RecordedRow& row, bool on_gpu) {
+  if (!on_gpu) return kHostFloor;
+  return row.name.starts_with("pipeline/") ? kPipelineFloor : kGpuFloor;
 }
 
 bool has_spread(const RecordedRow& row) {

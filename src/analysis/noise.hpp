@@ -31,4 +31,7 @@ double noise_limit(std::span<const Uncertainty> changes, double floor, double ch
 /// The standard deviation that the middle half of the values implies, whatever the others are.
 double robust_deviation(std::span<const double> values);
 
+/// The standard deviation of the row's change between two processes, beyond what its samples show.
+double floor_of(const RecordedRow& row, bool on_gpu);
+
 }  // namespace gemmscope
