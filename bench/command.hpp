@@ -31,6 +31,8 @@ struct Arguments {
   std::vector<std::string> benchmark_flags;  ///< Those that start with "--benchmark_".
 };
 
+struct StudyRequest;
+
 struct Command {
   std::string name;
   std::string summary;
@@ -39,6 +41,9 @@ struct Command {
   bool takes_benchmark_flags = false;
   /// Called once the options have been read.
   std::function<Exit(const Arguments&)> run;
+  StudyRequest* study = nullptr;  ///< Where its options store, if it runs a study. `run` owns it.
+  /// Commands that a second word chooses. Each one's name is both words.
+  std::vector<Command> parts;
 };
 
 // Each is in the file of its name.
@@ -46,6 +51,7 @@ Command mlp_command();
 Command gemm_command();
 Command crossover_command();
 Command compare_command();
+Command profile_command();
 Command list_command();
 Command device_command();
 

@@ -30,6 +30,10 @@ const Option* find_option(std::span<const Command> commands, std::string_view na
   for (const Command& command : commands) {
     const auto option = std::ranges::find(command.options, name, &Option::name);
     if (option != command.options.end()) return &*option;
+    for (const Command& part : command.parts) {
+      const auto inner = std::ranges::find(part.options, name, &Option::name);
+      if (inner != part.options.end()) return &*inner;
+    }
   }
   return nullptr;
 }
@@ -59,18 +63,29 @@ Words attach_values(std::span<const std::string> words, std::span<const Command>
     // A script may pass an empty filter on purpose, to select everything.
     if (word == name + '=' && words[i] != "--benchmark_filter=")
       throw InputError(fmt::format("{} needs a value", name));
+    // The parser would take the '=' after a short option for part of its value.
+    if (!name.starts_with("--")) word.erase(name.size(), 1);
   }
   return attached;
 }
 
-/// Removes the command's name from `words`, where options may come before it.
-const Command& take_command(Words& words, std::span<const Command> commands) {
+/// Removes from `words`, where options may come before it, the word that follows `prefix` in a
+/// command's name. Null if there is no such command.
+const Command* take_named(Words& words, std::span<const Command> commands,
+                          const std::string& prefix) {
   const auto word = std::ranges::find_if_not(words, is_option);
-  if (word == words.end()) return commands.front();
-  const auto command = std::ranges::find(commands, *word, &Command::name);
-  if (command == commands.end()) return commands.front();
+  if (word == words.end()) return nullptr;
+  const auto command = std::ranges::find(commands, prefix + *word, &Command::name);
+  if (command == commands.end()) return nullptr;
   words.erase(word);
-  return *command;
+  return &*command;
+}
+
+const Command& take_command(Words& words, std::span<const Command> commands) {
+  const Command* command = take_named(words, commands, "");
+  if (command == nullptr) return commands.front();
+  const Command* part = take_named(words, command->parts, command->name + ' ');
+  return part == nullptr ? *command : *part;
 }
 
 std::string version_line() {
@@ -128,7 +143,7 @@ void add_options(CLI::App& parser, const Command& command) {
 
 [[noreturn]] void refuse_option(const std::string& word, const Command& command,
                                 std::span<const Command> commands) {
-  const std::string name = word.substr(0, word.find('='));
+  const std::string name = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
   const bool exists = name.starts_with(kBenchmarkPrefix) || find_option(commands, name) != nullptr;
   throw InputError(fmt::format("{} '{}': see 'gemmscope {} --help'",
                                exists ? command.name + " has no option" : "unknown option", name,

@@ -1,33 +1,5 @@
-#include <array>
-#include <exception>
-#include <new>
-
-#include "bench/command_line.hpp"
-#include "bench/console.hpp"
-#include "core/errors.hpp"
-
-namespace gemmscope {
-namespace {
-
-Exit run(const std::vector<std::string>& words) {
-  try {
-    const std::array commands{mlp_command(),     gemm_command(), crossover_command(),
-                              compare_command(), list_command(), device_command()};
-    return run_command_line(words, commands);
-  } catch (const InputError& error) {
-    console::error(error.what());
-    return Exit::bad_input;
-  } catch (const std::bad_alloc&) {
-    console::error("out of host memory");
-  } catch (const std::exception& error) {
-    console::error(error.what());
-  }
-  return Exit::device_fault;
-}
-
-}  // namespace
-}  // namespace gemmscope
+#include "bench/program.hpp"
 
 int main(int argc, char** argv) {
-  return static_cast<int>(gemmscope::run({argv + 1, argv + argc}));
+  return static_cast<int>(gemmscope::run_program(std::vector<std::string>(argv + 1, argv + argc)));
 }

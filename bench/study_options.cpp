@@ -94,6 +94,7 @@ void add_study_options(Command& command, StudyRequest& request) {
   command.options.insert(command.options.end(), shared.begin(), shared.end());
   std::ranges::move(energy_options(options), std::back_inserter(command.options));
   command.takes_benchmark_flags = true;
+  command.study = &request;
 }
 
 }  // namespace gemmscope

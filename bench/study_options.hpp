@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -10,6 +11,8 @@
 
 namespace gemmscope {
 
+struct Plan;
+
 /// What every command that runs a study is asked for.
 struct StudyRequest {
   DeviceChoice device;
@@ -17,6 +20,10 @@ struct StudyRequest {
   std::vector<std::filesystem::path> out;
   std::optional<std::filesystem::path> logits;  ///< Where the logits go, if the plan keeps them.
   bool tune = false;
+
+  // For a command that is built on another.
+  std::function<void(Plan&)> narrow;                  ///< Takes rows out of the plan.
+  std::function<void(const Plan&, Device&)> instead;  ///< Runs in place of the study.
 };
 
 /// Adds to `command` the options that store in `request`.

@@ -10,6 +10,7 @@
 #include "bench/version.hpp"
 #include "core/errors.hpp"
 #include "core/os.hpp"
+#include "core/profilers.hpp"
 #include "io/npy.hpp"
 #include "io/results.hpp"
 #include "report/summary.hpp"
@@ -78,6 +79,10 @@ Listener make_listener(bool table, Logits& logits) {
 std::string format_run(const Run& run, BenchmarkFormat format) {
   if (format == BenchmarkFormat::json) return to_json(run);
   if (format == BenchmarkFormat::csv) return to_csv(run);
+  if (profiler_in(run.context) != nullptr) {
+    return "\nNo verdict: these times were taken under a profiler. See 'gemmscope profile "
+           "--help'.\n";
+  }
   return format_summary(run, stdout_style()) + format_verdicts(run, stdout_style());
 }
 
@@ -140,7 +145,12 @@ Exit run_study_command(StudyRequest request, std::span<const std::string> benchm
   const auto [device, fallback_note] = open_device(request.device);
   const bool can_tune = device->info().backend == Backend::cuda;
   if (request.tune && can_tune) request.options.tune_cache = tune_cache_path();
-  const Plan plan = planner(request.options, *device);
+  Plan plan = planner(request.options, *device);
+  if (request.narrow) request.narrow(plan);
+  if (request.instead) {
+    request.instead(plan, *device);
+    return Exit::done;
+  }
 
   if (!request.out.empty() || output.out || request.logits) console::outlive_reader();
   // Nothing is said until here, so that bad input gets one line.

@@ -11,7 +11,7 @@ add_executable(gemmscope_tests made_up.cpp paths.cpp ${support} ${sources})
 target_include_directories(gemmscope_tests PRIVATE ${PROJECT_SOURCE_DIR} .)
 target_link_libraries(gemmscope_tests PRIVATE GTest::gmock GTest::gtest_main
                                               nlohmann_json::nlohmann_json)
-foreach(part core analysis io report cpu cuda kernels study bench)
+foreach(part core analysis io report cpu cuda kernels study profile bench)
   target_link_libraries(gemmscope_tests PRIVATE $<TARGET_NAME_IF_EXISTS:gemmscope_${part}>)
 endforeach()
 if(TARGET gemmscope)
@@ -21,6 +21,17 @@ endif()
 target_compile_options(gemmscope_tests PRIVATE -O1)
 set_source_files_properties(paths.cpp PROPERTIES COMPILE_DEFINITIONS
   "GEMMSCOPE_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";GEMMSCOPE_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
+
+# The program again, with real work added to chosen rows: for scripts/calibrate-gate.
+add_executable(gemmscope_slowed calibration/slowed.cpp)
+target_include_directories(gemmscope_slowed PRIVATE .)
+target_link_libraries(gemmscope_slowed PRIVATE gemmscope_bench gemmscope_kernels)
+if(GEMMSCOPE_HAVE_CUDA)
+  target_sources(gemmscope_slowed PRIVATE calibration/spin.cu)
+  target_link_libraries(gemmscope_slowed PRIVATE gemmscope_cuda)
+else()
+  target_sources(gemmscope_slowed PRIVATE calibration/no_spin.cpp)
+endif()
 
 add_test(NAME gemmscope_tests COMMAND gemmscope_tests)
 

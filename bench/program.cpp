@@ -1,0 +1,30 @@
+#include "bench/program.hpp"
+
+#include <array>
+#include <exception>
+#include <new>
+
+#include "bench/command_line.hpp"
+#include "bench/console.hpp"
+#include "core/errors.hpp"
+
+namespace gemmscope {
+
+Exit run_program(std::span<const std::string> words) {
+  try {
+    const std::array commands{mlp_command(),     gemm_command(),    crossover_command(),
+                              compare_command(), profile_command(), list_command(),
+                              device_command()};
+    return run_command_line(words, commands);
+  } catch (const InputError& error) {
+    console::error(error.what());
+    return Exit::bad_input;
+  } catch (const std::bad_alloc&) {
+    console::error("out of host memory");
+  } catch (const std::exception& error) {
+    console::error(error.what());
+  }
+  return Exit::device_fault;
+}
+
+}  // namespace gemmscope

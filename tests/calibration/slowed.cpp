@@ -1,0 +1,94 @@
+// gemmscope with real regressions in it: after each call of a chosen row, the device spins for a
+// share of that call's time. GEMMSCOPE_SLOW holds pairs of a gemm row's name and a percentage.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <sstream>
+
+#include "bench/program.hpp"
+#include "calibration/spin.hpp"
+#include "core/kernel.hpp"
+#include "core/os.hpp"
+#include "core/statistics.hpp"
+
+namespace gemmscope::test {
+namespace {
+
+Launch with_spin(const Launch& launch, double seconds, Device& device) {
+  return [launch, seconds, &device](const Operands& operands, Stream stream) {
+    launch(operands, stream);
+    if (device.info().backend == Backend::cuda) {
+      spin_gpu(std::llround(seconds * device.info().max_mhz.value() * 1e6), stream);
+      return;
+    }
+    for (const double end = device.now() + seconds; device.now() < end;) {
+    }
+  };
+}
+
+Burst burst_of(const Launch& launch, std::span<const Operands> sets, int calls, Device& device) {
+  const auto call = [launch, sets](int index, Stream stream) {
+    launch(sets[static_cast<std::size_t>(index) % sets.size()], stream);
+  };
+  return device.record(call, calls, true);
+}
+
+/// A spin takes longer than it is told, by the cost of its launch, so it is measured and trimmed.
+Launch slowed(const Launch& launch, std::span<const Operands> sets, double share, Device& device) {
+  const Burst once = burst_of(launch, sets, 1, device);
+  once();
+  const int calls = static_cast<int>(std::clamp(2e-3 / once(), 1.0, 64.0));
+  const Burst plain = burst_of(launch, sets, calls, device);
+  double spin = 0;
+  for (int round = 0; round < 2; ++round) {
+    const Burst slow = burst_of(with_spin(launch, spin, device), sets, calls, device);
+    std::array<double, 7> lacking{};
+    for (double& seconds : lacking) {
+      const double wanted = (1 + share) * plain();
+      device.rest(wanted);
+      seconds = (wanted - slow()) / calls;
+      device.rest(wanted);
+    }
+    spin = std::max(0.0, spin + median(lacking));
+  }
+  return with_spin(launch, spin, device);
+}
+
+void slow_down(Kernel& kernel, const std::string& row, double share) {
+  kernel.configs = [configs = kernel.configs, name = kernel.name, row, share](
+                       const Problem& problem, Device& device) {
+    std::vector<Config> all = configs(problem, device);
+    if (row != fmt::format("gemm/{}x{}x{}/{}/{}", problem.m, problem.n, problem.k,
+                           problem.precision->name, name)) {
+      return all;
+    }
+    for (Config& config : all) {
+      config.prepare = [prepare = config.prepare, share, &device](std::span<const Operands> sets) {
+        return slowed(prepare(sets), sets, share, device);
+      };
+    }
+    return all;
+  };
+}
+
+void plant_slowdowns() {
+  std::istringstream pairs(os::get_env("GEMMSCOPE_SLOW").value_or(""));
+  std::string row;
+  for (double percent = 0; pairs >> row >> percent;) {
+    // The registry is read-only to the program, and must stay so there.
+    for (Kernel& kernel : const_cast<std::vector<Kernel>&>(registered_kernels())) {
+      if (kernel.configs && row.ends_with('/' + kernel.name)) slow_down(kernel, row, percent / 100);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gemmscope::test
+
+int main(int argc, char** argv) {
+  gemmscope::test::plant_slowdowns();
+  return static_cast<int>(gemmscope::run_program(std::vector<std::string>(argv + 1, argv + argc)));
+}
