@@ -90,6 +90,7 @@ void add_study_options(Command& command, StudyRequest& request) {
   std::ranges::move(precision_options(options), std::back_inserter(command.options));
   std::ranges::move(energy_options(options), std::back_inserter(command.options));
   command.takes_benchmark_flags = true;
+  command.study = &request;
 }
 
 }  // namespace gemmscope
