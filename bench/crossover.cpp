@@ -91,7 +91,7 @@ Exit search(CrossoverRequest request, const Arguments& arguments) {
   std::ranges::for_each(environment.warnings, console::warning);
   if (study.options.precisions.empty() && plans.front().plan.groups.front().trials.size() == 1) {
     console::note(fmt::format("this device has no {}, so only fp32's bound is searched for",
-                              unit_names(backend).tensor_unit));
+                              unit_names(backend, Unit::tensor_bf16).tensor_unit));
   }
 
   auto context = program_context();

@@ -12,19 +12,24 @@
 #include "report/style.hpp"
 #include "report/text.hpp"
 #include "study/candidate.hpp"
+#include "study/emulate.hpp"
 #include "study/study.hpp"
 
 namespace gemmscope {
 namespace {
 
-/// Asks about the study's MLP, since a kernel's answer may depend on the shape.
+/// Asks about the study's first layer or its whole MLP, since a kernel's answer may depend on the
+/// shape.
 Refusal refusal(const Kernel& kernel, const Precision& precision, const DeviceInfo& device) {
   if (kernel.backend != device.backend) {
     return kernel.backend == Backend::cuda ? "needs a GPU" : "runs with --device cpu";
   }
   constexpr std::int64_t kBatch = 128;
   const MlpOptions mlp;
-  return refusal_of(kernel, mlp_layers({kBatch, mlp.hidden, mlp.features}, mlp.classes, precision),
+  const Shape shape{kBatch, mlp.hidden, mlp.features};
+  return refusal_of(kernel,
+                    kernel.configs ? std::vector{problem_of(shape, precision)}
+                                   : mlp_layers(shape, mlp.classes, precision),
                     device);
 }
 
@@ -39,7 +44,7 @@ std::string kernel_lines(const Kernel& kernel, const DeviceInfo& device, Style s
   for (const auto& [reason, names] : by_refusal) {
     const std::string list = fmt::format("{}", fmt::join(names, " "));
     text += reason ? wrap(indent, fmt::format("{} unavailable: {}", list, *reason))
-                   : indent + style.good(list) + '\n';
+                   : style.good(wrap(indent, list));
   }
   return text;
 }
@@ -54,9 +59,14 @@ std::string precision_line(const Precision& precision, const DeviceInfo& device,
     reason = refusal(kernel, precision, device);
     if (!reason) kernels.push_back(kernel.name);
   }
-  const std::string lead =
-      fmt::format("  {:<10}writes {:<6}", precision.name, name_of(precision.output));
-  if (kernels.empty()) return wrap(lead, "unavailable: " + reason.value());
+  const std::string types = fmt::format("{} x {} -> {}", name_of(precision.operand),
+                                        name_of(precision.weight), name_of(precision.output));
+  const std::string name = std::string(precision.name) + (is_default(precision) ? " *" : "");
+  const std::string lead = fmt::format("  {:<14}{:<22}", name, types);
+  if (kernels.empty()) {
+    return wrap(lead,
+                (can_emulate(precision) ? "accuracy-only: " : "unavailable: ") + reason.value());
+  }
   return lead + style.good(fmt::format("{}", fmt::join(kernels, " "))) + '\n';
 }
 
@@ -74,7 +84,8 @@ std::string listing(const DeviceInfo& device, Style style) {
   std::string text =
       style.bold(fmt::format("Kernels, on {} ({})", device.name, device.instruction_set)) + '\n';
   for (const Kernel& kernel : registered_kernels()) text += kernel_lines(kernel, device, style);
-  text += '\n' + style.bold("Precisions") + '\n';
+  text += '\n' + style.bold("Precisions") +
+          ", as X x W -> Y. * runs by default, and the rest with --precision\n";
   for (const Precision& precision : precisions()) text += precision_line(precision, device, style);
   return text + '\n' + style.bold("Workloads") + '\n' + workload_lines(device);
 }

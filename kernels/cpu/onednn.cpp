@@ -131,11 +131,14 @@ class Matmul {
   std::unordered_map<const void*, Buffer> packed_;  ///< By the W that each one is a copy of.
 };
 
-/// Such as "avx512_core packed" or "gemm:jit". Of oneDNN's usual family, brgemm, only the
+/// Such as "vnni packed" or "gemm:jit". Of oneDNN's usual family, brgemm, only the
 /// instruction set is named, so that the label fits the table.
 std::string label_of(const Problem& problem, const Plan& plan) {
-  std::string_view name = plan.impl_info_str();
-  if (name.starts_with("brg")) name.remove_prefix(name.find(':') + 1);
+  std::string name = plan.impl_info_str();
+  if (name.starts_with("brg")) name.erase(0, name.find(':') + 1);
+  constexpr std::string_view kAvx512 = "avx512_core_";
+  if (name.starts_with(kAvx512)) name.erase(0, kAvx512.size());
+  if (name == "avx512_core") name = "avx512";
   return fmt::format("{}{}", name, plan.weights_desc() == weights(problem) ? "" : " packed");
 }
 

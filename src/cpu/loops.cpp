@@ -69,12 +69,15 @@ double fp32_baseline() { return multiply_add<Floats4, 12>(); }
   using Words [[gnu::vector_size(64)]] = std::int32_t;
   const __m512i quads = _mm512_set1_epi32(static_cast<int>(opaque(1.0F)));
   std::array<Words, kChains> sums{};
+  // Any loop that is left rolled would keep the sums in memory.
+#pragma GCC unroll 32
   for (Words& sum : sums) sum += static_cast<std::int32_t>(opaque(1.0F));
   for (int round = 0; round < kRounds; ++round) {
     // Given the intrinsic, g++ 12 copies each sum to another register and back.
 #pragma GCC unroll 32
     for (Words& sum : sums) asm("vpdpbusd %1, %1, %0" : "+v"(sum) : "v"(quads));
   }
+#pragma GCC unroll 32
   for (const Words& sum : sums) keep(static_cast<float>(sum[0]));
   return 2.0 * 64 * kChains * kRounds;
 }

@@ -88,9 +88,9 @@ std::string caveats(const SweepResult& result, Style style) {
 }
 
 std::string answers(const SweepResult& result, const Run& run, Style style) {
-  const UnitNames units = unit_names(run.device.backend);
   std::string text;
   for (const Finding& finding : result.findings) {
+    const UnitNames units = unit_names(run.device.backend, precision_named(finding.precision).unit);
     const std::string question =
         finding.question == Question::compute_bound
             ? finding.precision + " is bound by compute:"

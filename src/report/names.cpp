@@ -8,7 +8,16 @@ namespace gemmscope {
 
 UnitNames unit_names(Backend backend) {
   if (backend == Backend::cuda) return {"CUDA", "Tensor", "CUDA cores", "Tensor Cores"};
-  return {"FMA", "BF16", "FMA units", "BF16 units"};
+  return {"FMA", "BF16", "FMA units", "BF16 or INT8 units"};
+}
+
+UnitNames unit_names(Backend backend, Unit unit) {
+  UnitNames names = unit_names(backend);
+  if (unit == Unit::fp64) names.plain = "FP64";
+  if (backend == Backend::cuda) return names;
+  if (unit == Unit::tensor_int8) names.tensor = "INT8";
+  names.tensor_unit = unit == Unit::tensor_int8 ? "INT8 units" : "BF16 units";
+  return names;
 }
 
 std::string case_title(const Result& row) {

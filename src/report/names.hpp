@@ -18,6 +18,8 @@ struct UnitNames {
 };
 
 UnitNames unit_names(Backend backend);
+/// The same where `unit` alone is meant, which on a CPU has a name of its own.
+UnitNames unit_names(Backend backend, Unit unit);
 
 /// "Layer 1", "MLP".
 std::string case_title(const Result& row);

@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <vector>
 
 #include "analysis/roofline.hpp"
 #include "analysis/rows.hpp"
+#include "report/ladder.hpp"
 #include "report/names.hpp"
 #include "report/pipeline.hpp"
 #include "report/text.hpp"
@@ -48,41 +50,70 @@ std::string bound_cell(const Result& row, const Peaks& peaks) {
                      100 * roofline->least_us / row.time_us());
 }
 
-std::string overview(const std::vector<std::vector<Group>>& cases, const Run& run, Style style) {
-  const UnitNames units = unit_names(run.device.backend);
-  const std::vector<Result> results = kernel_rows(run.results);
-  const std::vector<std::string_view> names = contested(groups_of(results));
-  const bool any_tensor = fastest_tensor(results) != nullptr;
-  if (!any_tensor && names.empty()) return {};
+/// What a table says of each group, after its case and size.
+struct Part {
+  std::vector<Column> columns;
+  std::string key;
+  std::function<Cells(const Group&)> cells;
+};
 
+Part fastest_part(const Run& run) {
+  return {{{"fastest", true}, {"speedup"}, {"bound", true}},
+          fmt::format("fastest: on {}, whatever its error. speedup: over FP32, before the cast, "
+                      "which the verdict "
+                      "counts. bound: its roof, and how close it comes. ",
+                      unit_names(run.device.backend).tensor_unit),
+          [&run](const Group& group) {
+            const Result* best = fastest_tensor(group);
+            if (best == nullptr) return Cells(3, std::string(kNoFigure));
+            return Cells{row_title(*best), format_ratio(speedup(*best, baseline_of(group))),
+                         bound_cell(*best, run.peaks)};
+          }};
+}
+
+Part vendor_part(const std::vector<std::string_view>& names) {
+  Part part{.key = "Under each precision: our fastest kernel's speed over the vendor's."};
+  for (const std::string_view name : names) part.columns.push_back({std::string(name)});
+  part.cells = [names](const Group& group) {
+    Cells cells;
+    for (const auto name : names) cells.push_back(format_ratio(ratio_to_vendor(group, name)));
+    return cells;
+  };
+  return part;
+}
+
+std::string table_of(std::span<const CaseGroups> cases, std::span<const Part> parts, Style style) {
   std::vector<Column> columns{{"case", true}, {"size", true}};
   std::string key;
-  if (any_tensor) {
-    columns.insert(columns.end(), {{"fastest", true}, {"speedup"}, {"bound", true}});
-    key = fmt::format(
-        "fastest: on {}. speedup: over FP32, before the cast, which the verdict counts. bound: its "
-        "roof, and how close it comes. ",
-        units.tensor_unit);
+  for (const Part& part : parts) {
+    columns.insert(columns.end(), part.columns.begin(), part.columns.end());
+    key += part.key;
   }
-  for (const std::string_view name : names) columns.push_back({std::string(name)});
-  if (!names.empty()) key += "Under each precision: our fastest kernel's speed over the vendor's.";
-
   std::vector<Cells> rows;
-  for (const std::vector<Group>& groups : cases) {
+  for (const CaseGroups& groups : cases) {
     for (const Group& group : groups) {
       Cells cells{&group == &groups.front() ? case_title(group[0]) : "", size_title(group[0])};
-      if (const Result* best = fastest_tensor(group)) {
-        cells.insert(cells.end(),
-                     {row_title(*best), format_ratio(speedup(*best, baseline_of(group))),
-                      bound_cell(*best, run.peaks)});
-      } else if (any_tensor) {
-        cells.insert(cells.end(), 3, std::string(kNoFigure));
-      }
-      for (const auto name : names) cells.push_back(format_ratio(ratio_to_vendor(group, name)));
+      for (const Part& part : parts)
+        std::ranges::move(part.cells(group), std::back_inserter(cells));
       rows.push_back(std::move(cells));
     }
   }
   return format_columns(columns, rows, 2, style) + style.dim(wrap("", key)) + '\n';
+}
+
+std::string overview(std::span<const CaseGroups> cases, const Run& run, Style style) {
+  // More do not fit beside the fastest row.
+  constexpr std::size_t kMostRatios = 4;
+  const std::vector<Result> results = kernel_rows(run.results);
+  const std::vector<std::string_view> names = contested(groups_of(results));
+  std::vector<Part> parts;
+  if (fastest_tensor(results) != nullptr) parts.push_back(fastest_part(run));
+  if (!names.empty()) parts.push_back(vendor_part(names));
+  if (parts.empty()) return {};
+  if (names.size() <= kMostRatios) return table_of(cases, parts, style);
+  std::string text;
+  for (const Part& part : parts) text += table_of(cases, {&part, 1}, style);
+  return text;
 }
 
 struct Gain {
@@ -116,10 +147,12 @@ std::string conclusion(const std::vector<Group>& groups, const Run& run) {
                             units.tensor_unit, units.plain_unit));
   }
   const auto [least, most] = std::ranges::minmax_element(gains, {}, &Gain::speedup);
+  const std::string_view unit = least->row->unit == most->row->unit
+                                    ? unit_names(run.device.backend, most->row->unit).tensor_unit
+                                    : units.tensor_unit;
   // The gain is the row's and not the unit's: where memory is the bound, it comes from fewer bytes.
-  std::string text =
-      fmt::format("before the cast, the fastest row on {} is {} as fast as FP32 {}",
-                  units.tensor_unit, format_ratio(least->speedup), place_of(*least, run.peaks));
+  std::string text = fmt::format("before the cast, the fastest row on {} is {} as fast as FP32 {}",
+                                 unit, format_ratio(least->speedup), place_of(*least, run.peaks));
   if (least != most) {
     text += fmt::format(", and at best {}, {}", format_ratio(most->speedup),
                         place_of(*most, run.peaks));
@@ -149,8 +182,10 @@ std::string tally(const Run& run, Style style) {
   const auto count = [&](Status status) {
     return std::ranges::count(run.results, status, &Result::status);
   };
+  const auto emulated = count(Status::accuracy_only);
   const std::string counts =
-      fmt::format("Rows: {} verified, {} skipped, {} wrong.\n", count(Status::ok),
+      fmt::format("Rows: {} verified, {}{} skipped, {} wrong.\n", count(Status::ok),
+                  emulated > 0 ? fmt::format("{} accuracy-only, ", emulated) : "",
                   count(Status::skipped), count(Status::wrong));
   return wrong.empty() ? counts : style.bad(wrong + counts);
 }
@@ -159,7 +194,8 @@ std::string tally(const Run& run, Style style) {
 
 std::string format_summary(const Run& run, Style style) {
   const auto cases = cases_of(run);
-  std::string text = '\n' + style.bold("Summary\n") + overview(cases, run, style);
+  std::string text =
+      format_ladder(cases, style) + '\n' + style.bold("Summary\n") + overview(cases, run, style);
   for (const std::vector<Group>& groups : cases) text += conclusion(groups, run);
   return text + pipeline_conclusions(run) + noise_warning(run) + tally(run, style);
 }

@@ -7,7 +7,8 @@
 
 namespace gemmscope {
 
-/// The closing lines: each case's gain from Tensor Cores, what bounds it, and any wrong rows.
+/// The closing lines: each format's speed and error, each case's gain from Tensor Cores, what
+/// bounds it, and any wrong rows.
 std::string format_summary(const Run& run, Style style);
 
 }  // namespace gemmscope

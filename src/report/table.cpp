@@ -53,6 +53,22 @@ std::string weights_line(const Run& run) {
   return field("Weights", fill->second);
 }
 
+std::string scales_line(const Run& run) {
+  const auto& context = run.context;
+  std::vector<std::string> parts;
+  if (context.contains("scales") && context.at("scales") != "default") {
+    parts.push_back("W by " + context.at("scales"));
+  }
+  if (context.contains("calibration_source")) {
+    const std::string& how = context.at("calibration");
+    parts.push_back(fmt::format("X by {} of {}", how == "max" ? "the range" : "percentile " + how,
+                                context.at("calibration_source")));
+  } else if (context.contains("calibration")) {
+    parts.emplace_back("X by row, at run time");
+  }
+  return parts.empty() ? "" : field("Scales", fmt::format("{}", fmt::join(parts, "; ")));
+}
+
 std::string heading(const Result& row) {
   std::string text = fmt::format("{}, {}", case_title(row), size_title(row));
   if (row.case_name.starts_with("layer")) text += fmt::format(" ({})", row.size);
@@ -84,8 +100,13 @@ std::string clock_note(std::span<const Result> group, const DeviceInfo& device) 
 
 Cells cells_of(const Result& row, const Run& run, const Result* baseline, bool is_fastest) {
   Cells cells{row.precision, row.kernel};
+  if (row.status == Status::accuracy_only) {
+    constexpr std::size_t kOfTime = 7;  // The columns from the unit to the speed-up.
+    cells.insert(cells.end(), kOfTime, "");
+    cells.push_back(format_error(row.mse));
+  }
   if (!is_timed(row)) return cells;
-  const UnitNames units = unit_names(run.device.backend);
+  const UnitNames units = unit_names(run.device.backend, row.unit);
   const Rates rates = rates_of(row, row.time_us(), run.peaks);
   const auto share = spread(row);
   cells.insert(
@@ -127,7 +148,7 @@ std::string format_header(const Run& run, Style style) {
   for (const auto& [name, key] :
        {std::pair{"Data", "data_source"}, {"Timing", "timing_mode"}, {"Cache", "cache_mode"}}) {
     if (run.context.contains(key)) text += field(name, run.context.at(key));
-    if (std::string_view(key) == "data_source") text += weights_line(run);
+    if (std::string_view(key) == "data_source") text += weights_line(run) + scales_line(run);
   }
   if (run.idle_watts) {
     text += field("Idle", format_number(*run.idle_watts, 3, 1) + " W, which every energy includes");
@@ -158,6 +179,8 @@ std::string format_group(std::span<const Result> group, const Run& run, Style st
     const std::string& line = lines[i + 1];
     if (row.status == Status::wrong) {
       text += style.bad(wrap(line + " WRONG: ", row.reason));
+    } else if (row.status == Status::accuracy_only) {
+      text += style.dim(wrap(line + "  ", "accuracy-only"));
     } else if (!is_timed(row)) {
       text += style.dim(wrap(line + " skipped: ", row.reason));
     } else {

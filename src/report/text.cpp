@@ -112,8 +112,11 @@ std::vector<std::string> align(std::vector<Column> columns, const std::vector<Ce
 
 std::string format_columns(const std::vector<Column>& columns, const std::vector<Cells>& rows,
                            std::size_t gap, Style style) {
+  std::vector<std::string> lines = align(columns, rows, gap);
+  const auto too_wide = [](const std::string& line) { return trimmed(line).size() > kReportWidth; };
+  if (std::ranges::any_of(lines, too_wide)) lines = align(columns, rows, 1);
   std::string text;
-  for (const std::string& line : align(columns, rows, gap)) {
+  for (const std::string& line : lines) {
     const std::string whole = std::string(trimmed(line)) + '\n';
     text += text.empty() ? style.dim(whole) : whole;
   }

@@ -45,7 +45,7 @@ using Cells = std::vector<std::string>;
 std::vector<std::string> align(std::vector<Column> columns, const std::vector<Cells>& rows,
                                std::size_t gap);
 
-/// Those lines as text, with the headings dimmed.
+/// Those lines as text, with the headings dimmed. The gap narrows if they would be too wide.
 std::string format_columns(const std::vector<Column>& columns, const std::vector<Cells>& rows,
                            std::size_t gap, Style style);
 

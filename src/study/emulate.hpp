@@ -9,6 +9,9 @@
 
 namespace gemmscope {
 
+/// FP32 and FP64 are what errors are measured against, so there is nothing to emulate them with.
+inline bool can_emulate(const Precision& precision) { return is_tensor(precision.unit); }
+
 struct Emulation {
   std::vector<float> y;  ///< Real values, as the last layer's output type holds them.
   Refusal overflow;      ///< If set, there is no `y`.

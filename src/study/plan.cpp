@@ -10,6 +10,7 @@
 
 #include "core/errors.hpp"
 #include "study/candidate.hpp"
+#include "study/emulate.hpp"
 #include "study/footprint.hpp"
 #include "study/reference.hpp"
 #include "study/study.hpp"
@@ -200,9 +201,9 @@ class Planner {
     return unanswered && !plan_.options.precisions.empty() ? fitting : able;
   }
 
-  /// Whoever names kernels asks about those. FP32 and FP64 are what errors are measured against.
+  /// Whoever names kernels asks about those.
   [[nodiscard]] bool is_emulated(std::span<const Problem> layers) const {
-    return plan_.options.kernels.empty() && is_tensor(layers.front().precision->unit) &&
+    return plan_.options.kernels.empty() && can_emulate(*layers.front().precision) &&
            std::ranges::all_of(kernels_, [&](const Kernel* kernel) {
              return refusal_of(*kernel, layers, device_->info()).has_value();
            });

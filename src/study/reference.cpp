@@ -73,7 +73,8 @@ void Reference::add_stage(std::span<const Problem> layers, const Inputs& given, 
   stage.overflows_int32 = stage.y.overflows_int32;
   stage.largest_y = apply_epilogue(stage.y.fp32, problem, layer.bias);
   apply_epilogue(stage.y.fp64, problem, layer.bias);
-  if (last && output_overflow(problem, stage.largest_y)) {
+  // After an operand has overflowed, every result is lost for that one reason.
+  if (last && total_of(losses_).overflows == 0 && output_overflow(problem, stage.largest_y)) {
     losses_.push_back(output_losses(problem, stage.y.fp32));
   }
   stages_.push_back(std::move(stage));

@@ -46,6 +46,11 @@ TEST_F(BadInput, UnknownNames) {
                   {"--device cuda:", "unknown device 'cuda:'"},
                   {"--fill noise", "unknown fill 'noise'"},
                   {"--output-type int8", "unknown output type 'int8'"},
+                  {"--scales row", "unknown scales 'row'"},
+                  {"--calibrate 0", "a percentile above 0 and up to 100, not '0'"},
+                  {"--calibrate 100.5", "not '100.5'"},
+                  {"--calibrate nan", "not 'nan'"},
+                  {"--calibrate entropy", "--calibrate takes max, dynamic or"},
                   {"--precision ,", "--precision needs at least one value"}});
 }
 

@@ -146,7 +146,9 @@ TEST_F(Commands, Fp32StaysFp32WhateverTheEnvironmentSays) {
 }
 
 TEST_F(Commands, Fp32OutputRemovesTheRoundingOfTheResult) {
-  if (gemmscope("gemm 8x8x8 --precision bf16").status != 0) GTEST_SKIP() << "no bf16 here";
+  if (figures(json("gemm 8x8x8 --precision fp32,bf16")).size() ==
+      figures(json("gemm 8x8x8 --precision fp32")).size())
+    GTEST_SKIP() << "no bf16 here";
   const auto error = [&](const std::string& option) {
     const auto rows = figures(json("gemm 64x64x64 --precision bf16 " + option));
     return rows.empty() ? 0.0 : rows.begin()->second.at("kernel_error").get<double>();
@@ -265,7 +267,8 @@ TEST_F(CpuCommands, WithoutBf16InstructionsTheRestStillRuns) {
   EXPECT_THAT(figures(file), testing::ElementsAre(Key(StartsWith("gemm/8x8x8/fp32/onednn"))));
   EXPECT_EQ(file.at("untimed").at(0).at("name"), "gemm/8x8x8/bf16/onednn");
 
-  const Outcome nothing = shell(cap + " gemmscope gemm 8x8x8 --device cpu --precision bf16");
+  const Outcome nothing =
+      shell(cap + " gemmscope gemm 8x8x8 --device cpu --precision bf16 --kernel onednn");
   EXPECT_EQ(nothing.status, 2);
   EXPECT_THAT(nothing.err, HasSubstr("needs AMX or AVX-512 BF16"));
 }

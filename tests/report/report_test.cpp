@@ -9,6 +9,7 @@
 #include "report/device_table.hpp"
 #include "report/summary.hpp"
 #include "report/table.hpp"
+#include "report/verdict.hpp"
 
 namespace gemmscope {
 namespace {
@@ -152,6 +153,59 @@ TEST(ReportSummary, WarnsOfNoise) {
   EXPECT_THAT(format_summary(run, {}), Not(HasSubstr("Busy")));
   run.results[1].throttle_reasons = {std::string(kCrowded)};
   EXPECT_THAT(format_summary(run, {}), HasSubstr("Busy: other processes held up 1 of the rows"));
+}
+
+Result emulated(const std::string& precision, std::int64_t batch) {
+  Result row = untimed(made_up_row(precision, "emulated", 1, batch), Status::accuracy_only, "none");
+  row.kernel_error.reset();
+  return row;
+}
+
+TEST(ReportTable, ShowsAnEmulatedRowsErrorAndNoTime) {
+  const auto run = made_up_run({made_up_row("fp32", "simt", 400), emulated("nvfp4", 1)});
+  EXPECT_THAT(squeezed(format_group(run.results, run, {})),
+              HasSubstr("nvfp4 emulated 2.5e-07 accuracy-only"));
+  EXPECT_THAT(format_summary(run, {}), HasSubstr("1 verified, 1 accuracy-only, 0 skipped"));
+}
+
+TEST(ReportLadder, GivesEachFormatsSpeedWithItsCastAndItsErrors) {
+  auto run = two_batches();
+  run.results.back().cast_us = 200;
+  run.results.back().max_abs_error = 0.02;
+  run.results.push_back(made_up_row("bf16", "mma", 900, 64));
+  run.results.back().cast_us = 200;
+  run.results.push_back(emulated("nvfp4", 64));
+  run.results.push_back(made_up_row("bf16-sparse", "wgmma", 500, 64));
+  run.results.back().prune_error = 0.36;
+  EXPECT_THAT(squeezed(format_summary(run, {})),
+              AllOf(HasSubstr("format kernel batch 1 batch 64 error worst "
+                              "fp32 cublas 1.00x 1.00x 1.0e-06 - "
+                              "tf32 cublas - 5.00x 1.0e-03 - "
+                              "bf16 cublas 1.60x 8.00x 1.0e-03 2.0e-02 "
+                              "bf16-sparse wgmma - 16.0x 1.0e-03 - "
+                              "nvfp4 emulated - - 1.0e-03 - "),
+                    HasSubstr("pruning alone costs 3.6e-01, and the kernel 1.0e-06")));
+}
+
+TEST(Report, TheWholeLadderFitsTheWidth) {
+  auto run = made_up_run();
+  for (const char* name : {"layer1", "layer2", "mlp"}) {
+    for (const std::int64_t batch : {1, 4096}) {
+      for (const Precision& precision : precisions()) {
+        for (const std::string kernel : {"wgmma", "cublaslt"}) {
+          const bool fp8 = precision.unit == Unit::tensor_fp8;
+          Result row = made_up_row(std::string(precision.name), kernel + (fp8 ? "-fastacc" : ""),
+                                   fp8 ? 10 : 900, batch);
+          row.case_name = name;
+          row.vendor = kernel == "cublaslt" && precision.block == 0 &&
+                       precision.scales_w() == precision.scales_x();
+          run.results.push_back(row);
+        }
+      }
+    }
+  }
+  EXPECT_THAT(lines_of(whole_report(run) + format_verdicts(run, {})),
+              Each(SizeIs(Le(kReportWidth))));
 }
 
 TEST(Report, ACpuHasNoTensorCores) {

@@ -1,0 +1,19 @@
+#include "analysis/ladder.hpp"
+
+#include "analysis/cost.hpp"
+#include "analysis/rows.hpp"
+
+namespace gemmscope {
+
+const Result* rung_of(std::span<const Result> group, std::string_view precision) {
+  const Result* best = nullptr;
+  const Result* emulated = nullptr;
+  for (const Result& row : group) {
+    if (row.precision != precision) continue;
+    if (row.status == Status::accuracy_only) emulated = &row;
+    if (is_timed(row) && (best == nullptr || total_us(row) < total_us(*best))) best = &row;
+  }
+  return best != nullptr ? best : emulated;
+}
+
+}  // namespace gemmscope
