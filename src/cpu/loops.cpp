@@ -75,7 +75,9 @@ double fp32_baseline() { return multiply_add<Floats4, 12>(); }
   for (int round = 0; round < kRounds; ++round) {
     // Given the intrinsic, g++ 12 copies each sum to another register and back.
 #pragma GCC unroll 32
-    for (Words& sum : sums) asm("vpdpbusd %1, %1, %0" : "+v"(sum) : "v"(quads));
+    for (Words& sum : sums) {  // NOLINT(misc-const-correctness): the instruction writes it.
+      asm("vpdpbusd %1, %1, %0" : "+v"(sum) : "v"(quads));
+    }
   }
 #pragma GCC unroll 32
   for (const Words& sum : sums) keep(static_cast<float>(sum[0]));

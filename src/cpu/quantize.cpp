@@ -27,8 +27,8 @@ void each_span(const Quantized& matrix, const Visit& visit) {
   share_out(static_cast<std::size_t>(matrix.rows * matrix.spans()), ceil_div(kLeastShared, length),
             [&](std::size_t begin, std::size_t end) {
               in_widest_vectors([&] {
-                for (auto span = static_cast<std::int64_t>(begin);
-                     span < static_cast<std::int64_t>(end); ++span) {
+                for (std::size_t index = begin; index < end; ++index) {
+                  const auto span = static_cast<std::int64_t>(index);
                   const auto [first, count] = matrix.stretch(span);
                   visit(span, first, count);
                 }

@@ -275,7 +275,7 @@ TEST_F(Ladder, AnOptionThatNoRowHeedsGetsAWarning) {
 }
 
 TEST_F(Ladder, HostToHostRowsRunWithNarrowWeightsAndSkipNarrowActivations) {
-  ScriptedLink link(device);
+  ScriptedLink link(device);  // NOLINT(misc-const-correctness): the device points to it.
   add_loops({"w4a16", "fp8"});
   mlp.batches = {2};
   options.filter = "pipeline/.*/graph";
