@@ -14,7 +14,7 @@ add_dependencies(gemmscope_bench gemmscope_version)
 target_include_directories(gemmscope_bench PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(gemmscope_bench
   PUBLIC gemmscope_study
-  PRIVATE gemmscope_report gemmscope_profile gemmscope_cpu gemmscope_cuda CLI11::CLI11)
+  PRIVATE gemmscope_page gemmscope_profile gemmscope_cpu gemmscope_cuda CLI11::CLI11)
 # CLI11 is slow to optimize, and runs once.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

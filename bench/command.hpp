@@ -51,6 +51,7 @@ Command mlp_command();
 Command gemm_command();
 Command crossover_command();
 Command compare_command();
+Command report_command();
 Command profile_command();
 Command list_command();
 Command device_command();

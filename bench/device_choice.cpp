@@ -17,6 +17,7 @@ DeviceChoice parse_device(std::string_view text) {
   if (name == "auto") return {};
   if (name == "cpu") return {.backend = Backend::cpu};
   if (name == "cuda") return {.backend = Backend::cuda};
+  if (name == "all") return {.backend = Backend::cuda, .all = true};
   if (name.starts_with(kNumbered)) {
     const char* end = name.data() + name.size();
     int ordinal = -1;
@@ -24,15 +25,18 @@ DeviceChoice parse_device(std::string_view text) {
       return {.backend = Backend::cuda, .ordinal = ordinal};
     }
   }
-  throw InputError(fmt::format("unknown device '{}': choose from auto, cpu, cuda, cuda:N", text));
+  throw InputError(
+      fmt::format("unknown device '{}': choose from auto, cpu, cuda, cuda:N, all", text));
 }
 
 Option device_option(DeviceChoice& choice) {
-  return {"--device", "NAME", "auto (the GPU, or else the CPU), cpu, cuda or cuda:N",
+  return {"--device", "NAME",
+          "auto (the GPU, or else the CPU), cpu, cuda, cuda:N, or all in a study",
           [&choice](const std::string& value) { choice = parse_device(value); }};
 }
 
 OpenDevice open_device(const DeviceChoice& choice) {
+  if (choice.all) throw InputError("--device all is for mlp and gemm: name one card, as cuda:N");
   if (choice.backend == Backend::cpu) return {.device = open_cpu_device()};
   if (choice.backend == Backend::cuda) return {.device = open_cuda_device(choice.ordinal)};
   std::string no_gpu;

@@ -14,9 +14,10 @@ namespace gemmscope {
 struct DeviceChoice {
   std::optional<Backend> backend;  ///< Empty for "auto".
   int ordinal = 0;
+  bool all = false;  ///< Every GPU, each in a process of its own.
 };
 
-/// Reads "auto", "cpu", "cuda" or "cuda:N". Throws InputError.
+/// Reads "auto", "cpu", "cuda", "cuda:N" or "all". Throws InputError.
 DeviceChoice parse_device(std::string_view text);
 
 /// --device, which stores in `choice`.
@@ -27,7 +28,7 @@ struct OpenDevice {
   std::optional<std::string> fallback_note;  ///< Why "auto" did not get a GPU.
 };
 
-/// Throws DeviceError. Only "auto" falls back to the CPU.
+/// Throws DeviceError, or InputError for "all". Only "auto" falls back to the CPU.
 OpenDevice open_device(const DeviceChoice& choice);
 
 }  // namespace gemmscope

@@ -12,9 +12,9 @@ namespace gemmscope {
 
 Exit run_program(std::span<const std::string> words) {
   try {
-    const std::array commands{mlp_command(),     gemm_command(),    crossover_command(),
-                              compare_command(), profile_command(), list_command(),
-                              device_command()};
+    const std::array commands{mlp_command(),     gemm_command(),   crossover_command(),
+                              compare_command(), report_command(), profile_command(),
+                              list_command(),    device_command()};
     return run_command_line(words, commands);
   } catch (const InputError& error) {
     console::error(error.what());

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "bench/shard.hpp"
 #include "bench/values.hpp"
 #include "core/errors.hpp"
 
@@ -75,6 +76,7 @@ void add_study_options(Command& command, StudyRequest& request) {
        }},
       {"--out", "FILE", "Also write the results to a .json or .csv file; may be repeated",
        [&](const std::string& value) { request.out.emplace_back(value); }},
+      shard_option(request.shard),
       {"--seed", "N", "Seed of the generated operands (default 1)",
        [&](const std::string& value) { options.seed = parse_unsigned(value, "--seed"); }},
       {"--fill", "NAME", "Generated operands: normal (default), uniform, ones or zeros",

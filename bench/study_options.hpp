@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "analysis/shards.hpp"
 #include "bench/command.hpp"
 #include "bench/device_choice.hpp"
 #include "study/options.hpp"
@@ -20,6 +21,7 @@ struct StudyRequest {
   std::vector<std::filesystem::path> out;
   std::optional<std::filesystem::path> logits;  ///< Where the logits go, if the plan keeps them.
   bool tune = false;
+  std::optional<Shard> shard;
 
   // For a command that is built on another.
   std::function<void(Plan&)> narrow;                  ///< Takes rows out of the plan.

@@ -6,10 +6,13 @@
 #include <algorithm>
 #include <ctime>
 
+#include "bench/all_cards.hpp"
 #include "bench/console.hpp"
+#include "bench/shard.hpp"
 #include "bench/version.hpp"
 #include "core/errors.hpp"
 #include "core/os.hpp"
+#include "core/os_process.hpp"
 #include "core/profilers.hpp"
 #include "io/npy.hpp"
 #include "io/results.hpp"
@@ -55,9 +58,10 @@ void check_outputs(const StudyRequest& request, const BenchmarkOutput& output) {
   }
 }
 
-Listener make_listener(bool table, Logits& logits) {
+Listener make_listener(bool table, Logits& logits, std::optional<CardWorker>& worker) {
   Listener listener{.progress =
-                        [](std::size_t done, std::size_t total, std::string_view name) {
+                        [&worker](std::size_t done, std::size_t total, std::string_view name) {
+                          if (worker) worker->wait_for_others(done);
                           console::progress(fmt::format("[{}/{}] {}", done + 1, total, name));
                         },
                     .warning = console::warning,
@@ -105,6 +109,19 @@ Exit hand_over(const Run& run, const Logits& logits, const StudyRequest& request
   return Exit::done;
 }
 
+Exit run_on_all_cards(const StudyRequest& request, const BenchmarkOutput& output) {
+  const std::vector<std::string> cards = visible_cards();
+  for (const fs::path& path : request.out) {
+    for (std::size_t card = 0; card < cards.size(); ++card)
+      check_result_path(card_path(path, card));
+  }
+  if (!request.out.empty()) console::outlive_reader();
+  os::catch_interrupts();
+  const auto [exit, text] = run_on_cards(os::own_command(), cards);
+  if (output.format == BenchmarkFormat::console) console::print(text);
+  return exit;
+}
+
 }  // namespace
 
 std::map<std::string, std::string> program_context() {
@@ -140,12 +157,19 @@ Exit finish_run(const Run& run, const std::function<Exit()>& deliver) {
 Exit run_study_command(StudyRequest request, std::span<const std::string> benchmark_flags,
                        const Planner& planner) {
   BenchmarkOutput output = read_benchmark_flags(benchmark_flags, request.options);
+  std::optional<CardWorker> worker = CardWorker::of_this_process();
+  if (worker) worker->adapt(request);
+  if (worker && !worker->alone()) output.out.reset();
   check_outputs(request, output);
+  if (request.device.all) return run_on_all_cards(request, output);
   Environment environment = clean_environment();
   const auto [device, fallback_note] = open_device(request.device);
   const bool can_tune = device->info().backend == Backend::cuda;
   if (request.tune && can_tune) request.options.tune_cache = tune_cache_path();
   Plan plan = planner(request.options, *device);
+  auto context = program_context();
+  if (worker) context.merge(worker->context());
+  if (request.shard) context.merge(keep_shard(plan, *request.shard));
   if (request.narrow) request.narrow(plan);
   if (request.instead) {
     request.instead(plan, *device);
@@ -165,11 +189,10 @@ Exit run_study_command(StudyRequest request, std::span<const std::string> benchm
     return Exit::done;
   }
 
-  auto context = program_context();
   Logits logits;
   os::catch_interrupts();
-  Run run =
-      run_study(plan, *device, make_listener(output.format == BenchmarkFormat::console, logits));
+  Run run = run_study(plan, *device,
+                      make_listener(output.format == BenchmarkFormat::console, logits, worker));
   // The first value of a key stays, so --benchmark_context cannot disguise what was run.
   run.context.merge(context);
   run.context.merge(environment.context);

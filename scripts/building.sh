@@ -6,6 +6,8 @@ source "$(dirname "${BASH_SOURCE[0]}")/packages.sh"
 
 build=${GEMMSCOPE_BUILD_DIR:-$root/build}
 
+readonly chart_library=libjs-chart.js=/usr/share/javascript/chart.js/chart.min.js
+
 have_nvcc() { have nvcc || have /usr/local/cuda/bin/nvcc; }
 
 need_program_packages() {
@@ -14,6 +16,7 @@ need_program_packages() {
   have make || need ninja-build=ninja
   need libfmt-dev=fmt/format.h libcli11-dev=CLI/CLI.hpp nlohmann-json3-dev=nlohmann/json.hpp \
     libbenchmark-dev=benchmark/benchmark.h
+  want "$chart_library" "reports will have no charts, unless CMake is given GEMMSCOPE_CHART_JS"
   if have_nvcc; then
     want libdnnl-dev=dnnl.hpp "the study will run only on a GPU"
   else

@@ -1,8 +1,9 @@
 # shellcheck shell=bash
 # Finds and installs what the other scripts need. Sourced; all it prints goes to stderr.
 #
-# A requirement is PACKAGE=PROBE: a Debian package, and the command or C++ header that shows that it
-# is there. Probing, rather than asking dpkg, also finds what came from conda or from source.
+# A requirement is PACKAGE=PROBE: a Debian package, and the command, C++ header or absolute path that
+# shows that it is there. Probing, rather than asking dpkg, also finds what came from conda or
+# from source.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
@@ -15,6 +16,10 @@ die() {
 
 have() {
   local probe=$1 prefix prefixes
+  if [[ $probe == /* ]]; then
+    [[ -e $probe ]]
+    return
+  fi
   if [[ $probe != *.h && $probe != *.hpp ]]; then
     command -v "$probe" >/dev/null
     return
@@ -78,6 +83,17 @@ from_pypi() {
   PIP_ROOT_USER_ACTION=ignore python3 -m pip install --quiet --disable-pip-version-check \
     --target "$folder.part" "$@" >&2 &&
     mv "$folder.part" "$folder"
+}
+
+# Puts actionlint on PATH. Debian has none, so it comes from conda-forge.
+find_actionlint() {
+  local folder=$root/.cache/actionlint
+  PATH=$PATH:$folder/bin
+  have actionlint && return
+  [[ -z ${GEMMSCOPE_NO_INSTALL:-} ]] && have micromamba || return 1
+  say "installing actionlint from conda-forge into $folder"
+  micromamba create --quiet --yes --prefix "$folder" --channel conda-forge actionlint >&2 &&
+    have actionlint
 }
 
 # Puts cuobjdump and nvdisasm on PATH. A full CUDA Toolkit has both, but a slim one has neither.

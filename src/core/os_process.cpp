@@ -49,7 +49,9 @@ int start(const Job& job, pid_t& process) {
   constexpr int kFlags = O_WRONLY | O_CREAT | O_TRUNC;
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, job.out.c_str(), kFlags, 0666);
+  if (!job.out.empty()) {
+    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, job.out.c_str(), kFlags, 0666);
+  }
   if (!job.err.empty()) {
     posix_spawn_file_actions_addopen(&files, STDERR_FILENO, job.err.c_str(), kFlags, 0666);
   }
@@ -62,7 +64,7 @@ int start(const Job& job, pid_t& process) {
 }
 
 /// It polls, since the handler of interrupts restarts a blocking wait.
-std::vector<int> wait_for(std::vector<pid_t> processes, bool stop_now) {
+std::vector<int> wait_for(std::span<const Job> jobs, std::vector<pid_t> processes, bool stop_now) {
   std::vector<int> statuses(processes.size());
   for (bool told = false; std::ranges::count(processes, 0) < std::ssize(processes);) {
     const bool tell = !told && (stop_now || interrupted());
@@ -74,6 +76,7 @@ std::vector<int> wait_for(std::vector<pid_t> processes, bool stop_now) {
       if (waitpid(processes[i], &status, WNOHANG) == 0) continue;
       statuses[i] = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
       processes[i] = 0;
+      if (jobs[i].ended) jobs[i].ended();
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
@@ -110,13 +113,13 @@ std::vector<int> run_jobs(std::span<const Job> jobs) {
   for (const Job& job : jobs) {
     pid_t process = 0;
     if (const int error = start(job, process); error != 0) {
-      wait_for(processes, true);
+      wait_for(jobs, processes, true);
       throw DeviceError(fmt::format("cannot start '{}': {}", job.command.front(),
                                     std::generic_category().message(error)));
     }
     processes.push_back(process);
   }
-  return wait_for(processes, false);
+  return wait_for(jobs, processes, false);
 }
 
 ScratchFolder::ScratchFolder() {

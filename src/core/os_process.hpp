@@ -3,6 +3,7 @@
 // The operating system's calls for running other programs.
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -22,8 +23,9 @@ std::optional<std::filesystem::path> find_program(
 struct Job {
   std::vector<std::string> command;                ///< No shell reads it. The first is a path.
   std::map<std::string, std::string> environment;  ///< Added to this process's.
-  std::filesystem::path out;                       ///< Gets its stdout.
-  std::filesystem::path err;                       ///< If empty, it shares this process's stderr.
+  std::filesystem::path out;    ///< Gets its stdout. If empty, it shares this process's.
+  std::filesystem::path err;    ///< Likewise.
+  std::function<void()> ended;  ///< Called as soon as it has; may be empty.
 };
 
 /// Runs all at once, and returns each one's exit status, or 128 plus the signal that ended it. They

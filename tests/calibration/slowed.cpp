@@ -33,7 +33,8 @@ Burst burst_of(const Launch& launch, std::span<const Operands> sets, int calls, 
   const auto call = [launch, sets](int index, Stream stream) {
     launch(sets[static_cast<std::size_t>(index) % sets.size()], stream);
   };
-  return device.record(call, calls, true);
+  // A processor takes far longer to empty its caches than to run the burst.
+  return device.record(call, calls, device.info().backend == Backend::cuda);
 }
 
 /// A spin takes longer than it is told, by the cost of its launch, so it is measured and trimmed.

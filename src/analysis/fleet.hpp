@@ -1,0 +1,57 @@
+#pragma once
+
+// Many cards against each other. The pointers point into the files that were given.
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/saved.hpp"
+
+namespace gemmscope {
+
+// Keys of a run's context under --device all, which runs one card alone and then all together.
+inline constexpr const char* kLaunchKey = "launch";       ///< The same in all of those runs.
+inline constexpr const char* kCardsKey = "launch_cards";  ///< How many were started together.
+inline constexpr const char* kCardKey = "launch_card";    ///< "cuda:1"; absent in the run alone.
+
+/// A card is slow below this share of its peers' speed.
+inline constexpr double kSlowCard = 0.95;
+
+/// A GPU, or a host's processor. Its peers are the others of its model that ran the same way.
+struct Card {
+  const SavedRun* file = nullptr;  ///< One of its files.
+  /// The geometric mean, over rows, of the peers' median time over its own. Empty without peers.
+  std::optional<double> speed;
+  /// Behind `speed`. If it shares no row, as among shards, its measured ceilings stand in.
+  std::size_t common_rows = 0;
+
+  [[nodiscard]] bool slow() const { return speed && *speed < kSlowCard; }
+};
+
+std::vector<Card> cards_of(std::span<const SavedRun> files);
+
+/// One group's fastest row, on all cards together.
+struct Throughput {
+  std::string row;
+  std::size_t cards = 0;  ///< That have a time for it.
+  double least_tflops = 0;
+  double total_tflops = 0;
+  std::optional<double> alone_tflops;
+  /// The total over that of as many cards alone. Empty if the cards are of different models.
+  std::optional<double> efficiency;
+};
+
+/// One use of --device all. It has at least one file.
+struct Ensemble {
+  const SavedRun* alone = nullptr;
+  std::vector<const SavedRun*> together;
+  std::vector<std::string> absent;  ///< Cards that were started, and have no file.
+  std::vector<Throughput> throughput;
+};
+
+std::vector<Ensemble> ensembles_of(std::span<const SavedRun> files);
+
+}  // namespace gemmscope

@@ -1,0 +1,126 @@
+#include "analysis/shards.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "analysis/fleet.hpp"
+
+namespace gemmscope {
+namespace {
+
+using Study = std::pair<std::string, std::size_t>;  // Its hash, and its number of shards.
+using Parts = std::map<std::size_t, SavedRun*>;     // By number.
+
+std::size_t number_of(std::string_view text) {
+  std::size_t number = 0;
+  const char* end = text.data() + text.size();
+  return std::from_chars(text.data(), end, number).ptr == end ? number : 0;
+}
+
+/// Where shards differ, as in their host, the merged run claims none of their values.
+std::map<std::string, std::string> shared_context(const Parts& parts) {
+  std::map<std::string, std::set<std::string>> values;
+  for (const auto& [number, part] : parts) {
+    for (const auto& [key, value] : part->run.context) values[key].insert(value);
+  }
+  std::map<std::string, std::string> context;
+  for (const auto& [key, all] : values) {
+    context[key] = all.size() == 1 ? *all.begin() : fmt::format("{} different", all.size());
+  }
+  context["date"] = parts.begin()->second->context("date");
+  return context;
+}
+
+SavedRun join(const Parts& parts, std::size_t count) {
+  // A row's place in the whole study: its group's turn, then its shard.
+  std::vector<std::tuple<std::size_t, std::size_t, std::size_t>> order;
+  for (const auto& [number, part] : parts) {
+    std::map<std::pair<std::string, std::string>, std::size_t> turns;
+    for (std::size_t i = 0; i < part->rows.size(); ++i) {
+      const Result& row = part->run.results[i];
+      order.emplace_back(turns.try_emplace({row.case_name, row.size}, turns.size()).first->second,
+                         number, i);
+    }
+  }
+  std::ranges::sort(order);
+
+  SavedRun whole = *parts.begin()->second;
+  whole.run.context = shared_context(parts);
+  whole.run.context[kShardKey] = fmt::format("{} of {} merged", parts.size(), count);
+  whole.run.results.clear();
+  whole.rows.clear();
+  whole.verdicts.clear();
+  for (const auto& [turn, number, i] : order) {
+    whole.run.results.push_back(std::move(parts.at(number)->run.results[i]));
+    whole.rows.push_back(std::move(parts.at(number)->rows[i]));
+  }
+  for (const auto& [number, part] : parts) {
+    std::ranges::move(part->verdicts, std::back_inserter(whole.verdicts));
+  }
+  return whole;
+}
+
+std::vector<MissingShards> missing_of(const std::vector<SavedRun>& files) {
+  std::map<Study, std::map<std::size_t, std::string>> present;
+  for (const SavedRun& file : files) {
+    if (const auto shard = shard_of(file.context(kShardKey))) {
+      present[{file.context(kStudyKey), shard->count}].emplace(shard->number, file.file);
+    }
+  }
+  std::vector<MissingShards> missing;
+  for (const auto& [study, names] : present) {
+    MissingShards gap{.file = names.begin()->second, .count = study.second};
+    for (std::size_t number = 1; number <= gap.count; ++number) {
+      if (!names.contains(number)) gap.numbers.push_back(number);
+    }
+    if (!gap.numbers.empty()) missing.push_back(std::move(gap));
+  }
+  return missing;
+}
+
+}  // namespace
+
+std::optional<Shard> shard_of(std::string_view text) {
+  const std::size_t slash = text.find('/');
+  if (slash == std::string_view::npos) return std::nullopt;
+  const Shard shard{number_of(text.substr(0, slash)), number_of(text.substr(slash + 1))};
+  if (shard.number < 1 || shard.number > shard.count || shard.count > kMostShards) {
+    return std::nullopt;
+  }
+  return shard;
+}
+
+Merged merge_shards(std::vector<SavedRun> files) {
+  Merged merged{.missing = missing_of(files)};
+  struct Whole {
+    std::size_t place = 0;
+    Parts parts;
+  };
+  std::map<std::tuple<Study, std::string, std::string>, Whole> wholes;
+  for (SavedRun& file : files) {
+    const auto shard = shard_of(file.context(kShardKey));
+    if (!shard) {
+      merged.runs.push_back(std::move(file));
+      continue;
+    }
+    const auto [whole, is_new] = wholes.try_emplace(
+        {{file.context(kStudyKey), shard->count}, file.run.device.name, file.context(kCardKey)},
+        Whole{.place = merged.runs.size()});
+    if (is_new) merged.runs.emplace_back();
+    SavedRun*& part = whole->second.parts[shard->number];
+    SavedRun* other = &file;
+    if (part == nullptr || part->context("date") <= file.context("date")) std::swap(part, other);
+    if (other != nullptr) merged.superseded.push_back(other->file);
+  }
+  for (const auto& [key, whole] : wholes) {
+    merged.runs[whole.place] = join(whole.parts, std::get<Study>(key).second);
+  }
+  return merged;
+}
+
+}  // namespace gemmscope

@@ -1,0 +1,28 @@
+// Fills the page in, and draws the charts again when the run or the colour scheme changes.
+
+function showCharts(chosen) {
+  const place = document.getElementById("charts");
+  clearPlots(place);
+  Object.assign(Chart.defaults, { color: theme("--ink"), borderColor: theme("--line") });
+  Chart.defaults.font.family = "system-ui, sans-serif";
+  matchMedia("(prefers-color-scheme: dark)").onchange = () => showCharts(chosen);
+
+  const { runs } = data;
+  const sideBySide = compared(runs);
+  if (sideBySide) showChart(place, "compared", sideBySide);
+  const own = element(place, "div");
+  if (runs.length > 1) {
+    const controls = element(own, "div", { className: "controls run" });
+    addMenu(controls, "Charts of", runs.map((run) => run.title), chosen, showCharts);
+  }
+  const makers = { roofline, throughput, speedups, pareto, latency, timeline, energy, clocks };
+  for (const [id, make] of Object.entries(makers)) {
+    const chart = make(runs[chosen], runs);
+    if (chart) showChart(own, id, chart);
+  }
+}
+
+for (const [id, table] of Object.entries(data.tables)) {
+  showTable(document.querySelector(`#${id} .table`), table);
+}
+if (typeof Chart !== "undefined") showCharts(0);

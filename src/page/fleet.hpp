@@ -1,0 +1,18 @@
+#pragma once
+
+// What a report says of many cards and of shards.
+
+#include <span>
+
+#include "analysis/shards.hpp"
+#include "page/document.hpp"
+
+namespace gemmscope::page {
+
+/// Each card against its peers, the throughput of cards that ran together, and a warning for each
+/// that is slow or absent. It is empty if no card has a peer.
+Document fleet_document(std::span<const SavedRun> files);
+
+std::vector<Sentence> shard_warnings(const Merged& merged);
+
+}  // namespace gemmscope::page

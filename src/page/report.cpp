@@ -1,0 +1,90 @@
+#include "page/report.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "analysis/fleet.hpp"
+#include "core/errors.hpp"
+#include "core/profilers.hpp"
+#include "page/fleet.hpp"
+#include "page/sections.hpp"
+
+namespace gemmscope::page {
+namespace {
+
+/// Lengthens the titles that are shared, by whatever differs among the runs that share them.
+void tell_apart(std::vector<TitledRun>& runs) {
+  for (const std::string key : {"host_name", kCardKey, "timing_mode", "cache_mode", "file"}) {
+    const auto detail = [&](const SavedRun& saved) {
+      return key == "file" ? saved.file : saved.context(key);
+    };
+    std::map<std::string, std::set<std::string>> details;
+    for (const TitledRun& run : runs) details[run.title].insert(detail(run.saved));
+    for (TitledRun& run : runs) {
+      if (details[run.title].size() < 2 || detail(run.saved).empty()) continue;
+      run.title += ", " + detail(run.saved);
+    }
+  }
+}
+
+void warn_of_wrong_rows(const TitledRun& run, std::vector<Sentence>& warnings) {
+  const std::vector<Result>& rows = run.saved.run.results;
+  const auto first = std::ranges::find(rows, Status::wrong, &Result::status);
+  if (first == rows.end()) return;
+  const auto more = std::ranges::count(rows, Status::wrong, &Result::status) - 1;
+  warnings.push_back({quote(first->name()),
+                      {more > 0 ? fmt::format(" and {} more", more) : ""},
+                      {" gave a wrong result on "},
+                      quote(run.title)});
+}
+
+/// Times taken in different ways must not pass for a difference between devices.
+void warn_of_settings(Runs runs, std::vector<Sentence>& warnings) {
+  for (const char* key : {"timing_mode", "cache_mode", "fill"}) {
+    const auto differs = [&](const TitledRun& run) {
+      return run.saved.context(key) != runs.front().saved.context(key);
+    };
+    if (std::ranges::none_of(runs, differs)) continue;
+    warnings.push_back({{"the runs differ in "}, quote(key), {", which alters their times"}});
+  }
+}
+
+}  // namespace
+
+Report make_report(std::vector<SavedRun> files) {
+  for (const SavedRun& file : files) {
+    if (const char* variable = profiler_in(file.run.context)) {
+      throw InputError(fmt::format("'{}' was timed under a profiler or sanitizer ({} was set)",
+                                   file.file, variable));
+    }
+  }
+  Report report{.document = fleet_document(files)};
+  Document& document = report.document;
+  Merged merged = merge_shards(std::move(files));
+  std::ranges::move(shard_warnings(merged), std::back_inserter(document.warnings));
+  // A shell lists "run.cuda0.json" before "run.json", whose card ran alone and so should lead.
+  std::ranges::stable_partition(merged.runs,
+                                [](const SavedRun& run) { return run.context(kCardKey).empty(); });
+  for (SavedRun& saved : merged.runs) {
+    std::string title = saved.run.device.name.empty() ? saved.file : saved.run.device.name;
+    report.runs.push_back({std::move(title), std::move(saved)});
+  }
+  tell_apart(report.runs);
+  for (const TitledRun& run : report.runs) warn_of_wrong_rows(run, document.warnings);
+  warn_of_settings(report.runs, document.warnings);
+
+  document.findings.insert(document.findings.begin(), verdict_section(report.runs));
+  document.findings.push_back(devices_section(report.runs));
+  for (const auto make : {latency_section, rows_section, machine_section}) {
+    document.details.push_back(make(report.runs));
+  }
+  for (auto* sections : {&document.findings, &document.details}) {
+    std::erase_if(*sections, [](const Section& section) { return section.table.rows.empty(); });
+  }
+  return report;
+}
+
+}  // namespace gemmscope::page

@@ -1,0 +1,255 @@
+#include "page/sections.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/fleet.hpp"
+#include "analysis/rows.hpp"
+#include "report/cost.hpp"
+#include "report/names.hpp"
+#include "report/text.hpp"
+
+namespace gemmscope::page {
+namespace {
+
+using Figure = std::optional<double>;
+using GroupName = std::pair<std::string, std::string>;
+
+/// With more runs than this, tables say it all.
+constexpr std::size_t kMostSentences = 4;
+
+Text ratio(Figure value) { return figure(value, format_ratio(value)); }
+Text error(Figure value) { return figure(value, format_error(value)); }
+Text percent(Figure value) { return figure(value, format_percent(value)); }
+Text number(Figure value) { return figure(value, format_number(value.value_or(0), 3, 4)); }
+Text micros(Figure us) { return figure(us, format_time(us.value_or(0))); }
+Text joules(Figure value) { return figure(value, format_joules(value.value_or(0))); }
+
+Text run_cell(const TitledRun& run, Runs runs) {
+  return runs.size() > 1 ? quote(run.title) : Text{};
+}
+
+/// A card that ran alone speaks for those that then ran together.
+std::vector<const TitledRun*> leading(Runs runs) {
+  std::vector<const TitledRun*> alone;
+  for (const TitledRun& run : runs) {
+    if (run.saved.context(kCardKey).empty()) alone.push_back(&run);
+  }
+  if (alone.empty()) alone.push_back(&runs.front());
+  return alone;
+}
+
+/// A verdict, and a row of its group.
+struct Judged {
+  const SavedVerdict* verdict;
+  const Result* row;
+
+  [[nodiscard]] Figure operator[](std::string_view name) const {
+    return figure_of(verdict->figures, name);
+  }
+  /// "bf16 wgmma", from a row's name.
+  [[nodiscard]] Text title(std::string name) const {
+    const std::string group = row->case_name + '/' + row->size + '/';
+    if (name.starts_with(group)) name.erase(0, group.size());
+    std::ranges::replace(name, '/', ' ');
+    return quote(name);
+  }
+};
+
+/// In the order of the rows.
+std::vector<Judged> judged_of(const SavedRun& saved) {
+  std::map<GroupName, const SavedVerdict*> verdicts;
+  for (const SavedVerdict& one : saved.verdicts) verdicts[{one.case_name, one.size}] = &one;
+  std::vector<Judged> judged;
+  for (const Result& row : saved.run.results) {
+    const auto node = verdicts.extract({row.case_name, row.size});
+    if (node) judged.push_back({node.mapped(), &row});
+  }
+  return judged;
+}
+
+void add_advice(Sentence& sentence, const Judged& judged) {
+  const SavedVerdict& verdict = *judged.verdict;
+  sentence.insert(sentence.end(), {{" At "}, quote(size_title(*judged.row))});
+  if (verdict.choice.empty()) {
+    sentence.push_back({", no row qualifies."});
+    return;
+  }
+  sentence.insert(sentence.end(), {{", use "}, judged.title(verdict.choice)});
+  const Figure speedup = judged["speedup"];
+  sentence.push_back({fmt::format(
+      ": {}relative error {}{}.",
+      speedup.value_or(1) == 1 ? "" : format_ratio(speedup) + " as fast as FP32, ",
+      format_error(judged["rel_error"]), verdict.unreliable.empty() ? "" : " (unreliable)")});
+}
+
+/// The first and last sizes of the last case, which is the whole MLP if there is one.
+Sentence headline(const TitledRun& run, const std::vector<Judged>& all) {
+  const Judged& last = all.back();
+  const Judged& first = *std::ranges::find(all, last.row->case_name,
+                                           [](const Judged& one) { return one.row->case_name; });
+  Sentence sentence{
+      quote(case_title(*last.row)),
+      {" on "},
+      quote(run.title),
+      {fmt::format(", {}within a relative error of {}.",
+                   run.saved.run.goal == Goal::energy ? "by energy, " : "", run.saved.run.budget)}};
+  add_advice(sentence, first);
+  if (&first != &last) add_advice(sentence, last);
+  return sentence;
+}
+
+std::string peaks_text(const SavedRun& saved) {
+  std::string text;
+  for (const auto& [unit, tflops] : saved.peak_tflops) {
+    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", unit, format_number(tflops, 3, 3));
+  }
+  return text;
+}
+
+}  // namespace
+
+Section verdict_section(Runs runs) {
+  Section section{.id = "verdict",
+                  .title = "Verdict",
+                  .table = {.headings = {"Run", "Case", "Size", "Use", "Speed-up", "Type", "Tensor",
+                                         "Error", "Energy", "Bound", "Tie", "Unreliable"}},
+                  .key =
+                      "Speed-up: over the fastest FP32 row without Tensor Cores, with the cast "
+                      "counted. It is the gain from the smaller type times that from Tensor "
+                      "Cores. Tie: a row that does as well."};
+  const std::vector<const TitledRun*> shown = leading(runs);
+  for (const TitledRun* run : shown) {
+    const std::vector<Judged> all = judged_of(run->saved);
+    if (!all.empty() && shown.size() <= kMostSentences) {
+      section.sentences.push_back(headline(*run, all));
+    }
+    for (const Judged& one : all) {
+      const SavedVerdict& verdict = *one.verdict;
+      section.table.rows.push_back(
+          {shown.size() > 1 ? quote(run->title) : Text{}, quote(case_title(*one.row)),
+           quote(size_title(*one.row)),
+           verdict.choice.empty() ? Text{"none qualifies"} : one.title(verdict.choice),
+           ratio(one["speedup"]), ratio(one["type_gain"]), ratio(one["tensor_gain"]),
+           error(one["rel_error"]), ratio(one["energy_gain"]), quote(verdict.bound),
+           one.title(verdict.tied_with), one.title(verdict.unreliable)});
+    }
+  }
+  section.table.drop_empty_columns();
+  if (std::ranges::count(section.table.headings, "Energy") > 0) {
+    section.key += " Energy: FP32's joules over the choice's.";
+  }
+  if (std::ranges::count(section.table.headings, "Unreliable") > 0) {
+    section.key += " Unreliable: a row behind the verdict that was noisy or shared its cores.";
+  }
+  return section;
+}
+
+Section devices_section(Runs runs) {
+  Section section{
+      .id = "devices",
+      .title = "Runs compared",
+      .table = {.headings = {"Case", "Size", "Run", "Row", "Time", "First run", "Speed"}},
+      .key =
+          "The first run's fastest row of each size, timed in each other run. Above "
+          "1, the other run is faster."};
+  const std::vector<const TitledRun*> shown = leading(runs);
+  section.sentences = {{{"Against "}, quote(shown.front()->title), {"."}}};
+  const auto groups = groups_of(shown.front()->saved.run.results);
+  for (const TitledRun* run : std::span(shown).subspan(1)) {
+    std::map<std::string, double> times;
+    for (const Result& row : run->saved.run.results) {
+      if (is_timed(row)) times[row.name()] = row.time_us();
+    }
+    for (const auto& group : groups) {
+      const Result* base =
+          fastest(group, [&](const Result& row) { return times.contains(row.name()); });
+      if (base == nullptr) continue;
+      const double us = times[base->name()];
+      section.table.rows.push_back({quote(case_title(*base)), quote(size_title(*base)),
+                                    quote(run->title), quote(row_title(*base)), micros(us),
+                                    micros(base->time_us()), ratio(base->time_us() / us)});
+    }
+  }
+  return section;
+}
+
+Section latency_section(Runs runs) {
+  Section section{.id = "host-to-host",
+                  .title = "Host-to-host rows",
+                  .table = {.headings = {"Run", "Row", "Time", "Upload", "Cast", "Kernels",
+                                         "Download", "p50", "p95", "p99"}},
+                  .key = "Steps that overlap add up to more than the time."};
+  for (const TitledRun& run : runs) {
+    for (const Result& row : run.saved.run.results) {
+      if (!is_timed(row) || !row.trip) continue;
+      const auto& [steps, p50, p95, p99, calls] = *row.trip;
+      section.table.rows.push_back({run_cell(run, runs), quote(row.name()), micros(row.time_us()),
+                                    micros(steps.h2d_us), micros(steps.cast_us),
+                                    micros(steps.kernel_us), micros(steps.d2h_us), micros(p50),
+                                    micros(p95), micros(p99)});
+    }
+  }
+  section.table.drop_empty_columns();
+  return section;
+}
+
+Section rows_section(Runs runs) {
+  Section section{
+      .id = "rows",
+      .title = "All rows",
+      .table = {.headings = {"Run", "Row", "Status", "Time", "Spread", "TFLOPS", "Compute",
+                             "Memory", "Speed-up", "Error", "MSE", "Top-1", "Agrees", "Energy",
+                             "Note"}},
+      .key =
+          "Compute and Memory: speed of light, as shares of the peaks. Speed-up: before the "
+          "cast. Error: relative, against FP64. Note: the configuration, or why there is no time."};
+  for (const TitledRun& run : runs) {
+    for (std::size_t i = 0; i < run.saved.rows.size(); ++i) {
+      const Result& row = run.saved.run.results[i];
+      const SavedRow& saved = run.saved.rows[i];
+      const bool timed = is_timed(row);
+      const auto counter = [&](const char* name) { return figure_of(saved.counters, name); };
+      const auto speed = [&](const char* name) { return timed ? counter(name) : std::nullopt; };
+      const Figure spread = speed("spread");
+      section.table.rows.push_back(
+          {run_cell(run, runs), quote(row.name()), timed ? Text{} : quote(saved.status),
+           timed ? micros(row.time_us()) : Text{}, spread ? percent(100 * *spread) : Text{},
+           number(speed("tflops")), percent(speed("compute_sol_pct")),
+           percent(speed("memory_sol_pct")), ratio(speed("speedup")), error(row.rel_error),
+           error(row.mse), percent(counter("top1_pct")), percent(counter("agree_pct")),
+           joules(speed("joules")), quote(timed ? row.label : row.reason)});
+    }
+  }
+  section.table.drop_empty_columns();
+  return section;
+}
+
+Section machine_section(Runs runs) {
+  Section section{
+      .id = "machine", .title = "Machine", .table = {.headings = {"Run", "Setting", "Value"}}};
+  for (const TitledRun& run : runs) {
+    const auto add = [&](std::string_view name, const std::string& value) {
+      if (value.empty()) return;
+      section.table.rows.push_back({run_cell(run, runs), quote(name), quote(value)});
+    };
+    const Peaks& peaks = run.saved.run.peaks;
+    const char* source = peaks.measured ? "measured" : "datasheet";
+    add("device", device_title(run.saved.run.device));
+    add(fmt::format("peak TFLOPS ({})", source), peaks_text(run.saved));
+    add(fmt::format("peak GB/s ({})", source),
+        peaks.dram_gbps > 0 ? format_number(peaks.dram_gbps, 3, 1) : "");
+    for (const auto& [key, value] : run.saved.run.context) {
+      constexpr std::array<std::string_view, 8> kSaidOrDull{
+          "device",       "backend",    "instruction_set",  "device_memory_bytes",
+          "device_cores", "executable", "gemmscope_format", "json_schema_version"};
+      if (std::ranges::count(kSaidOrDull, key) == 0) add(key, value);
+    }
+  }
+  section.table.drop_empty_columns();
+  return section;
+}
+
+}  // namespace gemmscope::page
