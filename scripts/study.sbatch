@@ -35,7 +35,7 @@ fi
 # A node that fails must not end the others. Each expands its own name.
 status=0
 # shellcheck disable=SC2016
-srun --kill-on-bad-exit=0 --wait=0 --no-kill --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" bash -c \
+srun --kill-on-bad-exit=0 --wait=0 --no-kill --whole --cpu-bind=none bash -c \
   'exec "$1" --device=all --out="$2/$SLURMD_NODENAME.json" "${@:3}" >"$2/$SLURMD_NODENAME.log" 2>&1' \
   study "$program" "$folder" "$@" || status=$?
 for node in $(scontrol show hostnames "$SLURM_JOB_NODELIST"); do

@@ -53,12 +53,12 @@ function roofline(run) {
   const rows = fastestBy(known, (row) => `${groupOf(row)} ${row.precision} ${row.tensor}`);
   if (rows.length === 0 || run.peaks.length === 0 || !(run.gbps > 0)) return null;
   const ridge = (tflops) => (tflops * 1000) / run.gbps;
-  const peaks = [...groupBy(run.peaks, (peak) => peak.tflops)].sort((a, b) => b[0] - a[0]);
+  const peaks = [...groupBy(run.peaks, (peak) => Number(short(peak.tflops)))].sort((a, b) => b[0] - a[0]);
   const x = logAxis("Arithmetic intensity (FLOP/byte)", [...rows.map((row) => row.intensity), 4 * ridge(peaks[0][0])]);
   const y = logAxis("Speed (TFLOPS)", [...rows.map((row) => row.tflops), 1.5 * peaks[0][0]]);
   const roofs = peaks.map(([tflops, units]) => ({
     ...guide("", [{ x: ridge(tflops), y: tflops }, { x: x.max, y: tflops }]),
-    note: `${units.map((peak) => peak.unit).join(", ")}: ${short(tflops)}`,
+    note: `${units.map((peak) => peak.unit).join("/").replaceAll("/tensor-", "/")}: ${short(tflops)}`,
   }));
   const lowest = Math.max(x.min, ridge(y.min));
   const slope = [{ x: lowest, y: (lowest * run.gbps) / 1000 }, { x: ridge(peaks[0][0]), y: peaks[0][0] }];

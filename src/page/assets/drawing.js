@@ -24,8 +24,9 @@ const theme = (name) => getComputedStyle(document.documentElement).getPropertyVa
 function look(index) {
   const palette = theme("--palette").split(/\s+/);
   const colour = palette[index % palette.length];
-  const pointStyle = ["circle", "rect", "triangle", "rectRot", "rectRounded"][index % 5];
-  return { borderColor: colour, backgroundColor: colour, pointStyle, pointRadius: 4, borderWidth: 2 };
+  const pointStyle = ["circle", "rect", "triangle", "rectRot", "triangle"][index % 5];
+  const marks = { pointStyle, pointRotation: index % 5 === 4 ? 180 : 0, pointRadius: 4 };
+  return { borderColor: colour, backgroundColor: colour, borderWidth: 2, ...marks };
 }
 
 // A line that is not data: a roof, a front or a limit.
@@ -81,19 +82,19 @@ function doublingAxis(title, values) {
 
 const pointsOf = (datasets) => datasets.flatMap((dataset) => dataset.data);
 
-// Writes each dataset's `note` above its last point.
+// Writes each dataset's `note` to the left of its first point, and lower where two would collide.
 const notes = {
   id: "notes",
   afterDatasetsDraw(chart) {
     const { ctx, chartArea } = chart;
     ctx.save();
     Object.assign(ctx, { fillStyle: theme("--faint"), font: "11px system-ui", textAlign: "right" });
-    let taken = -Infinity;
+    let y = -Infinity;
     chart.data.datasets.forEach((dataset, i) => {
-      const y = chart.getDatasetMeta(i).data.at(-1)?.y;
-      if (!dataset.note || Math.abs(y - taken) < 11) return;
-      ctx.fillText(dataset.note, chartArea.right - 4, y - 6);
-      taken = y;
+      if (!dataset.note) return;
+      const [start] = chart.getDatasetMeta(i).data;
+      y = Math.max(start.y, y + 11);
+      ctx.fillText(dataset.note, start.x - 16, y, start.x - 20 - chartArea.left);
     });
     ctx.restore();
   },
