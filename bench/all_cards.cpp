@@ -35,6 +35,8 @@ std::string arrival_file(std::size_t card, std::size_t group) {
   return fmt::format("arrived-{}-{}", card, group);
 }
 
+void touch(const fs::path& path) { const std::ofstream file(path); }
+
 Exit exit_of(int status) {
   return status <= static_cast<int>(Exit::device_fault) ? static_cast<Exit>(status)
                                                         : Exit::device_fault;
@@ -63,7 +65,7 @@ class Launcher {
       os::Job& job = jobs.emplace_back(job_of(card, std::to_string(card)));
       job.out = scratch_ / fmt::format("out-{}", card);
       job.err = scratch_ / fmt::format("err-{}", card);
-      job.ended = [path = scratch_ / ended_file(card)] { std::ofstream{path}; };
+      job.ended = [path = scratch_ / ended_file(card)] { touch(path); };
     }
     const std::vector<int> statuses = os::run_jobs(jobs);
     Exit gravest = Exit::done;
@@ -183,7 +185,7 @@ std::map<std::string, std::string> CardWorker::context() const {
 
 void CardWorker::wait_for_others(std::size_t group) {
   if (!card_) return;
-  std::ofstream{folder_ / arrival_file(*card_, group)};
+  touch(folder_ / arrival_file(*card_, group));
   // A card that hangs must not keep the others from their results.
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(2);
   for (std::size_t other = 0; other < count_; ++other) {

@@ -34,7 +34,7 @@ struct Arguments {
 struct StudyRequest;
 
 struct Command {
-  std::string name;
+  std::string name;  ///< One word, or another command's and a second.
   std::string summary;
   std::string operands;  ///< As the usage line shows them; empty if it takes none.
   std::vector<Option> options;
@@ -42,8 +42,6 @@ struct Command {
   /// Called once the options have been read.
   std::function<Exit(const Arguments&)> run;
   StudyRequest* study = nullptr;  ///< Where its options store, if it runs a study. `run` owns it.
-  /// Commands that a second word chooses. Each one's name is both words.
-  std::vector<Command> parts;
 };
 
 // Each is in the file of its name.
@@ -52,8 +50,9 @@ Command gemm_command();
 Command crossover_command();
 Command compare_command();
 Command report_command();
-Command profile_command();
 Command list_command();
 Command device_command();
+/// "profile", "profile mlp" and "profile gemm".
+std::vector<Command> profile_commands();
 
 }  // namespace gemmscope

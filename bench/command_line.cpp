@@ -30,10 +30,6 @@ const Option* find_option(std::span<const Command> commands, std::string_view na
   for (const Command& command : commands) {
     const auto option = std::ranges::find(command.options, name, &Option::name);
     if (option != command.options.end()) return &*option;
-    for (const Command& part : command.parts) {
-      const auto inner = std::ranges::find(part.options, name, &Option::name);
-      if (inner != part.options.end()) return &*inner;
-    }
   }
   return nullptr;
 }
@@ -84,7 +80,7 @@ const Command* take_named(Words& words, std::span<const Command> commands,
 const Command& take_command(Words& words, std::span<const Command> commands) {
   const Command* command = take_named(words, commands, "");
   if (command == nullptr) return commands.front();
-  const Command* part = take_named(words, command->parts, command->name + ' ');
+  const Command* part = take_named(words, commands, command->name + ' ');
   return part == nullptr ? *command : *part;
 }
 
@@ -102,6 +98,7 @@ std::string help_heading(const Command& command, std::span<const Command> comman
   std::string text =
       "Usage: gemmscope [COMMAND] [OPTIONS]\n\nCommands, each with its own --help:\n";
   for (const Command& other : commands) {
+    if (other.name.find(' ') != std::string::npos) continue;
     text += fmt::format("  {:<11}{}{}\n", other.name, other.summary,
                         &other == &command ? " (the default)" : "");
   }

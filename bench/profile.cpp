@@ -170,9 +170,9 @@ Command profiled(Command inner, const Command& outer, const std::shared_ptr<Sett
 
 }  // namespace
 
-Command profile_command() {
+std::vector<Command> profile_commands() {
   const auto settings = std::make_shared<Settings>();
-  Command command{
+  const Command command{
       .name = "profile",
       .summary = "Run the rows of mlp or gemm once each under Nsight Compute",
       .operands = "mlp|gemm [ITS OPTIONS AND SHAPES]",
@@ -185,9 +185,8 @@ Command profile_command() {
       .run = [](const Arguments&) -> Exit {
         throw InputError("profile needs mlp or gemm, as in 'gemmscope profile gemm 512x512x512'");
       }};
-  command.parts = {profiled(mlp_command(), command, settings),
-                   profiled(gemm_command(), command, settings)};
-  return command;
+  return {command, profiled(mlp_command(), command, settings),
+          profiled(gemm_command(), command, settings)};
 }
 
 }  // namespace gemmscope

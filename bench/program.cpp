@@ -1,6 +1,6 @@
 #include "bench/program.hpp"
 
-#include <array>
+#include <algorithm>
 #include <exception>
 #include <new>
 
@@ -12,9 +12,10 @@ namespace gemmscope {
 
 Exit run_program(std::span<const std::string> words) {
   try {
-    const std::array commands{mlp_command(),     gemm_command(),   crossover_command(),
-                              compare_command(), report_command(), profile_command(),
-                              list_command(),    device_command()};
+    std::vector commands{mlp_command(), gemm_command(), crossover_command(), compare_command(),
+                         report_command()};
+    std::ranges::move(profile_commands(), std::back_inserter(commands));
+    commands.insert(commands.end(), {list_command(), device_command()});
     return run_command_line(words, commands);
   } catch (const InputError& error) {
     console::error(error.what());

@@ -137,7 +137,7 @@ std::vector<std::string> absent_from(const Ensemble& ensemble) {
   std::uint8_t count = 0;  // So a damaged file cannot ask for billions.
   std::from_chars(text.data(), text.data() + text.size(), count);
   std::vector<std::string> absent;
-  for (int card = 0; card < count && count > 1; ++card) {
+  for (std::uint8_t card = 0; card < count && count > 1; ++card) {
     const std::string name = fmt::format("cuda:{}", card);
     if (!present.contains(name)) absent.push_back(name);
   }

@@ -18,8 +18,8 @@ using Parts = std::map<std::size_t, SavedRun*>;     // By number.
 
 std::size_t number_of(std::string_view text) {
   std::size_t number = 0;
-  const char* end = text.data() + text.size();
-  return std::from_chars(text.data(), end, number).ptr == end ? number : 0;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
+  return end - text.data() == std::ssize(text) ? number : 0;
 }
 
 /// Where shards differ, as in their host, the merged run claims none of their values.

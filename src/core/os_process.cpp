@@ -99,7 +99,7 @@ std::optional<fs::path> find_program(std::string_view name, std::span<const fs::
   for (std::string folder; std::getline(path, folder, ':');) places.emplace_back(folder);
   places.insert(places.end(), folders.begin(), folders.end());
   for (const fs::path& folder : places) {
-    const fs::path file = folder / name;
+    fs::path file = folder / name;
     std::error_code ignored;
     if (fs::is_regular_file(file, ignored) && access(file.c_str(), X_OK) == 0) return file;
   }

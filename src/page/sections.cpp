@@ -112,14 +112,12 @@ std::string peaks_text(const SavedRun& saved) {
 }  // namespace
 
 Section verdict_section(Runs runs) {
-  Section section{.id = "verdict",
-                  .title = "Verdict",
-                  .table = {.headings = {"Run", "Case", "Size", "Use", "Speed-up", "Type", "Tensor",
-                                         "Error", "Energy", "Bound", "Tie", "Unreliable"}},
-                  .key =
-                      "Speed-up: over the fastest FP32 row without Tensor Cores, with the cast "
-                      "counted. It is the gain from the smaller type times that from Tensor "
-                      "Cores. Tie: a row that does as well."};
+  Section section{
+      .id = "verdict",
+      .title = "Verdict",
+      .table = {.headings = {"Run", "Case", "Size", "Use", "Speed-up", "Type", "Tensor", "Error",
+                             "Energy", "Bound", "Tie", "Unreliable"}},
+      .key = "Speed-up: over the fastest FP32 row without Tensor Cores, with the cast counted."};
   const std::vector<const TitledRun*> shown = leading(runs);
   for (const TitledRun* run : shown) {
     const std::vector<Judged> all = judged_of(run->saved);
@@ -138,11 +136,15 @@ Section verdict_section(Runs runs) {
     }
   }
   section.table.drop_empty_columns();
-  if (std::ranges::count(section.table.headings, "Energy") > 0) {
-    section.key += " Energy: FP32's joules over the choice's.";
-  }
-  if (std::ranges::count(section.table.headings, "Unreliable") > 0) {
-    section.key += " Unreliable: a row behind the verdict that was noisy or shared its cores.";
+  for (const auto& [heading, meaning] :
+       {std::pair{"Type",
+                  " Type times Tensor is the speed-up: the smaller type's gain, and that of Tensor "
+                  "Cores."},
+        {"Energy", " Energy: FP32's joules over the choice's."},
+        {"Tie", " Tie: a row that does as well."},
+        {"Unreliable",
+         " Unreliable: a row behind the verdict that was noisy or shared its cores."}}) {
+    if (std::ranges::count(section.table.headings, heading) > 0) section.key += meaning;
   }
   return section;
 }

@@ -70,17 +70,17 @@ Kernel replaying(const Kernel& kernel, const std::vector<Problem>& layers, const
 void replay(Plan plan, Device& device, const std::map<std::string, std::string>& labels,
             const Listener& listener) {
   std::deque<Kernel> kernels;
-  const std::vector<std::string> names = plan.row_names();
-  auto name = names.begin();
   for (Group& group : plan.groups) {
     for (Trial& trial : group.trials) {
-      name += std::ssize(trial.transfers);
       if (!trial.transfers.empty()) continue;
-      for (const Kernel*& kernel : trial.kernels) {
-        const auto label = labels.find(*name++);
-        kernel = label == labels.end() ? nullptr
-                                       : &kernels.emplace_back(replaying(
-                                             *kernel, trial.layers, label->first, label->second));
+      const auto names = Plan{.groups = {{group.case_name, group.size, {trial}}}}.row_names();
+      for (std::size_t i = 0; i < trial.kernels.size(); ++i) {
+        const Kernel*& kernel = trial.kernels[i];
+        const auto label = labels.find(names[i]);
+        kernel =
+            label == labels.end()
+                ? nullptr
+                : &kernels.emplace_back(replaying(*kernel, trial.layers, names[i], label->second));
       }
       std::erase(trial.kernels, nullptr);
     }

@@ -9,7 +9,7 @@ namespace {
 using testing::ContainsRegex;
 using testing::HasSubstr;
 
-const std::string kRow = " gemm 8x8x8 --device cpu --precision fp32";
+std::string one_row() { return " gemm 8x8x8 --device cpu --precision fp32"; }
 
 /// Stands in for ncu and nsys: notes its arguments, runs the program, and writes a report.
 const char* const kProfiler = R"(#!/bin/bash
@@ -40,7 +40,7 @@ class ProfileCommand : public ProgramTest {
 };
 
 TEST_F(ProfileCommand, ShowsNcusCountersBesideUnprofiledTimesAndKeepsTheReport) {
-  const Outcome outcome = profile("-o 'my %p' --out run.json" + kRow, R"csv(==PROF== Connected
+  const Outcome outcome = profile("-o 'my %p' --out run.json" + one_row(), R"csv(==PROF== Connected
 "ID","Push/Pop_Range","Kernel Name","gpu__time_duration.sum","launch__registers_per_thread"
 "","","","ns",""
 "0","""<default domain>:gemm/8x8x8/fp32/onednn:none""","void chosen(int)","7,000,000,000","99"
@@ -55,7 +55,7 @@ TEST_F(ProfileCommand, ShowsNcusCountersBesideUnprofiledTimesAndKeepsTheReport) 
 }
 
 TEST_F(ProfileCommand, ATimelineGoesToNsightSystems) {
-  const Outcome outcome = profile(kRow + " --timeline", "");
+  const Outcome outcome = profile(one_row() + " --timeline", "");
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(read_file(folder / "arguments"), HasSubstr("profile --trace=cuda,nvtx"));
   EXPECT_EQ(read_file(folder / "gemmscope.nsys-rep"), "profiled\n");
@@ -63,7 +63,8 @@ TEST_F(ProfileCommand, ATimelineGoesToNsightSystems) {
 
 TEST_F(ProfileCommand, ARefusalGetsTheRemedyAndLeavesTheOldReport) {
   write_file(folder / "gemmscope.ncu-rep", "old");
-  const Outcome outcome = profile(kRow + " --lock-clocks --warm", "==ERROR== ERR_NVGPUCTRPERM -\n");
+  const Outcome outcome =
+      profile(one_row() + " --lock-clocks --warm", "==ERROR== ERR_NVGPUCTRPERM -\n");
   EXPECT_EQ(outcome.status, 3);
   EXPECT_THAT(outcome.err, HasSubstr("NVreg_RestrictProfilingToAdminUsers=0"));
   EXPECT_EQ(read_file(folder / "gemmscope.ncu-rep"), "old");
@@ -73,16 +74,17 @@ TEST_F(ProfileCommand, ARefusalGetsTheRemedyAndLeavesTheOldReport) {
 TEST_F(ProfileCommand, BadInputGetsOneLineAndStartsNoProfiler) {
   EXPECT_TRUE(refused(profile("", ""), "profile needs mlp or gemm"));
   EXPECT_TRUE(refused(profile("gemm 8x0x8", ""), "8x0x8"));
-  EXPECT_TRUE(refused(profile(kRow + " -o absent/x", ""), "cannot write"));
-  EXPECT_TRUE(refused(profile(kRow + " --timeline --lock-clocks", ""), "cannot go with"));
-  EXPECT_TRUE(refused(shell("p=$(command -v gemmscope); PATH= CUDA_HOME=/absent $p profile" + kRow),
-                      "install Nsight Compute", 3));
-  EXPECT_EQ(profile(kRow + " --benchmark_list_tests", "").out, "gemm/8x8x8/fp32/onednn\n");
+  EXPECT_TRUE(refused(profile(one_row() + " -o absent/x", ""), "cannot write"));
+  EXPECT_TRUE(refused(profile(one_row() + " --timeline --lock-clocks", ""), "cannot go with"));
+  EXPECT_TRUE(
+      refused(shell("p=$(command -v gemmscope); PATH= CUDA_HOME=/absent $p profile" + one_row()),
+              "install Nsight Compute", 3));
+  EXPECT_EQ(profile(one_row() + " --benchmark_list_tests", "").out, "gemm/8x8x8/fp32/onednn\n");
   EXPECT_FALSE(exists(folder / "arguments"));
 }
 
 TEST_F(ProfileCommand, AStudyUnderAProfilerPrintsNoVerdict) {
-  const Outcome outcome = shell("NSYS_PROFILING_SESSION_ID=1 gemmscope" + kRow);
+  const Outcome outcome = shell("NSYS_PROFILING_SESSION_ID=1 gemmscope" + one_row());
   EXPECT_THAT(outcome.out, HasSubstr("No verdict"));
   EXPECT_THAT(outcome.out, testing::Not(HasSubstr("Verdict")));
 }

@@ -14,7 +14,7 @@ namespace {
 using Json = nlohmann::json;
 using testing::HasSubstr;
 
-const std::string kMarkup = "</script><img src=x onerror=alert(1)><!-- | `@all` [a](b)";
+constexpr const char* kMarkup = "</script><img src=x onerror=alert(1)><!-- | `@all` [a](b)";
 
 /// Has data for every chart, a precision that no build knows, and markup in its text.
 Json full_run() {
@@ -56,7 +56,7 @@ TEST_F(ReportCommand, MarkdownStartsWithTheVerdictAndSetsUsersTextAsCode) {
   const std::string text = read_file(folder / "r.md");
   EXPECT_THAT(text, testing::StartsWith("# gemmscope report\n\n## Verdict\n"));
   EXPECT_THAT(text, HasSubstr("At `batch 8`, use `bf16 mma`: 8.00x as fast as FP32"));
-  EXPECT_THAT(text, HasSubstr("on `` " + kMarkup + " ``,"));
+  EXPECT_THAT(text, HasSubstr(fmt::format("on `` {} ``,", kMarkup)));
   EXPECT_THAT(squeezed(text),
               HasSubstr("`accuracy-only` | | | | | | | 2.5e-01 | | | `` </script><img "
                         "src=x onerror=alert(1)><!-- \\| `@all` [a](b) `` |"));
