@@ -48,12 +48,12 @@ TEST_F(Calibration, TheSlowedProgramSlowsOnlyTheNamedRow) {
   const std::string kernel = gemmscope("list --device cuda").status == 0 ? "simt" : "onednn";
   // So great a slowdown that a busy machine cannot hide it.
   const Outcome outcome = shell(fmt::format(
-      "OMP_NUM_THREADS=1 GEMMSCOPE_SLOW='gemm/64x64x64/fp32/{0} 1500' gemmscope_slowed gemm "
+      "OMP_NUM_THREADS=1 GEMMSCOPE_SLOW='gemm/64x64x64/fp32/{0} 5000' gemmscope_slowed gemm "
       "64x64x64 64x64x80 --precision fp32 --kernel {0} --out run.json",
       kernel));
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   const RecordedRun run = read_results(folder / "run.json");
-  EXPECT_GT(run.rows.at(0).time_us, 3 * run.rows.at(1).time_us);
+  EXPECT_GT(run.rows.at(0).time_us, 5 * run.rows.at(1).time_us);
 }
 
 }  // namespace

@@ -17,15 +17,22 @@
 namespace gemmscope::test {
 namespace {
 
-Launch with_spin(const Launch& launch, double seconds, Device& device) {
-  return [launch, seconds, &device](const Operands& operands, Stream stream) {
+/// A processor's call has ended when it returns, so each can be timed.
+Launch slowed_on_cpu(const Launch& launch, double share, Device& device) {
+  return [launch, share, &device](const Operands& operands, Stream stream) {
+    const double start = device.now();
     launch(operands, stream);
-    if (device.info().backend == Backend::cuda) {
-      spin_gpu(std::llround(seconds * device.info().max_mhz.value() * 1e6), stream);
-      return;
+    const double end = start + ((1 + share) * (device.now() - start));
+    while (device.now() < end) {
     }
-    for (const double end = device.now() + seconds; device.now() < end;) {
-    }
+  };
+}
+
+Launch with_spin(const Launch& launch, double seconds, Device& device) {
+  const auto cycles = std::llround(seconds * device.info().max_mhz.value() * 1e6);
+  return [launch, cycles](const Operands& operands, Stream stream) {
+    launch(operands, stream);
+    spin_gpu(cycles, stream);
   };
 }
 
@@ -33,12 +40,12 @@ Burst burst_of(const Launch& launch, std::span<const Operands> sets, int calls, 
   const auto call = [launch, sets](int index, Stream stream) {
     launch(sets[static_cast<std::size_t>(index) % sets.size()], stream);
   };
-  // A processor takes far longer to empty its caches than to run the burst.
-  return device.record(call, calls, device.info().backend == Backend::cuda);
+  return device.record(call, calls, true);
 }
 
 /// A spin takes longer than it is told, by the cost of its launch, so it is measured and trimmed.
-Launch slowed(const Launch& launch, std::span<const Operands> sets, double share, Device& device) {
+Launch slowed_on_gpu(const Launch& launch, std::span<const Operands> sets, double share,
+                     Device& device) {
   const Burst once = burst_of(launch, sets, 1, device);
   once();
   const int calls = static_cast<int>(std::clamp(2e-3 / once(), 1.0, 64.0));
@@ -68,7 +75,9 @@ void slow_down(Kernel& kernel, const std::string& row, double share) {
     }
     for (Config& config : all) {
       config.prepare = [prepare = config.prepare, share, &device](std::span<const Operands> sets) {
-        return slowed(prepare(sets), sets, share, device);
+        return device.info().backend == Backend::cuda
+                   ? slowed_on_gpu(prepare(sets), sets, share, device)
+                   : slowed_on_cpu(prepare(sets), share, device);
       };
     }
     return all;
