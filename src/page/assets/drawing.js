@@ -141,8 +141,8 @@ function addMenu(place, name, options, chosen, onChange) {
 }
 
 // A chart is { title, key, menus, plots }. `menus` maps a name to a list of options and the index of
-// the first to show, and `plots` is given the chosen ones.
-function showChart(place, id, chart) {
+// the first to show, and `plots` is given the chosen ones. `whenSeen` puts the drawing off until then.
+function showChart(place, id, chart, whenSeen) {
   const section = element(place, "section", { id });
   element(section, "h2", { textContent: chart.title });
   const controls = element(section, "div", { className: "controls" });
@@ -161,6 +161,13 @@ function showChart(place, id, chart) {
       draw();
     });
   });
-  draw();
+  if (!whenSeen) return draw();
+  element(plots, "div", { className: "plot" });
+  const watcher = new IntersectionObserver((entries) => {
+    if (!entries.some((entry) => entry.isIntersecting)) return;
+    watcher.disconnect();
+    draw();
+  });
+  watcher.observe(section);
 }
 

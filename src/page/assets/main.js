@@ -8,8 +8,10 @@ function showCharts(chosen) {
   matchMedia("(prefers-color-scheme: dark)").onchange = () => showCharts(chosen);
 
   const { runs } = data;
+  // Thousands of marks take a second to draw, which would hold up the verdict.
+  const whenSeen = runs[chosen].rows.length > 3000;
   const sideBySide = compared(runs);
-  if (sideBySide) showChart(place, "compared", sideBySide);
+  if (sideBySide) showChart(place, "compared", sideBySide, whenSeen);
   const own = element(place, "div");
   if (runs.length > 1) {
     const controls = element(own, "div", { className: "controls run" });
@@ -18,7 +20,7 @@ function showCharts(chosen) {
   const makers = { roofline, throughput, speedups, pareto, latency, timeline, energy, clocks };
   for (const [id, make] of Object.entries(makers)) {
     const chart = make(runs[chosen], runs);
-    if (chart) showChart(own, id, chart);
+    if (chart) showChart(own, id, chart, whenSeen);
   }
 }
 
