@@ -153,6 +153,7 @@ Command profiled(Command inner, const Command& outer, const std::shared_ptr<Sett
   inner.summary = outer.summary;
   inner.options.insert(inner.options.begin(), outer.options.begin(), outer.options.end());
   inner.run = [run = inner.run, study = inner.study, settings](const Arguments& arguments) {
+    if (study->device.all) throw InputError("profile runs on one card: name it, as cuda:N");
     if (!study->device.backend) study->device.backend = Backend::cuda;
     if (!settings->timeline) study->narrow = drop_pipelines;
     if (const auto results = os::get_env(kMeasureStep)) {
@@ -169,9 +170,9 @@ Command profiled(Command inner, const Command& outer, const std::shared_ptr<Sett
 
 }  // namespace
 
-Command profile_command() {
+std::vector<Command> profile_commands() {
   const auto settings = std::make_shared<Settings>();
-  Command command{
+  const Command command{
       .name = "profile",
       .summary = "Run the rows of mlp or gemm once each under Nsight Compute",
       .operands = "mlp|gemm [ITS OPTIONS AND SHAPES]",
@@ -184,9 +185,8 @@ Command profile_command() {
       .run = [](const Arguments&) -> Exit {
         throw InputError("profile needs mlp or gemm, as in 'gemmscope profile gemm 512x512x512'");
       }};
-  command.parts = {profiled(mlp_command(), command, settings),
-                   profiled(gemm_command(), command, settings)};
-  return command;
+  return {command, profiled(mlp_command(), command, settings),
+          profiled(gemm_command(), command, settings)};
 }
 
 }  // namespace gemmscope
