@@ -17,6 +17,9 @@ std::string study_hash(const Plan& plan) {
       fmt::format("{} {} {} {} {} {} {} {} {}", options.precisions, options.kernels, options.filter,
                   options.seed, name_of(options.fill), options.fp32_output, options.timing.warm,
                   options.timing.sustained, options.budget);
+  const Quantizing& quantizing = options.quantizing;
+  text += fmt::format(" {} {} {} {}", quantizing.scaling ? name_of(*quantizing.scaling) : "",
+                      quantizing.percentile.value_or(0), quantizing.dynamic, quantizing.fast_accum);
   for (const Group& group : plan.groups) text += fmt::format(" {}/{}", group.case_name, group.size);
   std::uint64_t hash = 0;
   for (const char c : text) hash = split_mix(hash, static_cast<unsigned char>(c));

@@ -69,7 +69,29 @@ struct Sparse : Bf16 {
   };
 };
 
-/// X as it lies, and W in blocks, by rows of blocks. W's `chunks` are those of such a row.
+/// The blocks of one band of rows. Past the edge the last band repeats, since a sparse instruction
+/// needs valid places even where its sums are dropped.
+__device__ inline const void* band_of(const Matrix& w, int band) {
+  const std::size_t inside = min(band, (w.rows - 1) / kPackedRows);
+  return static_cast<const uint4*>(w.data) + inside * w.chunks;
+}
+
+inline bool is_packed(const Precision& precision) {
+  return precision.sparse() || (precision.scales_w() && !precision.scales_x());
+}
+
+/// Calls `use` with the format of a problem whose precision is packed.
+template <typename Use>
+auto with_packed_format(const Problem& problem, const Use& use) {
+  if (problem.precision->sparse()) return use(Sparse{});
+  const bool grouped = problem.scaling == Scaling::group;
+  if (problem.precision->weight == Type::i8) {
+    return grouped ? use(Weights<8, true>{}) : use(Weights<8, false>{});
+  }
+  return grouped ? use(Weights<4, true>{}) : use(Weights<4, false>{});
+}
+
+/// X as it lies, and W in blocks, band by band. W's `chunks` are those of a band.
 template <typename Format>
 Supplier supply_packed(const Problem& problem, std::span<const Operands> sets, Device& device);
 

@@ -8,18 +8,19 @@
 namespace gemmscope::gpu {
 
 /// `Tile` gives kA and kB (rows), kChunks (of a row in one step), kStages, kThreads and kSwizzled.
+/// If kA is 0, the kernel fetches A itself.
 template <typename Tile>
 class Ring {
  public:
   struct Stage {
-    uint4 a[Tile::kA][Tile::kChunks];
+    uint4 a[std::max(Tile::kA, 1)][Tile::kChunks];
     uint4 b[Tile::kB][Tile::kChunks];
   };
   using Stages = Stage[Tile::kStages];
 
   /// Starts to load a piece. Every thread of the block makes every call.
   __device__ Ring(Stages& stages, const Job& job, const Piece& piece, const Place& place)
-      : stages_(stages), pitch_(job.a.chunks), steps_(piece.last - piece.first) {
+      : stages_(stages), pitch_(job.b.chunks), steps_(piece.last - piece.first) {
     const int row = static_cast<int>(threadIdx.x / Tile::kChunks);
     const int chunk = static_cast<int>(threadIdx.x % Tile::kChunks);
     const int first_chunk = piece.first * Tile::kChunks + chunk;
@@ -49,7 +50,7 @@ class Ring {
 
   /// Loads into the free stage, once for each `next`. In parts, it can be spread among the math.
   __device__ void refill(int part = 0, int parts = 1) {
-    copy(stages_[writing_].a, a_, part, parts);
+    if constexpr (Tile::kA > 0) copy(stages_[writing_].a, a_, part, parts);
     copy(stages_[writing_].b, b_, part, parts);
     if (part + 1 < parts) return;
     commit_copies();

@@ -12,7 +12,8 @@ inline constexpr int kBoxBytes = kBoxChunks * kChunkBytes;
 /// A map counts columns in 32-bit words, whatever they hold.
 inline constexpr int kBoxWords = kBoxBytes / 4;
 
-/// Tells TMA how to move boxes of `box_rows` of a matrix.
-CUtensorMap tensor_map(const Matrix& matrix, int box_rows);
+/// Tells TMA how to move boxes of `box_rows` of a matrix. With `to_tf32` it rounds FP32 numbers on
+/// their way, which a Tensor Core would truncate.
+CUtensorMap tensor_map(const Matrix& matrix, int box_rows, bool to_tf32 = false);
 
 }  // namespace gemmscope::gpu

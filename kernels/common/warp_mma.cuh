@@ -21,6 +21,19 @@ __device__ inline void load_blocks(unsigned (&blocks)[4], const uint4* row) {
 // The blocks of `a` and `d` go down first, then across.
 #include "mma_formats.inc"
 
+/// The instruction would truncate FP32 numbers, such as a hidden layer's, which biases the sums.
+struct RoundedTf32 : Tf32 {};
+
+__device__ inline void mma(RoundedTf32 /*format*/, float* d, const unsigned (&a)[4], unsigned b_low,
+                           unsigned b_high) {
+  const auto rounded = [](unsigned word) {
+    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(word) : "f"(__uint_as_float(word)));
+    return word;
+  };
+  mma(Tf32{}, d, {rounded(a[0]), rounded(a[1]), rounded(a[2]), rounded(a[3])}, rounded(b_low),
+      rounded(b_high));
+}
+
 /// The first 16 bytes are high halves, and the rest their low ones.
 __device__ inline void mma(Split /*format*/, float* d, const unsigned (&a)[4], unsigned b_low,
                            unsigned b_high) {
@@ -29,6 +42,17 @@ __device__ inline void mma(Split /*format*/, float* d, const unsigned (&a)[4], u
       " {%0, %1, %2, %3};"
       : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
       : "r"(a[0]), "r"(a[1]), "r"(b_low));
+}
+
+/// The same for a 2:4 fragment in BF16, over 64 bytes of B. The first or the second pair of every
+/// four threads gives the places.
+template <int kPair>
+__device__ void sparse_mma(float* d, const uint4& a, const unsigned (&b)[4], unsigned places) {
+  asm("mma.sp::ordered_metadata.sync.aligned.m16n8k32.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3},"
+      " {%4, %5, %6, %7}, {%8, %9, %10, %11}, {%0, %1, %2, %3}, %12, %13;"
+      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+      : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b[0]), "r"(b[1]), "r"(b[2]), "r"(b[3]),
+        "r"(places), "n"(kPair));
 }
 
 /// A Tensor Core truncates its sums, in FP8 to about 14 bits. Here each instruction starts from

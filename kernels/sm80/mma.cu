@@ -1,5 +1,6 @@
 // The `mma` kernel: its tiles in each format.
 
+#include "kernels/common/packed.cuh"
 #include "kernels/sm80/mma.cuh"
 
 namespace gemmscope::gpu::warps {
@@ -21,13 +22,14 @@ std::vector<Variant> split_variants() {
 }
 
 std::vector<Variant> variants_for(const Problem& problem) {
+  if (is_packed(*problem.precision)) return packed_variants(problem);
   switch (problem.precision->unit) {
     case Unit::tensor_fp16:
       return narrow_variants<Fp16>();
     case Unit::tensor_bf16:
       return narrow_variants<Bf16>();
     case Unit::tensor_tf32:
-      return mma_variants<Tf32>();
+      return mma_variants<RoundedTf32>();
     case Unit::tensor_int8:
       return mma_variants<Int8>();
     case Unit::tensor_split:
@@ -53,7 +55,8 @@ Kernel describe() {
   return {.name = "mma",
           .summary = "Tensor Cores from 8.0 on: mma.sync, ldmatrix and a cp.async pipeline",
           .rank = 40,
-          .precisions = {"fp32-split", "tf32", "fp16", "bf16", "fp8", "fp8-e5m2", "int8"},
+          .precisions = {"fp32-split", "tf32", "fp16", "bf16", "fp8", "fp8-e5m2", "int8", "w8a16",
+                         "w4a16", "bf16-sparse"},
           .supports = supports,
           .configs = configs};
 }

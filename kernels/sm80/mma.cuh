@@ -168,7 +168,8 @@ std::vector<Variant> mma_variants() {
   };
 }
 
-/// In a file of their own, since they need 8.9.
+// In files of their own: the first needs 8.9, and the second has another main loop.
 std::vector<Variant> fp8_variants(const Problem& problem);
+std::vector<Variant> packed_variants(const Problem& problem);
 
 }  // namespace gemmscope::gpu::warps

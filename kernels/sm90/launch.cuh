@@ -46,11 +46,12 @@ std::vector<Variant> hopper_variants() {
   return all;
 }
 
-inline Boxes boxes_of(const Matrix& matrix, int rows) {
-  return {tensor_map(matrix, rows), tensor_map(matrix, (matrix.rows - 1) % rows + 1), rows};
-}
-
-inline Feed feed_for(const Job& job, const Tiling& tiling) {
+inline Feed feed_for(const Job& job, const Variant& variant) {
+  const auto boxes_of = [tf32 = variant.unit == Unit::tensor_tf32](const Matrix& matrix, int rows) {
+    return Boxes{tensor_map(matrix, rows, tf32),
+                 tensor_map(matrix, (matrix.rows - 1) % rows + 1, tf32), rows};
+  };
+  const Tiling& tiling = variant.tiling;
   const bool packed = tiling.a_width != 1;
   return {packed ? Boxes{} : boxes_of(job.a, tiling.a_rows / tiling.cluster.b),
           boxes_of(job.b, tiling.b_rows / tiling.cluster.a), tiling.cluster};

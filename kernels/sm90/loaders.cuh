@@ -3,6 +3,7 @@
 // How the producer loads one operand's tile. If both blocks of a pair need it, each loads one half
 // for both. `bytes` is what arrives in a step, from either block.
 
+#include "kernels/common/packed.cuh"
 #include "kernels/sm90/tile.cuh"
 
 namespace gemmscope::gpu {
@@ -65,9 +66,8 @@ class RunLoader {
       : offset_(half * kRun / 2), for_both_(for_both) {
 #pragma unroll
     for (int team = 0; team < T::kTeams; ++team) {
-      // A team past the edge repeats the last one, since stale bytes are not valid sparse places.
-      const std::size_t band = min(first_row / kTeamRows + team, (matrix.rows - 1) / kTeamRows);
-      from_[team] = static_cast<const uint4*>(matrix.data) + band * matrix.chunks + offset_;
+      from_[team] =
+          static_cast<const uint4*>(band_of(matrix, first_row / kTeamRows + team)) + offset_;
     }
   }
 

@@ -15,7 +15,7 @@ void run(const Prepared& prepared, const Job& job, Stream stream) {
     destination.y = tensor_map({output.y, output.m, output.n / kPerChunk<__half>},
                                band_rows(variant.tiling.b_rows));
   }
-  prepared.run(stream, feed_for(job, variant.tiling), job, destination);
+  prepared.run(stream, feed_for(job, variant), job, destination);
 }
 
 template <typename Format>
@@ -31,7 +31,7 @@ std::vector<Variant> variants_in_16_bits(Format /*format*/) {
 std::vector<Variant> variants_for(const Problem& problem) {
   const Precision& precision = *problem.precision;
   if (precision.scales_x()) return variants_in_8_bits(problem);
-  if (precision.scales_w() || precision.sparse()) return packed_variants(problem);
+  if (is_packed(precision)) return packed_variants(problem);
   if (size_of(precision.operand) == 4) return variants_in_32_bits(problem);
   return precision.operand == Type::f16 ? variants_in_16_bits(Fp16{}) : variants_in_16_bits(Bf16{});
 }
@@ -45,7 +45,7 @@ std::vector<Config> configs(const Problem& problem, Device& device) {
   // For a narrow output, all of W fits the instruction's short side and X streams through.
   const Precision& precision = *problem.precision;
   if (problem.n <= kMostNarrowRows && precision.operand == precision.weight &&
-      !precision.sparse()) {
+      !is_packed(precision)) {
     for (Variant narrow : std::vector(variants)) {
       narrow.first = First::x;
       if (narrow.tiling.b_rows <= kMostNarrowRows && narrow.tiling.cluster.size() == 1) {

@@ -5,6 +5,7 @@
 
 #include "analysis/rows.hpp"
 #include "analysis/verdict.hpp"
+#include "core/profilers.hpp"
 #include "core/statistics.hpp"
 #include "io/counters.hpp"
 #include "io/results.hpp"
@@ -226,7 +227,9 @@ std::string to_json(const Run& run) {
   Json verdicts = Json::array();
   std::size_t family = 0;
   for (const std::vector<Result>& group : groups_of(run.results)) {
-    if (!is_pipeline(group.front())) verdicts.push_back(verdict_entry(group, run));
+    if (!is_pipeline(group.front()) && profiler_in(run.context) == nullptr) {
+      verdicts.push_back(verdict_entry(group, run));
+    }
     const Result* baseline = baseline_of(group);
     for (const Result& row : group) {
       if (is_timed(row)) {

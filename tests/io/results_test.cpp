@@ -47,6 +47,13 @@ void expect_fields(const json& object, const json& fields) {
     EXPECT_EQ(object.value(key, json()), value) << key;
 }
 
+TEST(ResultJson, HasNoVerdictOnTimesTakenUnderAProfiler) {
+  gemmscope::Run run = one_of_each();
+  EXPECT_EQ(json::parse(to_json(run)).at("verdicts").size(), 1U);
+  run.context["env_CUDA_INJECTION64_PATH"] = "libinjection.so";
+  EXPECT_TRUE(json::parse(to_json(run)).at("verdicts").empty());
+}
+
 TEST(ResultJson, TheMedianCarriesTheFigureAndTheCounters) {
   expect_fields(entries(one_of_each(), "bf16/cublas/manual_time_median").at(0), R"({
     "run_name": "layer1/1x8192x27648/bf16/cublas/manual_time", "run_type": "aggregate",
