@@ -156,7 +156,9 @@ std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, const Ro
     const double clocks = clocks_for(extent, tiling, schedule, room[1] <= machine.sms, machine);
     const double filled = 1.0 * schedule.workers / workers;
     schedule.invites_next = clocks < kBriefClocks || filled <= 0.5 || filled >= 0.9;
-    plans.push_back({schedule, clocks});
+    // With a seat to spare on every SM, early blocks would double up on those that are free first.
+    const bool roomy = schedule.workers * tiling.cluster.size() + machine.sms <= room[1];
+    plans.push_back({schedule, clocks, clocks < kBriefClocks || !roomy});
   };
   offer(whole);
 

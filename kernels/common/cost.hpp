@@ -45,7 +45,8 @@ using Room = std::array<int, 9>;
 
 struct Plan {
   Schedule schedule;
-  double clocks = 0;  ///< The time that the model expects.
+  double clocks = 0;         ///< The time that the model expects.
+  bool starts_early = true;  ///< Whether it should take its seats while the grid before still runs.
 };
 
 /// Every sensible schedule, the best first. Empty if the tiling does not suit the problem.

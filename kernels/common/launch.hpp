@@ -78,6 +78,7 @@ class Prepared {
     const int per_worker = choice_.variant.tiling.cluster.size();
     Entry entry = choice_.variant.entry;
     entry.cluster = per_worker * schedule.clustered;
+    entry.starts_early = entry.starts_early && choice_.plan.starts_early;
     enqueue(entry, schedule.workers * per_worker, stream, parameters...);
   }
 

@@ -91,6 +91,17 @@ Schedule best(const Extent& problem, const Tiling& tiling) {
   return plans_for(problem, tiling, kRoom, kHopper).front().schedule;
 }
 
+TEST(CostModel, ALongGridWithSeatsToSpareDoesNotStartEarly) {
+  const auto starts_early = [](const Extent& problem, int seats) {
+    const auto plans = plans_for(problem, kLarge, {0, seats}, kHopper);
+    return std::ranges::find(plans, 0, [](const Plan& plan) { return plan.schedule.span; })
+        ->starts_early;
+  };
+  EXPECT_FALSE(starts_early(extent(2048, 2048, 8192), 264));
+  EXPECT_TRUE(starts_early(extent(2048, 2048, 8192), 132));
+  EXPECT_TRUE(starts_early(extent(128, 256, 64), 264));
+}
+
 TEST(CostModel, SharesOutAFewLongTiles) {
   EXPECT_GT(best(extent(1024, 256, 27648), kLarge).workers, 64);
   EXPECT_GT(best(extent(16, 10, 8192), kSmall).clustered, 1);
