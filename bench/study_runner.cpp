@@ -144,7 +144,7 @@ Exit finish_run(const Run& run, const std::function<Exit()>& deliver) {
     return std::ranges::count(run.results, status, &Result::status);
   };
   const auto wrong = count(Status::wrong);
-  if (wrong == 0 && count(Status::ok) == 0) {
+  if (wrong == 0 && count(Status::ok) == 0 && count(Status::accuracy_only) == 0) {
     const Result& first = run.results.at(0);
     throw InputError(fmt::format("no row could run: {}: {}", first.name(), first.reason));
   }

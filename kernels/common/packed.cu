@@ -37,7 +37,8 @@ __device__ void fill(Weights<kBits, kGrouped> /*format*/,
       const int pair = chunk * 4 * kPairs + i;
 #pragma unroll
       for (int second = 0; second < 2; ++second) {
-        const int weight = window.at<std::int8_t>(pair % 2, pair / 2 * 8 + thread % 4 * 2 + second);
+        const auto weight =
+            window.at<std::int8_t>(pair % 2, pair / 2 * 8 + thread % 4 * 2 + second);
         words[i / kPairs] |= static_cast<unsigned>(weight + (1 << (kBits - 1)))
                              << (i % kPairs * kBits + second * 16);
       }

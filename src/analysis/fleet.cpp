@@ -16,7 +16,8 @@ namespace {
 /// What two files must share for their times to be compared.
 std::string kind_of(const SavedRun& file) {
   std::string kind = file.context(kCardKey).empty() ? "alone" : "together";
-  for (const char* key : {"device", "device_cores", "timing_mode", "cache_mode", "fill", "tuned"}) {
+  for (const char* key : {"device", "device_cores", "timing_mode", "cache_mode", "fill", "tuned",
+                          "scales", "calibration"}) {
     kind += '\n' + file.context(key);
   }
   return kind;

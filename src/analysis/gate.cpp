@@ -54,6 +54,7 @@ std::vector<Mismatch> mismatches_of(const RecordedRun& base, const RecordedRun& 
   } else if (device == context_of(next, "device")) {
     keys.insert(keys.begin(), {"device_uuid", "device_cores", "instruction_set"});
   }
+  keys.insert(keys.end(), {"scales", "calibration", "calibration_source"});
   std::set<std::string> variables;
   for (const RecordedRun* run : {&base, &next}) {
     for (const auto& [key, value] : run->context) {

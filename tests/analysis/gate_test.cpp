@@ -166,6 +166,13 @@ TEST(Gate, NotesSettingsThatBearOnTimes) {
   std::vector<std::string> keys;
   for (const Mismatch& one : run_gate(base, next, {}).mismatches) keys.push_back(one.key);
   EXPECT_THAT(keys, testing::ElementsAre("device", "timing_mode", "env_X"));
+
+  // A row's name does not say how it was quantized.
+  next = base;
+  base.context["scales"] = "channel";
+  next.context["scales"] = "group";
+  EXPECT_THAT(run_gate(base, next, {}).mismatches,
+              testing::ElementsAre(testing::Field(&Mismatch::key, "scales")));
 }
 
 /// A process shifts each row as a whole, by as much as the floor allows, and its samples scatter.

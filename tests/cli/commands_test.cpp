@@ -244,6 +244,12 @@ TEST_F(CpuCommands, OnlyAutoSaysWhyItIsOnTheCpu) {
   EXPECT_EQ(shell(script + " --device cpu").err, "");
 }
 
+TEST_F(CpuCommands, ARunOfEmulatedRowsAloneSucceeds) {
+  const auto file = json("gemm 8x8x32 --device cpu --precision nvfp4");
+  EXPECT_EQ(file.at("untimed").at(0).at("status"), "accuracy-only");
+  EXPECT_GT(file.at("untimed").at(0).at("rel_error"), 0.01);
+}
+
 TEST_F(CpuCommands, AGpuKernelIsSaidToNeedAGpu) {
   EXPECT_TRUE(
       refused(gemmscope("gemm 8x8x8 --device cpu --kernel simt"), "kernel 'simt' needs a GPU"));
