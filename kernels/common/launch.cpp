@@ -97,8 +97,9 @@ double dram_bytes_per_second() {
 
 Machine machine_of(const DeviceInfo& gpu, Unit unit, int element_bytes, double dram) {
   const double hertz = gpu.max_mhz.value() * 1e6;
+  const double plain_fmas = unit == Unit::int8 ? 256 : 128;
   Machine machine{.sms = gpu.cores,
-                  .fmas = is_tensor(unit) ? 2048.0 / element_bytes : 128.0,
+                  .fmas = is_tensor(unit) ? 2048.0 / element_bytes : plain_fmas,
                   .dram_bytes = std::max(dram / hertz, 1.0 * gpu.cores),
                   .cache_bytes = static_cast<double>(gpu.cache_bytes)};
   if (const auto peaks = datasheet_peaks(gpu); peaks && peaks->compute.contains(unit)) {

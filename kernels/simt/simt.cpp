@@ -15,8 +15,9 @@ Kernel describe() {
   return {.name = "simt",
           .summary = "CUDA cores: register tiles, double buffering, stream-K, skinny paths",
           .rank = 30,
-          .precisions = {"fp32", "fp16", "bf16"},
-          .supports = runs_anywhere,
+          .precisions = {"fp32", "fp16", "bf16", "int8"},
+          .supports = [](const Problem& problem,
+                         const DeviceInfo&) { return refusal_in_8_bits(problem); },
           .configs = configs};
 }
 

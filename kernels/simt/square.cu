@@ -3,8 +3,8 @@
 // are double-buffered: the next tile travels through registers, and the next fragments load, while
 // the FMAs run. The limit is the issue rate: every other instruction takes an FMA's slot.
 //
-// All three types share the loop, which works on 32-bit words. bf16 is widened as it is stored, and
-// an fp16 word is two neighbours along K, which one HFMA2 multiplies.
+// All types share the loop, which works on 32-bit words. bf16 is widened as it is stored. An fp16
+// word is two neighbours along K, which one HFMA2 multiplies, and an int8 word four, for DP4A.
 
 #include "kernels/common/combine.cuh"
 #include "kernels/simt/simt.hpp"
@@ -17,6 +17,7 @@ namespace {
 template <typename ElementType, int kRows, int kColumns, int kLaneRows, int kRowChunks, int kPerSm>
 struct Tile {
   using Element = ElementType;
+  using Format = FormatOf<Element>;
   static constexpr int kA = kRows;
   static constexpr int kB = kColumns;
   static constexpr int kLaneA = kLaneRows;
@@ -174,7 +175,7 @@ __global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm) square_kernel(co
     typename T::Sums running(shared.sums);
     multiply<T>(running, job, piece, row, column);
 
-    float sums[T::kLaneA * T::kLaneB];
+    typename T::Format::Sum sums[T::kLaneA * T::kLaneB];
     running.total(sums, shared.sums);
     const Share share = job.schedule.share(block_index(), piece.tile);
     if (share.parts > 1 &&
@@ -184,14 +185,13 @@ __global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm) square_kernel(co
     const Place place = job.schedule.place(piece.tile);
 #pragma unroll
     for (int j = 0; j < T::kLaneB; j += 4) {
-      const Columns<Plain<typename T::Element>, 4> columns(job.output,
-                                                           place.b * T::kB + column + j * 8);
+      const Columns<typename T::Format, 4> columns(job.output, place.b * T::kB + column + j * 8);
 #pragma unroll
       for (int i = 0; i < T::kLaneA; ++i) {
         const auto at = [&](int right) {
           return sums[i * T::kLaneB + T::Sums::place_of(j + right)];
         };
-        const float run[] = {at(0), at(1), at(2), at(3)};
+        const typename T::Format::Sum run[] = {at(0), at(1), at(2), at(3)};
         columns.store(place.a * T::kA + row + i / 4 * 16 + i % 4, run);
       }
     }
@@ -209,7 +209,7 @@ Variant variant(double efficiency) {
 }  // namespace
 
 std::vector<Variant> square_variants(Type operand) {
-  return with_element(operand, []<typename E>(E /*type*/) -> std::vector<Variant> {
+  return with_simt_element(operand, []<typename E>(E /*type*/) -> std::vector<Variant> {
     if constexpr (std::is_same_v<E, __nv_bfloat16>) {
       // Widening doubles what a thread stores, so the flat tiles are smaller.
       return {variant<Tile<E, 128, 128, 16, 2, 2>>(0.8), variant<Tile<E, 64, 128, 8, 2, 3>>(0.72),

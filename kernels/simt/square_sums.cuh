@@ -2,8 +2,8 @@
 
 // One thread's block of sums, to which each word of K adds an outer product.
 
-#include "kernels/common/element.cuh"
 #include "kernels/common/ptx.cuh"
+#include "kernels/simt/elements.cuh"
 
 namespace gemmscope::gpu {
 
@@ -18,11 +18,13 @@ __device__ void zigzag(const Visit& visit) {
   }
 }
 
-/// FP32 FMAs, which never need folding.
+/// FP32 FMAs or DP4A, which never need folding.
 template <typename Element, int kRows, int kColumns, int kThreads>
 class SquareSums {
+  using Sum = FormatOf<Element>::Sum;
+
  public:
-  static constexpr Unit kUnit = Unit::fp32;
+  static constexpr Unit kUnit = kIsInteger<Element> ? Unit::int8 : Unit::fp32;
   static constexpr int kWordsPerFold = 1 << 30;
   struct Shared {};
 
@@ -33,22 +35,26 @@ class SquareSums {
   __device__ explicit SquareSums(Shared& /*shared*/) {}
 
   __device__ void add(const unsigned (&a)[kRows], const unsigned (&b)[kColumns]) {
-    // As PTX, since the compiler then keeps more of this order.
     zigzag<kRows, kColumns>([&](int i, int j) {
-      asm volatile("fma.rn.f32 %0, %1, %2, %0;"
-                   : "+f"(sums_[i][j])
-                   : "f"(__uint_as_float(a[i])), "f"(__uint_as_float(b[j])));
+      if constexpr (kIsInteger<Element>) {
+        sums_[i][j] = add_products(sums_[i][j], a[i], b[j]);
+      } else {
+        // As PTX, since the compiler then keeps more of this order.
+        asm volatile("fma.rn.f32 %0, %1, %2, %0;"
+                     : "+f"(sums_[i][j])
+                     : "f"(__uint_as_float(a[i])), "f"(__uint_as_float(b[j])));
+      }
     });
   }
 
   __device__ void fold(Shared& /*shared*/) {}
 
-  __device__ void total(float (&sums)[kRows * kColumns], const Shared& /*shared*/) const {
+  __device__ void total(Sum (&sums)[kRows * kColumns], const Shared& /*shared*/) const {
     zigzag<kRows, kColumns>([&](int i, int j) { sums[i * kColumns + place_of(j)] = sums_[i][j]; });
   }
 
  private:
-  float sums_[kRows][kColumns] = {};
+  Sum sums_[kRows][kColumns] = {};
 };
 
 /// HFMA2 sums the even and the odd products of one output side by side. The registers have no room

@@ -31,7 +31,7 @@ constexpr auto kTypes = std::to_array<TypeRow>({{"fp64", 64},
                                                 {"int4", 4}});
 constexpr auto kUnits = std::to_array<std::string_view>(
     {"fp32", "fp16", "tensor-tf32", "tensor-fp16", "tensor-bf16", "tensor-split", "tensor-fp8",
-     "tensor-int8", "tensor-sparse", "fp64"});
+     "tensor-int8", "tensor-sparse", "fp64", "int8"});
 
 constexpr auto kPrecisions = std::to_array<Precision>({
     {"fp64", Type::f64, Type::f64, Type::f64, Unit::fp64},
@@ -60,7 +60,7 @@ std::string_view name_of(Type type) { return kTypes.at(static_cast<std::size_t>(
 
 std::string_view name_of(Unit unit) { return kUnits.at(static_cast<std::size_t>(unit)); }
 
-bool is_tensor(Unit unit) { return unit != Unit::fp32 && unit != Unit::fp16 && unit != Unit::fp64; }
+bool is_tensor(Unit unit) { return name_of(unit).starts_with("tensor-"); }
 
 std::span<const Precision> precisions() { return kPrecisions; }
 

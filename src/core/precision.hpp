@@ -28,6 +28,7 @@ enum class Unit : std::uint8_t {
   tensor_int8,    ///< Exact 32-bit sums. On a CPU: AMX or VNNI.
   tensor_sparse,  ///< BF16 with 2:4 weights. Its rate counts the skipped products.
   fp64,           ///< Whatever multiplies FP64 fastest: Tensor Cores on 8.0 and 9.0.
+  int8,  ///< Four INT8 products an instruction (DP4A) on CUDA cores, with exact 32-bit sums.
 };
 
 /// A kernel on Unit::fp16 adds at most this many products in FP16 before it folds them into FP32.

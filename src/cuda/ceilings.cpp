@@ -70,7 +70,7 @@ Peaks measure_ceilings(Device& device) {
   device.fill(sink.get(), std::byte{0}, sizeof(float));
 
   for (const Unit unit : device.info().units) {
-    if (unit != Unit::fp32 && unit != Unit::fp16) {
+    if (is_tensor(unit) || unit == Unit::fp64) {
       if (const auto tflops = library_tflops(device, unit, scratch.get()))
         peaks.compute[unit].tflops = *tflops;
     } else {

@@ -44,7 +44,7 @@ std::string uuid_text(const cudaUUID_t& uuid) {
 }
 
 std::vector<Unit> units_of(const DeviceInfo& gpu) {
-  std::vector<Unit> units{Unit::fp64, Unit::fp32, Unit::fp16};
+  std::vector<Unit> units{Unit::fp64, Unit::fp32, Unit::fp16, Unit::int8};
   if (gpu.capability >= 80) {
     units.insert(units.end(), {Unit::tensor_tf32, Unit::tensor_fp16, Unit::tensor_bf16,
                                Unit::tensor_split, Unit::tensor_int8, Unit::tensor_sparse});

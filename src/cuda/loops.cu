@@ -13,6 +13,7 @@ constexpr unsigned kLoadsInFlight = 4;
 
 __device__ float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }
 __device__ __half2 multiply_add(__half2 a, __half2 b, __half2 c) { return __hfma2(a, b, c); }
+__device__ unsigned multiply_add(unsigned a, unsigned b, unsigned c) { return __dp4a(a, b, c); }
 
 template <typename Word>
 __global__ void fma_kernel(Word* sink, Word factor) {
@@ -46,13 +47,13 @@ __global__ void nothing() {}
 
 double fma_loop(Unit unit, void* sink, cudaStream_t stream) {
   const auto blocks = static_cast<unsigned>(4 * attribute(cudaDevAttrMultiProcessorCount));
-  if (unit == Unit::fp16) {
-    fma_kernel<<<blocks, kThreads, 0, stream>>>(static_cast<__half2*>(sink), __half2(0.3F, 0.7F));
-  } else {
-    fma_kernel<<<blocks, kThreads, 0, stream>>>(static_cast<float*>(sink), 0.3F);
-  }
-  check(cudaGetLastError(), "the FMA loop");
-  return (unit == Unit::fp16 ? 4.0 : 2.0) * blocks * kThreads * kChains * kRounds;
+  const auto run = [&]<typename Word>(Word factor, int products) {
+    fma_kernel<<<blocks, kThreads, 0, stream>>>(static_cast<Word*>(sink), factor);
+    check(cudaGetLastError(), "the FMA loop");
+    return 2.0 * products * blocks * kThreads * kChains * kRounds;
+  };
+  if (unit == Unit::int8) return run(0x03050701U, 4);
+  return unit == Unit::fp16 ? run(__half2(0.3F, 0.7F), 2) : run(0.3F, 1);
 }
 
 void read_all(const void* data, std::size_t bytes, void* sink, cudaStream_t stream) {

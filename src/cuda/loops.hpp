@@ -11,7 +11,7 @@
 
 namespace gemmscope::cuda {
 
-/// Runs FMAs on Unit::fp32 or Unit::fp16, and returns how many floating-point operations that is.
+/// Runs multiply-adds on Unit::fp32, fp16 or int8, and returns how many operations that is.
 double fma_loop(Unit unit, void* sink, cudaStream_t stream);
 
 /// Reads `bytes`, a multiple of 16, and so leaves the L2 cache full of clean lines.

@@ -56,6 +56,7 @@ Rates rates_of(Unit unit, const Problem& problem) {
       break;
     case Unit::fp32:
     case Unit::fp64:
+    case Unit::int8:
     case Unit::tensor_int8:
       break;
   }

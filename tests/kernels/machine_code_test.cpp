@@ -51,6 +51,7 @@ TEST_F(MachineCode, OnlyTensorCoreKernelsHaveMatrixInstructions) {
     EXPECT_GT(expect(family, Not(Contains(ContainsRegex(kMatrixInstruction)))), 0) << family;
   }
   EXPECT_GT(expect("(naive|tiled|square)_kernel.*6__half", Contains(ContainsRegex("^HFMA2"))), 0);
+  EXPECT_GT(expect("(square|skinny)_kernel.*Ia", Contains(ContainsRegex("^IDP"))), 0);
   expect("square_kernel", Contains(ContainsRegex("^LDG.*\\.128")));
   expect("square_kernel", Contains(ContainsRegex("^LDS.*\\.128")));
   // These also show that the pattern finds what it should. A build for 7.5 has no machine code

@@ -55,7 +55,7 @@ TEST(EightBitKernels, RefuseSumsThatCanOverflowAndScalesByGroup) {
   const DeviceInfo hopper{.backend = Backend::cuda, .capability = 90, .units = {Unit::tensor_int8}};
   Problem grouped = problem_of(64, 64, 256, "int8");
   grouped.scaling = Scaling::group;
-  for (const char* name : {"mma", "wgmma", "cublas", "cublaslt"}) {
+  for (const char* name : {"simt", "mma", "wgmma", "cublas", "cublaslt"}) {
     const auto& supports = kernel_named(name).supports;
     EXPECT_EQ(supports(problem_of(1, 1, 131071, "int8"), hopper), Refusal{});
     EXPECT_THAT(supports(problem_of(1, 1, 131072, "int8"), hopper),
