@@ -37,6 +37,7 @@ enum class Role : std::uint8_t {
   lesson,  ///< A slow step of the ladder. A study leaves it out of large problems unless asked.
   tuned,   ///< Ours. Its configurations come in the order of its cost model, and the first runs.
   vendor,  ///< A rival. Every configuration is timed, and the fastest right one runs.
+  plugin,  ///< The user's. It has one configuration, and counts as neither ours nor a rival.
 };
 
 /// A GEMM implementation. It has `supports` and `configs`, or, if it runs a whole MLP in one piece,
@@ -48,6 +49,7 @@ struct Kernel {
   Role role = Role::tuned;
   int rank = 0;                         ///< Its place in listings, up the ladder.
   std::vector<std::string> precisions;  ///< Those that it has on some device.
+  bool takes_any_layout = false;        ///< And batches. Else it sees only plain problems.
 
   /// Asked only about problems in one of `precisions`, on a device of its back end.
   std::function<Refusal(const Problem&, const DeviceInfo&)> supports;

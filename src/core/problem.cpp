@@ -10,7 +10,7 @@ double area(std::int64_t rows, std::int64_t columns) {
 
 }  // namespace
 
-double Problem::flops() const { return 2 * area(m, n) * static_cast<double>(k); }
+double Problem::flops() const { return 2 * area(rows(), n) * static_cast<double>(k); }
 
 double Problem::least_bytes() const {
   const double bias = epilogue == Epilogue::none ? 0 : area(n, sizeof(float));
@@ -20,7 +20,7 @@ double Problem::least_bytes() const {
                       (area(n, k) * (precision->sparse() ? (w_bits + 2) / 2 : w_bits)) +
                       (area(m, n) * bits_of(output));
   const double scales = scaling == Scaling::tensor ? 0 : area(n, groups()) * sizeof(float);
-  return (bits / 8) + scales + bias;
+  return (static_cast<double>(batch) * bits / 8) + scales + bias;
 }
 
 }  // namespace gemmscope

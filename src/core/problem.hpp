@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "core/precision.hpp"
+#include "core/shape.hpp"
 
 namespace gemmscope {
 
@@ -17,7 +18,7 @@ enum class Scaling : std::uint8_t { tensor, channel, group };
 
 inline constexpr int kGroupColumns = 128;
 
-/// Y[m, n] = epilogue(X[m, k] · W[n, k]ᵀ), all dense and row-major.
+/// Y[m, n] = epilogue(X[m, k] · W[n, k]ᵀ), all dense and row-major, `batch` times over.
 struct Problem {
   std::int64_t m = 0;
   std::int64_t n = 0;
@@ -28,7 +29,13 @@ struct Problem {
   Scaling scaling = Scaling::tensor;
   bool row_scales = false;  ///< Each row of X has a scale and a zero point of its own.
   bool fast_accum = false;  ///< FP8 sums are never promoted to FP32.
+  std::int64_t batch = 1;   ///< Each product has an X, a W and a Y of its own, but the same scales.
+  Layout layout = Layout::nt;
 
+  /// One product, laid out as in a linear layer.
+  [[nodiscard]] bool is_plain() const { return batch == 1 && layout == Layout::nt; }
+  /// The rows of all Ys together.
+  [[nodiscard]] std::int64_t rows() const { return batch * m; }
   /// The scales in a row of W.
   [[nodiscard]] std::int64_t groups() const {
     return scaling == Scaling::group ? (k + kGroupColumns - 1) / kGroupColumns : 1;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <memory>
 
@@ -10,9 +11,41 @@
 #include "core/problem.hpp"
 
 namespace gemmscope {
+namespace {
+
+// In the order of the enumeration.
+constexpr auto kLayouts = std::to_array<std::string_view>({"nt", "nn", "tn", "tt"});
+
+}  // namespace
 
 std::string to_string(const Shape& shape) {
   return fmt::format("{}x{}x{}", shape.m, shape.n, shape.k);
+}
+
+std::string_view name_of(Layout layout) { return kLayouts.at(static_cast<std::size_t>(layout)); }
+
+std::string to_string(const Gemm& gemm) {
+  std::string text = to_string(gemm.shape);
+  if (gemm.batch != 1) text += fmt::format("_b{}", gemm.batch);
+  if (gemm.layout != Layout::nt) text += fmt::format("_{}", name_of(gemm.layout));
+  return text;
+}
+
+Gemm parse_gemm(std::string_view text) {
+  Gemm gemm;
+  std::string_view rest = text;
+  for (std::size_t i = 0; i < kLayouts.size(); ++i) {
+    if (!rest.ends_with(fmt::format("_{}", kLayouts.at(i)))) continue;
+    gemm.layout = static_cast<Layout>(i);
+    rest.remove_suffix(3);
+    break;
+  }
+  if (const std::size_t mark = rest.rfind("_b"); mark != std::string_view::npos) {
+    gemm.batch = parse_size(rest.substr(mark + 2), fmt::format("the batch count in '{}'", text));
+    rest = rest.substr(0, mark);
+  }
+  gemm.shape = parse_shape(rest);
+  return gemm;
 }
 
 std::int64_t parse_size(std::string_view text, std::string_view what) {
