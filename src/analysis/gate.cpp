@@ -54,7 +54,7 @@ std::vector<Mismatch> mismatches_of(const RecordedRun& base, const RecordedRun& 
   } else if (device == context_of(next, "device")) {
     keys.insert(keys.begin(), {"device_uuid", "device_cores", "instruction_set"});
   }
-  keys.insert(keys.end(), {"scales", "calibration", "calibration_source"});
+  keys.insert(keys.end(), {"hidden", "scales", "calibration", "calibration_source"});
   std::set<std::string> variables;
   for (const RecordedRun* run : {&base, &next}) {
     for (const auto& [key, value] : run->context) {
@@ -96,10 +96,11 @@ Finding finding_by_status(const RowChange& row) {
   return is_wrong(row.base) ? Finding::fixed : Finding::added;
 }
 
-bool lost_accuracy(const RowChange& row, bool same_libraries) {
-  // A vendor's row is the winner of a race among algorithms that sum in different orders, so two
-  // runs of one build can differ in its error.
-  if (same_libraries && row.next->vendor && row.base->label != row.next->label) return false;
+bool lost_accuracy(const RowChange& row, bool same_libraries, bool tuned) {
+  // A vendor's row or a tuned one is the winner of a race among algorithms that sum in different
+  // orders, so two runs of one build can differ in its error.
+  const bool raced = row.next->vendor ? same_libraries : tuned;
+  if (raced && row.base->label != row.next->label) return false;
   const auto before = row.base->kernel_error;
   const auto after = row.next->kernel_error;
   return before && after && *after > kNegligibleError && *after >= 2 * *before;
@@ -194,7 +195,9 @@ GateResult run_gate(const RecordedRun& base, const RecordedRun& next, const Gate
       .options = options, .rows = pair_rows(base, next), .mismatches = mismatches_of(base, next)};
   const auto is_common = [](const RowChange& row) { return row.base && row.next; };
   if (std::ranges::none_of(result.rows, is_common)) {
-    throw InputError("the two runs have no rows in common: run both with the same options");
+    throw InputError(result.rows.empty()
+                         ? "the two runs have no rows in common that have a time"
+                         : "the two runs have no rows in common: run both with the same options");
   }
 
   const std::vector<Trial> trials = trials_of(result.rows, options.relative_to);
@@ -210,8 +213,10 @@ GateResult run_gate(const RecordedRun& base, const RecordedRun& next, const Gate
   }
   const bool same_libraries = std::ranges::none_of(
       result.mismatches, [](const Mismatch& one) { return one.key.ends_with("_version"); });
+  const bool tuned = context_of(base, "tuned") || context_of(next, "tuned");
   for (RowChange& row : result.rows) {
-    if (is_paired(row) && lost_accuracy(row, same_libraries)) row.finding = Finding::less_accurate;
+    if (!is_paired(row) || !lost_accuracy(row, same_libraries, tuned)) continue;
+    row.finding = Finding::less_accurate;
   }
   // A reference kernel that has broken or gone is a regression, and not the user's slip.
   if (!options.relative_to.empty() && trials.empty() && !result.failed()) {

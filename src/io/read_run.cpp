@@ -22,8 +22,8 @@ Whole whole_of(const Json& object, const char* key, double most = 1e18) {
 }
 
 std::optional<Unit> unit_named(std::string_view name) {
-  // Packed FP16 is the one unit that is not some precision's fastest.
-  for (const Unit unit : {Unit::fp16, Unit::fp64, Unit::int8}) {
+  // These two are no precision's fastest.
+  for (const Unit unit : {Unit::fp16, Unit::int8}) {
     if (name == name_of(unit)) return unit;
   }
   for (const Precision& precision : precisions()) {

@@ -43,7 +43,7 @@ void warn_of_wrong_rows(const TitledRun& run, std::vector<Sentence>& warnings) {
 
 /// Times taken in different ways must not pass for a difference between devices.
 void warn_of_settings(Runs runs, std::vector<Sentence>& warnings) {
-  for (const char* key : {"timing_mode", "cache_mode", "fill", "scales", "calibration"}) {
+  for (const char* key : {"timing_mode", "cache_mode", "fill", "hidden", "scales", "calibration"}) {
     const auto differs = [&](const TitledRun& run) {
       return run.saved.context(key) != runs.front().saved.context(key);
     };

@@ -121,14 +121,16 @@ struct Gain {
   const Result* row;
 };
 
-/// "at batch 1 (memory-bound)".
+/// "at batch 1 (fp8, error 3.8e-02, memory-bound)".
 std::string place_of(const Gain& gain, const Peaks& peaks) {
-  std::string text = "at " + size_title(*gain.row);
-  if (gain.speedup < 1) return text + " (so it is slower)";
-  const auto roofline = roofline_of(*gain.row, peaks);
+  const Result& row = *gain.row;
+  std::string text = fmt::format("at {} ({}", size_title(row), row.precision);
+  if (row.rel_error) text += ", error " + format_error(row.rel_error);
+  if (gain.speedup < 1) return text + "), so it is slower";
+  const auto roofline = roofline_of(row, peaks);
   // At less than half of its roof, something else holds the kernel back.
-  if (!roofline || 2 * roofline->least_us < gain.row->time_us()) return text;
-  return fmt::format("{} ({}-bound)", text, name_of(roofline->bound));
+  if (!roofline || 2 * roofline->least_us < row.time_us()) return text + ')';
+  return fmt::format("{}, {}-bound)", text, name_of(roofline->bound));
 }
 
 /// The least and the greatest gain over the sizes of one case.

@@ -124,7 +124,9 @@ Cells cells_of(const Verdict& verdict, Extras extras) {
                                          format_number(roofline->intensity, 2, 1),
                                          format_number(roofline->ridge, 2, 1))
                            : std::string(kNoFigure));
-  if (verdict.tied_with != nullptr) cells.push_back(verdict.tied_with->precision);
+  if (const Result* tie = verdict.tied_with) {
+    cells.push_back(tie->precision == verdict.choice->precision ? tie->kernel : tie->precision);
+  }
   return cells;
 }
 
@@ -159,7 +161,9 @@ std::string table(std::span<const Group> groups, const Run& run, Style style) {
     key += ". energy: FP32's joules over the choice's";
   }
   columns.insert(columns.end(), {{"bound", true}, {"tie", true}});
-  key += ". bound: with FLOP/byte and the ridge. tie: does as well.";
+  key +=
+      ". bound: with FLOP/byte and the ridge. tie: a format, or a kernel in the same one, that "
+      "does as well.";
 
   std::string text = format_columns(columns, rows, 2, style);
   text += style.dim(wrap("", key));

@@ -94,6 +94,8 @@ Run begin_run(const Plan& plan, Device& device, const Warn& warn) {
                       {"fill", std::string(name_of(options.fill))},
                       {"timing_mode", options.timing.sustained ? "sustained" : "burst"},
                       {"cache_mode", options.timing.warm ? "warm" : "cold"}});
+  // The names of the MLP's rows do not hold it.
+  if (plan.mlp) run.context["hidden"] = std::to_string(plan.mlp->hidden);
   if (options.tune_cache) run.context["tuned"] = "true";
   note_scales(run, plan, warn);
   return run;

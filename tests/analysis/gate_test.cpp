@@ -100,10 +100,21 @@ TEST(Gate, AnotherAlgorithmOfTheSameLibraryMayHaveAnotherError) {
   next.rows[0].kernel_error = 3e-4;
   next.rows[0].label = "split 4";
   EXPECT_TRUE(run_gate(base, next, {}).failed());
+  next.context["tuned"] = "true";
+  EXPECT_FALSE(run_gate(base, next, {}).failed());
+  next.context.erase("tuned");
   next.rows[0].vendor = true;
   EXPECT_FALSE(run_gate(base, next, {}).failed());
   next.context["cublas_version"] = "99";
   EXPECT_TRUE(run_gate(base, next, {}).failed());
+}
+
+TEST(Gate, NoticesMlpsOfDifferentSizesUnderOneName) {
+  RecordedRun base = gpu({row("mlp/1/fp32/simt", 1)});
+  RecordedRun next = base;
+  base.context["hidden"] = "8192";
+  next.context["hidden"] = "256";
+  EXPECT_EQ(run_gate(base, next, {}).mismatches.at(0).key, "hidden");
 }
 
 TEST(Gate, JudgesEveryChangeOfStatus) {

@@ -113,14 +113,16 @@ TEST(ReportHeader, NamesAFillThatTheDataLineDoesNot) {
 TEST(ReportSummary, GivesTheGainItsBoundAndOurRatioToTheVendor) {
   EXPECT_THAT(
       squeezed(format_summary(two_batches(), {})),
-      AllOf(HasSubstr("fastest speedup bound fp32 "
-                      "Layer 1 batch 1 bf16 cublas 1.60x memory 80% 1.25x "
-                      "batch 64 bf16 cublas 10.0x compute 80% 0.80x"),
-            HasSubstr(
-                "Layer 1: before the cast, the fastest row on Tensor Cores is 1.60x as fast as "
-                "FP32 at batch 1 (memory-bound), and at best 10.0x, at batch 64 (compute-bound)."),
-            HasSubstr("speedup: over FP32, before the cast"),
-            HasSubstr("7 verified, 0 skipped, 0 wrong")));
+      AllOf(
+          HasSubstr("fastest speedup bound fp32 "
+                    "Layer 1 batch 1 bf16 cublas 1.60x memory 80% 1.25x "
+                    "batch 64 bf16 cublas 10.0x compute 80% 0.80x"),
+          HasSubstr(
+              "Layer 1: before the cast, the fastest row on Tensor Cores is 1.60x as fast as "
+              "FP32 at batch 1 (bf16, error 1.0e-03, memory-bound), and at best 10.0x, at batch 64 "
+              "(bf16, error 1.0e-03, compute-bound)."),
+          HasSubstr("speedup: over FP32, before the cast"),
+          HasSubstr("7 verified, 0 skipped, 0 wrong")));
 }
 
 TEST(ReportSummary, NamesWrongRowsAndTakesNoGainFromThem) {
@@ -135,14 +137,16 @@ TEST(ReportSummary, NamesWrongRowsAndTakesNoGainFromThem) {
 TEST(ReportSummary, BlamesNoRoofThatARowIsFarFrom) {
   const auto run =
       made_up_run({made_up_row("fp32", "simt", 1000), made_up_row("bf16", "cublas", 250)});
-  EXPECT_THAT(squeezed(format_summary(run, {})), HasSubstr("4.00x as fast as FP32 at batch 1."));
+  EXPECT_THAT(squeezed(format_summary(run, {})),
+              HasSubstr("4.00x as fast as FP32 at batch 1 (bf16, error 1.0e-03)."));
 }
 
 TEST(ReportSummary, CallsALossSlower) {
   const auto run =
       made_up_run({made_up_row("fp32", "simt", 160), made_up_row("bf16", "cublas", 250)});
-  EXPECT_THAT(squeezed(format_summary(run, {})),
-              HasSubstr("0.64x as fast as FP32 at batch 1 (so it is slower)."));
+  EXPECT_THAT(
+      squeezed(format_summary(run, {})),
+      HasSubstr("0.64x as fast as FP32 at batch 1 (bf16, error 1.0e-03), so it is slower."));
 }
 
 TEST(ReportSummary, WarnsOfNoise) {

@@ -46,6 +46,12 @@ function linesByBatch(rows, keyOf, lookOf, figure, unit) {
 
 const batchAxis = (datasets) => doublingAxis("Batch (rows of X)", pointsOf(datasets).map((p) => p.x));
 
+// A library picks the hardware for FP64, which on some cards is the Tensor Cores.
+function hollowKey(run, rows) {
+  const fp64 = rows.some((row) => row.precision === "fp64") ? ", or in fp64" : "";
+  return `Filled marks ran on ${run.tensorUnit}, and hollow ones on ${run.plainUnit}${fp64}.`;
+}
+
 function roofline(run) {
   // The whole MLP would only hide layer 1, which is nearly all of its work.
   const hidden = run.rows.some((row) => row.case === "layer1") ? "mlp" : null;
@@ -66,8 +72,8 @@ function roofline(run) {
   return {
     title: "Roofline",
     key:
-      `The fastest row of each size and precision. Filled marks ran on ${run.tensorUnit}, and hollow ones on ` +
-      `${run.plainUnit}. The slope is the DRAM's ${short(run.gbps)} GB/s, and each level is a unit's peak.`,
+      `The fastest row of each size and precision. ${hollowKey(run, rows)} ` +
+      `The slope is the DRAM's ${short(run.gbps)} GB/s, and each level is a unit's peak.`,
     plots: () => [{ type: "scatter", datasets: [...marks, guide("", slope), ...roofs], x, y, height: 460 }],
   };
 }
@@ -140,8 +146,8 @@ function pareto(run) {
   return {
     title: "Speed against error",
     key:
-      "Up and to the left is better, and no row beats one on the front in both. Hollow marks ran on " +
-      `${run.plainUnit}. A dotted line is a format that has an error here but no time. An exact row is at the left edge.`,
+      "Up and to the left is better, and no row beats one on the front in both. " +
+      `${hollowKey(run, run.rows)} A dotted line is a format that has an error here but no time. An exact row is at the left edge.`,
     menus: { Size: lastOption(groups) },
     plots(group) {
       const all = groups.get(group);

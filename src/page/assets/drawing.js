@@ -40,7 +40,7 @@ function short(value) {
   if (value !== 0 && (Math.abs(value) < 1e-3 || Math.abs(value) >= 1e6)) {
     return Number(value.toPrecision(3)).toExponential();
   }
-  return String(Number(value.toPrecision(value >= 1000 ? 6 : 3)));
+  return String(Number(value.toPrecision(Math.max(3, String(Math.round(value)).length))));
 }
 
 function axis(title, more = {}) {
