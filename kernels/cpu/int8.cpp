@@ -58,7 +58,7 @@ void finish_row(const Problem& problem, const Operands& data, const std::int32_t
 
 Config signed_int8(Config sums, const Problem& problem, Device& device) {
   constexpr std::size_t kLeastShared = std::size_t{1} << 15U;
-  const auto m = static_cast<std::size_t>(problem.m);
+  const auto m = static_cast<std::size_t>(problem.rows());
   const auto n = static_cast<std::size_t>(problem.n);
   const auto k = static_cast<std::size_t>(problem.k);
   sums.prepare = [=, prepare = sums.prepare, &device](std::span<const Operands> sets) -> Launch {

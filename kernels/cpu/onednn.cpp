@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <oneapi/dnnl/dnnl.hpp>
 #include <string_view>
 #include <unordered_map>
@@ -24,7 +25,6 @@ namespace {
 
 using DataType = dnnl::memory::data_type;
 using Descriptor = dnnl::memory::desc;
-using Layout = dnnl::memory::format_tag;
 using Plan = dnnl::matmul::primitive_desc;
 
 /// About a millisecond of one core: beyond this, more threads always pay.
@@ -43,27 +43,43 @@ auto checked(const Action& action) {
   }
 }
 
-Descriptor matrix(std::int64_t rows, std::int64_t columns, Type type, Layout layout) {
-  if (type == Type::i8) return {{rows, columns}, DataType::s8, layout};
-  if (type == Type::i32) return {{rows, columns}, DataType::s32, layout};
-  return {{rows, columns}, type == Type::bf16 ? DataType::bf16 : DataType::f32, layout};
+DataType data_type(Type type) {
+  if (type == Type::i8) return DataType::s8;
+  if (type == Type::i32) return DataType::s32;
+  return type == Type::bf16 ? DataType::bf16 : DataType::f32;
 }
 
-/// oneDNN multiplies by a K x N matrix, so our row-major W[N, K] is its column-major.
-Descriptor weights(const Problem& problem, Layout layout = Layout::ba) {
-  return matrix(problem.k, problem.n, problem.precision->operand, layout);
+enum class Order : std::uint8_t { by_rows, by_columns, any };
+
+/// One for each product of the batch.
+Descriptor matrix(const Problem& problem, std::int64_t rows, std::int64_t columns, DataType type,
+                  Order order = Order::by_rows) {
+  using Tag = dnnl::memory::format_tag;
+  constexpr std::array kOne{Tag::ab, Tag::ba, Tag::any};
+  constexpr std::array kBatch{Tag::abc, Tag::acb, Tag::any};
+  const auto index = static_cast<std::size_t>(order);
+  if (problem.batch == 1) return {{rows, columns}, type, kOne.at(index)};
+  return {{problem.batch, rows, columns}, type, kBatch.at(index)};
 }
 
-Plan make_plan(const Problem& problem, Layout weight_layout, const dnnl::engine& engine) {
+/// As it is given, or as the library likes it. It multiplies by a K x N matrix, so our row-major
+/// W[N, K] lies by its columns.
+Descriptor weights(const Problem& problem, bool packed = false) {
+  const Order given = is_w_transposed(problem.layout) ? Order::by_rows : Order::by_columns;
+  return matrix(problem, problem.k, problem.n, data_type(problem.precision->operand),
+                packed ? Order::any : given);
+}
+
+Plan make_plan(const Problem& problem, bool packed, const dnnl::engine& engine) {
   const Type operand = problem.precision->operand;
-  const Descriptor x = operand == Type::i8
-                           ? Descriptor({problem.m, problem.k}, DataType::u8, Layout::ab)
-                           : matrix(problem.m, problem.k, operand, Layout::ab);
-  const Descriptor w = weights(problem, weight_layout);
-  const Descriptor y = matrix(problem.m, problem.n, problem.output, Layout::ab);
+  const Descriptor x =
+      matrix(problem, problem.m, problem.k, operand == Type::i8 ? DataType::u8 : data_type(operand),
+             is_x_transposed(problem.layout) ? Order::by_columns : Order::by_rows);
+  const Descriptor w = weights(problem, packed);
+  const Descriptor y = matrix(problem, problem.m, problem.n, data_type(problem.output));
   const Descriptor bias = problem.epilogue == Epilogue::none
                               ? Descriptor()
-                              : matrix(1, problem.n, Type::f32, Layout::ab);
+                              : matrix(problem, 1, problem.n, DataType::f32);
 
   dnnl::primitive_attr attributes;
   // Otherwise ONEDNN_DEFAULT_FPMATH_MODE lets it round FP32 operands to BF16.
@@ -158,7 +174,7 @@ Config make_config(const Problem& problem, const dnnl::engine& engine, const Pla
 /// oneDNN reads the number of threads when it plans, when it builds and when it runs.
 Config serial_config(const Problem& problem, const dnnl::engine& engine, Device& device) {
   const cpu::OneThread planning;
-  Config config = make_config(problem, engine, make_plan(problem, Layout::ba, engine), device);
+  Config config = make_config(problem, engine, make_plan(problem, false, engine), device);
   config.label += " serial";
   config.prepare = [prepare = config.prepare](std::span<const Operands> sets) -> Launch {
     const cpu::OneThread building;
@@ -173,8 +189,9 @@ Config serial_config(const Problem& problem, const dnnl::engine& engine, Device&
 std::vector<Config> direct_configs(const Problem& problem, Device& device) {
   return checked([&] {
     const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
-    std::vector found{make_config(problem, engine, make_plan(problem, Layout::ba, engine), device)};
-    const Plan chosen = make_plan(problem, Layout::any, engine);
+    std::vector found{make_config(problem, engine, make_plan(problem, false, engine), device)};
+    // In a batch, or in a gradient, the second operand is no weight that could be packed ahead.
+    const Plan chosen = make_plan(problem, problem.is_plain(), engine);
     if (chosen.weights_desc() != weights(problem)) {
       found.push_back(make_config(problem, engine, chosen, device));
     }
@@ -213,6 +230,7 @@ Kernel describe() {
           .role = Role::vendor,
           .rank = 120,
           .precisions = {"fp32", "bf16", "int8"},
+          .takes_any_layout = true,
           .supports = supports,
           .configs = configs};
 }

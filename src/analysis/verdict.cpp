@@ -105,7 +105,9 @@ std::vector<Cliff> cliffs_of(std::span<const Result> rows) {
   std::map<Key, std::map<std::int64_t, const Result*>> sweeps;
   for (const Result& row : rows) {
     if (!is_timed(row)) continue;
-    sweeps[{row.case_name, row.n, row.k, row.precision, row.kernel}][row.m] = &row;
+    // What follows the sides is the batch count and the layout.
+    const std::string rest = row.size.substr(std::min(row.size.find('_'), row.size.size()));
+    sweeps[{row.case_name + rest, row.n, row.k, row.precision, row.kernel}][row.m] = &row;
   }
   std::vector<Cliff> cliffs;
   for (const auto& [key, sweep] : sweeps) {

@@ -10,6 +10,14 @@ double area(std::int64_t rows, std::int64_t columns) {
 
 }  // namespace
 
+Problem Problem::flat() const {
+  Problem plain = *this;
+  plain.m = rows();
+  plain.batch = 1;
+  plain.layout = Layout::nt;
+  return plain;
+}
+
 double Problem::flops() const { return 2 * area(rows(), n) * static_cast<double>(k); }
 
 double Problem::least_bytes() const {

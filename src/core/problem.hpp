@@ -36,6 +36,8 @@ struct Problem {
   [[nodiscard]] bool is_plain() const { return batch == 1 && layout == Layout::nt; }
   /// The rows of all Ys together.
   [[nodiscard]] std::int64_t rows() const { return batch * m; }
+  /// The plain product that has as many rows.
+  [[nodiscard]] Problem flat() const;
   /// The scales in a row of W.
   [[nodiscard]] std::int64_t groups() const {
     return scaling == Scaling::group ? (k + kGroupColumns - 1) / kGroupColumns : 1;

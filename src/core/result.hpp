@@ -9,6 +9,7 @@
 
 #include "core/device_info.hpp"
 #include "core/precision.hpp"
+#include "core/workload.hpp"
 
 namespace gemmscope {
 
@@ -140,6 +141,8 @@ struct Run {
   Prices prices;
   std::optional<double> idle_watts;  ///< Set if rows have their energy measured.
   std::vector<Result> results;
+  std::vector<Workload> workloads;  ///< The lists that rows came from, with distinct titles.
+  std::vector<Result> padded;       ///< Rows of larger GEMMs, which nobody asked for.
 };
 
 }  // namespace gemmscope

@@ -61,6 +61,12 @@ Scalars scalars_for(const Problem& problem) {
   return operand == Type::i8 ? in(CUDA_R_32I, 0) : in(CUDA_R_32F, 0.0F);
 }
 
+Sides sides_of(const Problem& problem) {
+  const auto [m, n, k] = Shape{problem.m, problem.n, problem.k};
+  return {.w = is_w_transposed(problem.layout) ? Side{CUBLAS_OP_N, n, k} : Side{CUBLAS_OP_T, k, n},
+          .x = is_x_transposed(problem.layout) ? Side{CUBLAS_OP_T, m, k} : Side{CUBLAS_OP_N, k, m}};
+}
+
 CublasGemm::CublasGemm(Device& device) : workspace_(device.allocate(kCublasWorkspaceBytes)) {
   cublasHandle_t handle = nullptr;
   check(cublasCreate(&handle), "cublasCreate");
@@ -75,16 +81,28 @@ void CublasGemm::operator()(const Problem& problem, const Operands& operands, St
   check(cublasSetStream(handle_.get(), native(stream)), "cublasSetStream");
   check(cublasSetWorkspace(handle_.get(), workspace_.get(), kCublasWorkspaceBytes),
         "cublasSetWorkspace");
-  // cuBLAS is column-major, so it computes Yᵀ = W · Xᵀ.
   const auto m = static_cast<int>(problem.m);
   const auto n = static_cast<int>(problem.n);
   const auto k = static_cast<int>(problem.k);
   const cudaDataType operand = data_type(problem.precision->operand);
   const Scalars scalars = scalars_for(problem);
-  check(cublasGemmEx(handle_.get(), CUBLAS_OP_T, CUBLAS_OP_N, n, m, k, scalars.one, operands.w,
-                     operand, k, operands.x, operand, k, scalars.zero, operands.y,
-                     data_type(problem.output), n, compute_type(problem), CUBLAS_GEMM_DEFAULT),
-        "cublasGemmEx");
+  const cudaDataType output = data_type(problem.output);
+  const auto [w, x] = sides_of(problem);
+  const auto w_length = static_cast<int>(w.rows);
+  const auto x_length = static_cast<int>(x.rows);
+  if (problem.batch == 1) {
+    check(cublasGemmEx(handle_.get(), w.operation, x.operation, n, m, k, scalars.one, operands.w,
+                       operand, w_length, operands.x, operand, x_length, scalars.zero, operands.y,
+                       output, n, compute_type(problem), CUBLAS_GEMM_DEFAULT),
+          "cublasGemmEx");
+    return;
+  }
+  check(cublasGemmStridedBatchedEx(
+            handle_.get(), w.operation, x.operation, n, m, k, scalars.one, operands.w, operand,
+            w_length, w.rows * w.columns, operands.x, operand, x_length, x.rows * x.columns,
+            scalars.zero, operands.y, output, n, problem.m * problem.n,
+            static_cast<int>(problem.batch), compute_type(problem), CUBLAS_GEMM_DEFAULT),
+        "cublasGemmStridedBatchedEx");
 }
 
 }  // namespace gemmscope::cuda

@@ -29,7 +29,22 @@ struct Scalars {
 
 Scalars scalars_for(const Problem& problem);
 
-/// cublasGemmEx with a workspace of its own.
+/// An operand as it lies in memory, for a library that is column-major.
+struct Side {
+  cublasOperation_t operation;
+  std::int64_t rows;
+  std::int64_t columns;
+};
+
+/// The library computes Yᵀ = W · Xᵀ, so W comes first.
+struct Sides {
+  Side w;
+  Side x;
+};
+
+Sides sides_of(const Problem& problem);
+
+/// cublasGemmEx, or its strided batched form, with a workspace of its own.
 class CublasGemm {
  public:
   explicit CublasGemm(Device& device);

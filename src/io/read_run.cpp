@@ -9,6 +9,7 @@
 #include "core/errors.hpp"
 #include "io/json_fields.hpp"
 #include "io/read_results.hpp"
+#include "io/workloads_json.hpp"
 
 namespace gemmscope {
 namespace {
@@ -203,6 +204,7 @@ SavedRun read_run(const std::filesystem::path& path) {
     saved.run.context = recorded.context;
     read_context(object_of(file, "context"), saved);
     read_rows(file, recorded, saved);
+    saved.run.workloads = workloads_of(file);
     for_each_entry(file, "verdicts",
                    [&](const Json& entry) { saved.verdicts.push_back(verdict_of(entry)); });
   });

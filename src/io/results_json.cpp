@@ -9,6 +9,7 @@
 #include "core/statistics.hpp"
 #include "io/counters.hpp"
 #include "io/results.hpp"
+#include "io/workloads_json.hpp"
 
 namespace gemmscope {
 namespace {
@@ -241,10 +242,12 @@ std::string to_json(const Run& run) {
       }
     }
   }
-  return dump_by_lines({{"context", context_json(run)},
-                        {"benchmarks", std::move(benchmarks)},
-                        {"untimed", std::move(untimed)},
-                        {"verdicts", std::move(verdicts)}});
+  Json file{{"context", context_json(run)},
+            {"benchmarks", std::move(benchmarks)},
+            {"untimed", std::move(untimed)},
+            {"verdicts", std::move(verdicts)}};
+  if (profiler_in(run.context) == nullptr) put_workloads(file, run);
+  return dump_by_lines(file);
 }
 
 }  // namespace gemmscope

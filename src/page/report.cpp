@@ -76,9 +76,10 @@ Report make_report(std::vector<SavedRun> files) {
   for (const TitledRun& run : report.runs) warn_of_wrong_rows(run, document.warnings);
   warn_of_settings(report.runs, document.warnings);
 
-  document.findings.insert(document.findings.begin(), verdict_section(report.runs));
+  document.findings.insert(document.findings.begin(),
+                           {verdict_section(report.runs), totals_section(report.runs)});
   document.findings.push_back(devices_section(report.runs));
-  for (const auto make : {latency_section, rows_section, machine_section}) {
+  for (const auto make : {shares_section, latency_section, rows_section, machine_section}) {
     document.details.push_back(make(report.runs));
   }
   for (auto* sections : {&document.findings, &document.details}) {

@@ -10,6 +10,7 @@
 #include "report/cost.hpp"
 #include "report/names.hpp"
 #include "report/text.hpp"
+#include "report/totals.hpp"
 
 namespace gemmscope::page {
 namespace {
@@ -26,6 +27,10 @@ Text percent(Figure value) { return figure(value, format_percent(value)); }
 Text number(Figure value) { return figure(value, format_number(value.value_or(0), 3, 4)); }
 Text micros(Figure us) { return figure(us, format_time(us.value_or(0))); }
 Text joules(Figure value) { return figure(value, format_joules(value.value_or(0))); }
+
+Text count(auto value) {
+  return figure(static_cast<double>(value), fmt::format("{:.0f}", static_cast<double>(value)));
+}
 
 Text run_cell(const TitledRun& run, Runs runs) {
   return runs.size() > 1 ? quote(run.title) : Text{};
@@ -146,6 +151,51 @@ Section verdict_section(Runs runs) {
          " Unreliable: a row behind the verdict that was noisy or shared its cores."}}) {
     if (std::ranges::count(section.table.headings, heading) > 0) section.key += meaning;
   }
+  return section;
+}
+
+Section totals_section(Runs runs) {
+  Section section{.id = "totals",
+                  .title = "GEMM time",
+                  .table = {.headings = {"Run", "Workload", "Precision", "GEMMs", "Missing", "Time",
+                                         "Vendor", "Speed-up", "Error"}},
+                  .key =
+                      "Each GEMM's fastest verified kernel, times its calls. This is not model "
+                      "time: it has no casts, attention or other layers."};
+  for (const TitledRun* run : leading(runs)) {
+    for (const Totals& all : totals_of(run->saved.run)) {
+      for (const Total& total : all.totals) {
+        section.table.rows.push_back({run_cell(*run, runs), quote(all.workload->title),
+                                      Text{total.precision}, count(total.shares.size()),
+                                      total.missing > 0 ? count(total.missing) : Text{},
+                                      micros(total.time_us), micros(total.vendor_us),
+                                      ratio(total.speedup), error(total.rel_error)});
+      }
+    }
+  }
+  section.table.drop_empty_columns();
+  return section;
+}
+
+Section shares_section(Runs runs) {
+  Section section{
+      .id = "shares",
+      .title = "Where the GEMM time goes",
+      .table = {.headings = {"Run", "Workload", "Name", "Row", "Calls", "A call", "Share"}},
+      .key = "In the listed precisions, or else in the fastest that meets the budget."};
+  for (const TitledRun* run : leading(runs)) {
+    for (const Totals& all : totals_of(run->saved.run)) {
+      if (all.totals.empty()) continue;
+      const Total& lead = all.totals[all.lead];
+      for (const Share& share : lead.shares) {
+        section.table.rows.push_back({run_cell(*run, runs), quote(all.workload->title),
+                                      quote(share_title(share)), quote(share.row->name()),
+                                      count(share.calls), micros(share.row->time_us()),
+                                      percent(100 * share.time_us() / lead.time_us)});
+      }
+    }
+  }
+  section.table.drop_empty_columns();
   return section;
 }
 

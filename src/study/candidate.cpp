@@ -48,6 +48,10 @@ Refusal refusal_of(const Kernel& kernel, std::span<const Problem> layers,
   if (std::ranges::count(kernel.precisions, precision) == 0) {
     return fmt::format("it has no {}", precision);
   }
+  if (const Problem& first = layers.front(); !first.is_plain() && !kernel.takes_any_layout) {
+    return first.layout == Layout::nt ? "it takes no batch of products"
+                                      : fmt::format("it has no layout {}", name_of(first.layout));
+  }
   if (runs_fused(kernel, layers) && is_requantized(layers)) {
     return "an MLP with 8-bit activations runs as two calls";
   }

@@ -29,7 +29,7 @@ Emulation emulate(Device& device, std::span<const Kernel* const> vendors,
   Emulation result;
   Inputs given = inputs;
   for (std::size_t i = 0; i < layers.size(); ++i) {
-    const Problem& problem = layers[i];
+    const Problem problem = layers[i].flat();
     if (i > 0) given = inputs.second_layer(make_matrix(device, result.y, problem.k));
     const Layer& layer = given.layers.front();
     result.losses.insert(

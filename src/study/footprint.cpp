@@ -24,12 +24,12 @@ struct Footprint {
 /// What a trial needs while it runs.
 Footprint working_set(const Plan& plan, std::span<const Problem> layers) {
   const Precision& precision = *layers.front().precision;
-  double operands = fp32_bytes(layers.front().m, layers.front().k);
+  double operands = fp32_bytes(layers.front().rows(), layers.front().k);
   double outputs = 0;
   double packed = 0;
   for (const Problem& layer : layers) {
-    operands += fp32_bytes(layer.n, layer.k);
-    outputs += fp32_bytes(layer.m, layer.n);
+    operands += fp32_bytes(layer.batch * layer.n, layer.k);
+    outputs += fp32_bytes(layer.rows(), layer.n);
     packed += packed_weight_bytes(layer);
   }
   double originals = operands;
@@ -47,9 +47,11 @@ Footprint working_set(const Plan& plan, std::span<const Problem> layers) {
                    .host = 3.5 * outputs};
   if (precision.scales_x()) {
     // X's codes, the hidden layer as it is quantized, and exact sums.
-    needed.device += (fp32_bytes(layers.front().m, layers.front().k) / 4) + (2 * outputs);
+    needed.device += (fp32_bytes(layers.front().rows(), layers.front().k) / 4) + (2 * outputs);
     needed.host += outputs;
   }
+  // Operands are arranged on the host, from one copy to another.
+  if (!layers.front().is_plain()) needed.host += 2 * width * operands;
   return needed;
 }
 
@@ -65,39 +67,46 @@ Footprint footprint_of(const Plan& plan, const Group& group) {
       kept.device +=
           fp32_bytes(first.n, first.k) * (0.25 + (1.0 / (block > 0 ? block : kGroupColumns)));
     }
-    if (trial.emulated || first.precision->sparse()) kept.host += fp32_bytes(first.m, first.n);
+    if (trial.emulated || first.precision->sparse()) kept.host += fp32_bytes(first.rows(), first.n);
   }
   return {most.device + kept.device, most.host + kept.host};
 }
 
-void require(const Group& group, double needed, std::size_t free, std::string_view where) {
-  if (needed <= static_cast<double>(free)) return;
-  throw InputError(fmt::format(
-      "{}/{} does not fit in {}: it needs {:.0f} bytes ({:.1f} GB) and {} ({:.1f} GB) are free",
-      group.case_name, group.size, where, needed, needed / 1e9, free,
-      static_cast<double>(free) / 1e9));
+Refusal shortage(double needed, std::size_t free, std::string_view where) {
+  if (needed <= static_cast<double>(free)) return std::nullopt;
+  return fmt::format(
+      "does not fit in {}: it needs {:.0f} bytes ({:.1f} GB) and {} ({:.1f} GB) are free", where,
+      needed, needed / 1e9, free, static_cast<double>(free) / 1e9);
 }
 
 }  // namespace
 
-void check_memory(const Plan& plan, Device& device) {
+void check_memory(Plan& plan, Device& device) {
   const std::size_t device_free = device.free_bytes();
   const std::size_t host_free = os::available_memory_bytes();
   // The largest is named, since the MLP's operands are sized by it.
   const Group* largest = nullptr;
-  Footprint most;
-  for (const Group& group : plan.groups) {
+  double most = 0;
+  for (Group& group : plan.groups) {
     const Footprint needed = footprint_of(plan, group);
-    if (needed.device > most.device) largest = &group;
-    most = {.device = std::max(most.device, needed.device),
-            .host = std::max(most.host, needed.host)};
+    Refusal& refusal = group.too_large;
+    if (device.info().backend == Backend::cpu) {
+      refusal = shortage(needed.device + needed.host, device_free, "memory");
+    } else {
+      refusal = shortage(needed.device, device_free, "the GPU's memory");
+      if (!refusal) refusal = shortage(needed.host, host_free, "the host's memory");
+    }
+    if (!refusal && group.trials.front().layers.front().rows() > kLongestSide) {
+      refusal = fmt::format("has more than {} rows in all", kLongestSide);
+    }
+    if (!refusal || needed.device <= most) continue;
+    largest = &group;
+    most = needed.device;
   }
-  if (!largest) return;
-  if (device.info().backend == Backend::cpu) {
-    require(*largest, most.device + most.host, device_free, "memory");
-  } else {
-    require(*largest, most.device, device_free, "the GPU's memory");
-    require(*largest, most.host, host_free, "the host's memory");
+  const auto fits = [](const Group& group) { return !group.too_large; };
+  if (largest != nullptr && (plan.mlp || std::ranges::none_of(plan.groups, fits))) {
+    throw InputError(
+        fmt::format("{}/{} {}", largest->case_name, largest->size, largest->too_large.value()));
   }
 }
 

@@ -4,8 +4,9 @@
 
 namespace gemmscope {
 
-/// Throws InputError, with the bytes needed and free, if a group of the plan cannot fit in the
-/// memory of the device, or its checks in that of the host.
-void check_memory(const Plan& plan, Device& device);
+/// Marks the groups that cannot fit in the memory of the device, or their checks in that of the
+/// host. Throws InputError, with the bytes needed and free, if that is all of them or one of an
+/// MLP.
+void check_memory(Plan& plan, Device& device);
 
 }  // namespace gemmscope

@@ -52,7 +52,7 @@ Reference::Reference(Device& device, std::span<const Kernel* const> vendors,
 
 void Reference::add_stage(std::span<const Problem> layers, const Inputs& given, Rounding rounding) {
   const std::size_t index = stages_.size();
-  const Problem& problem = layers[index];
+  const Problem problem = layers[index].flat();
   const Layer& layer = given.layers.front();
   const bool last = index + 1 == layers.size();
   const Fp64Sample sample =
@@ -122,7 +122,7 @@ Refusal Reference::overflow(std::span<const Problem> layers) const {
 Tolerance Reference::tolerance(std::span<const Problem> layers, std::span<const Unit> units,
                                bool against_fp32) const {
   const auto of_layer = [&](std::size_t i) {
-    return Tolerance(layers[i], units[i], stages_[i].x, stages_[i].w, inputs_.layers[i].bias,
+    return Tolerance(layers[i].flat(), units[i], stages_[i].x, stages_[i].w, inputs_.layers[i].bias,
                      against_fp32);
   };
   Tolerance result = of_layer(0);
@@ -137,7 +137,7 @@ Tolerance Reference::tolerance(std::span<const Problem> layers, std::span<const 
 
 Fault Reference::check(const Output& y, std::span<const Problem> layers,
                        std::span<const Unit> units) const {
-  const Problem& last = layers.back();
+  const Problem last = layers.back().flat();
   const Product& right = stages_[layers.size() - 1].y;
   if (last.output == Type::i32) return compare_sums(y.sums, right.sums, last.n);
   if (!is_whole(right.fp64, last)) {

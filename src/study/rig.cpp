@@ -9,6 +9,7 @@
 #include "core/hash.hpp"
 #include "core/numbers.hpp"
 #include "core/parallel.hpp"
+#include "study/arrange.hpp"
 
 namespace gemmscope {
 namespace {
@@ -19,7 +20,7 @@ constexpr std::size_t kGuardBytes = 4096;
 constexpr std::byte kPoison{0xFF};
 
 std::size_t output_bytes(const Problem& problem) {
-  return elements(problem.m, problem.n) * size_of(problem.output);
+  return elements(problem.rows(), problem.n) * size_of(problem.output);
 }
 
 template <typename Number>
@@ -80,10 +81,10 @@ Rig::Rig(Device& device, std::span<const Problem> layers, const Inputs& inputs, 
 
 void Rig::add_x(std::size_t layer, const Inputs& inputs) {
   const Problem& problem = layers_[layer];
-  const auto rows = static_cast<std::size_t>(problem.m);
+  const auto rows = static_cast<std::size_t>(problem.rows());
   Part x{.name = layer == 0 ? "X" : "the quantized hidden layer",
          .layer = layer,
-         .bytes = elements(problem.m, problem.k) * size_of(problem.precision->operand),
+         .bytes = elements(problem.rows(), problem.k) * size_of(problem.precision->operand),
          .bind = [](Operands& operands, std::byte* data) { operands.x = data; }};
   Part steps{.name = "scales of X",
              .layer = layer,
@@ -95,8 +96,11 @@ void Rig::add_x(std::size_t layer, const Inputs& inputs) {
              .bind = bind_scale(&Scales::x_zero)};
   Device* device = device_;
   if (layer == 0) {
-    const Stored stored = Stored::x_of(*device, problem, inputs.x, inputs.calibration(0));
-    x.write = [=](void* to) { stored.write(to); };
+    const Stored stored = Stored::x_of(*device, problem.flat(), inputs.x, inputs.calibration(0));
+    x.write = [=](void* to) {
+      stored.write(to);
+      arrange_x(*device, problem, to);
+    };
     steps.write = [=, bytes = steps.bytes](void* to) {
       device->copy(to, stored.quantized().steps, bytes);
     };
@@ -121,12 +125,17 @@ void Rig::add_w(std::size_t layer, const Layer& inputs) {
   const Problem& problem = layers_[layer];
   Device* device = device_;
   const Stored* stored = &inputs.stored(*device, problem);
-  parts_.push_back({.name = "W",
-                    .layer = layer,
-                    .bytes = elements(problem.n, problem.k) * size_of(problem.precision->weight),
-                    .read_bytes = static_cast<std::size_t>(std::ceil(packed_weight_bytes(problem))),
-                    .bind = [](Operands& operands, std::byte* data) { operands.w = data; },
-                    .write = [=](void* to) { stored->write(to); }});
+  parts_.push_back(
+      {.name = "W",
+       .layer = layer,
+       .bytes = elements(problem.batch * problem.n, problem.k) * size_of(problem.precision->weight),
+       .read_bytes = static_cast<std::size_t>(std::ceil(packed_weight_bytes(problem))),
+       .bind = [](Operands& operands, std::byte* data) { operands.w = data; },
+       .write =
+           [=](void* to) {
+             stored->write(to);
+             arrange_w(*device, problem, to);
+           }});
   // The source is in the device's memory or the host's, as `move` expects.
   const auto add = [&](const char* name, auto bind, auto move, const void* from,
                        std::size_t bytes) {
@@ -186,7 +195,7 @@ void Rig::cast_input(std::size_t set, const Matrix& x) const {
     quantize(0, set, x.data.get(), Type::f32);
   } else {
     device_->convert(input(set), first.precision->operand, x.data.get(), Type::f32,
-                     elements(first.m, first.k));
+                     elements(first.rows(), first.k));
   }
 }
 
@@ -199,7 +208,7 @@ void Rig::quantize(std::size_t layer, std::size_t set, const void* from, Type ty
   const Operands& operands = sets_[layer][set];
   device_->quantize({.data = const_cast<void*>(operands.x),
                      .type = problem.precision->operand,
-                     .rows = problem.m,
+                     .rows = problem.rows(),
                      .columns = problem.k,
                      .span = problem.k,
                      .steps = const_cast<float*>(operands.scales.x),
@@ -275,7 +284,7 @@ Output Rig::read_output(std::size_t layer, std::size_t set) {
   if (type == Type::f64) return {.doubles = download(copy.doubles)};
   if (type == Type::i32) return {.sums = download(copy.sums)};
   download(copy.raw);
-  copy.floats.resize(elements(problem.m, problem.n));
+  copy.floats.resize(elements(problem.rows(), problem.n));
   parallel_for(copy.floats.size(), std::size_t{1} << 18, [&](std::size_t begin, std::size_t end) {
     decode(&copy.raw[begin * size_of(type)], type,
            std::span(copy.floats).subspan(begin, end - begin));

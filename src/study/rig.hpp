@@ -38,7 +38,8 @@ class Rig {
   /// The set's X. Whatever is written there must be what it held, or it counts as changed.
   [[nodiscard]] void* input(std::size_t set) const;
 
-  /// Enqueues what a caller who holds X in FP32 must do to make the set's X and its scales.
+  /// Enqueues what a caller who holds X in FP32 must do to make the set's X and its scales. Unless
+  /// the problem is plain, that takes the right time but leaves X in the wrong order.
   void cast_input(std::size_t set, const Matrix& x) const;
   /// Enqueues what comes between the two calls of a requantized MLP.
   void requantize(std::size_t set) const;

@@ -85,7 +85,8 @@ Run begin_run(const Plan& plan, Device& device, const Warn& warn) {
   Run run{.device = device.info(),
           .budget = options.budget,
           .goal = options.goal,
-          .prices = options.prices};
+          .prices = options.prices,
+          .workloads = plan.workloads};
   if (options.energy) try_meter(run, plan, device, warn);
   run.ceilings = device.measure_ceilings();
   run.peaks = choose_peaks(run.device, *run.ceilings);
@@ -112,7 +113,7 @@ class Supply {
     if (!plan_->mlp) {
       const Problem& problem = group.trials.front().layers.front();
       Inputs inputs =
-          gemm_inputs(*device_, {problem.m, problem.n, problem.k}, options.fill, options.seed);
+          gemm_inputs(*device_, {problem.rows(), problem.n, problem.k}, options.fill, options.seed);
       if (plan_->has(needs_calibration)) calibrate(*device_, {}, inputs, inputs.x, percentile);
       return inputs;
     }
@@ -154,6 +155,26 @@ std::vector<Outcome> run_group(Lab& lab, const Group& group, const Inputs& input
   return outcomes;
 }
 
+std::vector<Outcome> skipped(const Group& group, const std::string& reason) {
+  std::vector<Outcome> outcomes;
+  for (const Trial& trial : group.trials) {
+    std::ranges::move(blank_outcomes(group, trial), std::back_inserter(outcomes));
+  }
+  skip_the_rest(outcomes, reason);
+  return outcomes;
+}
+
+std::vector<Outcome> run_if_it_fits(Lab& lab, const Group& group, Supply& supply,
+                                    std::span<const Result> earlier) {
+  if (group.too_large) return skipped(group, "it " + *group.too_large);
+  try {
+    return run_group(lab, group, supply.inputs_of(group), earlier);
+  } catch (const OutOfMemory& error) {
+    if (lab.plan->mlp || lab.plan->groups.size() == 1) throw;
+    return skipped(group, error.what());
+  }
+}
+
 void hand_over_logits(std::span<const Outcome> outcomes, const Listener& listener) {
   const Outcome* best = nullptr;
   for (const Outcome& outcome : outcomes) {
@@ -193,8 +214,7 @@ Run run_study(const Plan& plan, Device& device, const Listener& listener) {
     if (listener.progress) {
       listener.progress(done, plan.groups.size(), group.case_name + '/' + group.size);
     }
-    const std::vector<Outcome> outcomes =
-        run_group(lab, group, supply.inputs_of(group), run.results);
+    const std::vector<Outcome> outcomes = run_if_it_fits(lab, group, supply, run.results);
     if (os::interrupted()) break;
     for (const Outcome& outcome : outcomes) run.results.push_back(outcome.row);
     if (listener.group_done) listener.group_done(std::span(run.results).last(outcomes.size()), run);

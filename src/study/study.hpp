@@ -33,6 +33,7 @@ struct Group {
   std::string case_name;
   std::string size;
   std::vector<Trial> trials;
+  Refusal too_large;  ///< If set, its rows are skipped. It reads on from the group's name.
 };
 
 struct Plan {
@@ -40,6 +41,7 @@ struct Plan {
   std::optional<MlpOptions> mlp;
   std::vector<Group> groups;
   std::vector<const Kernel*> references;  ///< The vendors, whose fp32 checks every element.
+  std::vector<Workload> workloads;        ///< For Run::workloads.
 
   /// CASE/SIZE/PRECISION/KERNEL of every row, in order.
   [[nodiscard]] std::vector<std::string> row_names() const;
@@ -57,10 +59,13 @@ Problem problem_of(const Shape& shape, const Precision& precision,
 std::vector<Problem> mlp_layers(const Shape& hidden, std::int64_t classes,
                                 const Precision& precision, const Quantizing& quantizing = {});
 
-/// Both throw InputError for an unknown kernel or precision, a selection of nothing, or a problem
-/// that does not fit in memory. `kernels` must outlive the plan.
+/// These throw InputError for an unknown kernel or precision, a selection of nothing, or a problem
+/// that does not fit in memory and is not one of several. `kernels` must outlive the plan.
 Plan plan_mlp(MlpOptions mlp, const StudyOptions& options, Device& device,
               std::span<const Kernel> kernels = registered_kernels());
+/// An item runs in the precision that it states, unless `options` names some.
+Plan plan_workloads(std::span<const Workload> workloads, const StudyOptions& options,
+                    Device& device, std::span<const Kernel> kernels = registered_kernels());
 Plan plan_shapes(std::span<const Shape> shapes, const StudyOptions& options, Device& device,
                  std::span<const Kernel> kernels = registered_kernels());
 

@@ -46,7 +46,7 @@ TEST_F(Cards, OneThatFailsLosesNoOthersResults) {
 }
 
 TEST_F(Cards, BadInputIsToldOnce) {
-  EXPECT_EQ(run({"cpu", "cpu"}, "99999999x99999999x99999").exit, Exit::bad_input);
+  EXPECT_EQ(run({"cpu", "cpu"}, "--kernel=absent").exit, Exit::bad_input);
   EXPECT_EQ(lines_of(err).size(), 1) << err;
   EXPECT_TRUE(refused(gemmscope("list --device all"), "is for mlp and gemm"));
   EXPECT_TRUE(refused(gemmscope("profile mlp --device all"), "runs on one card"));

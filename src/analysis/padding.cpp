@@ -1,0 +1,77 @@
+#include "analysis/padding.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/rows.hpp"
+#include "analysis/totals.hpp"
+
+namespace gemmscope {
+namespace {
+
+constexpr std::size_t kMostTried = 12;
+constexpr double kLeastGain = 1.05;
+
+void round_up(std::int64_t& side) {
+  if (side % 16 == 0) return;
+  const std::int64_t step = side < 1024 ? 16 : 64;
+  side += step - (side % step);
+}
+
+/// The leading totals' shares that padding would change, each row once, the weightiest first.
+std::vector<Share> unaligned_shares(const Run& run) {
+  std::vector<std::pair<double, Share>> weighed;
+  for (const Totals& all : totals_of(run)) {
+    if (all.totals.empty()) continue;
+    const Total& lead = all.totals[all.lead];
+    for (const Share& share : lead.shares) {
+      if (padded(share.item->gemm) == share.item->gemm) continue;
+      weighed.emplace_back(share.time_us() / lead.time_us, share);
+    }
+  }
+  std::ranges::stable_sort(weighed, std::greater(), &std::pair<double, Share>::first);
+  std::vector<Share> shares;
+  std::set<const Result*> seen;
+  for (const auto& [weight, share] : weighed) {
+    if (shares.size() < kMostTried && seen.insert(share.row).second) shares.push_back(share);
+  }
+  return shares;
+}
+
+}  // namespace
+
+Gemm padded(Gemm gemm) {
+  round_up(gemm.shape.n);
+  if (is_x_transposed(gemm.layout)) round_up(gemm.shape.m);
+  if (gemm.layout != Layout::tn) round_up(gemm.shape.k);
+  return gemm;
+}
+
+std::vector<Item> worth_padding(const Run& run) {
+  std::vector<Item> items;
+  for (const Share& share : unaligned_shares(run)) {
+    items.push_back(
+        {.gemm = padded(share.item->gemm), .precision = &precision_named(share.row->precision)});
+  }
+  return items;
+}
+
+bool Padding::helps() const {
+  return is_steady(*row) && is_steady(*padded) &&
+         speedup() > kLeastGain + spread(*row).value_or(0) + spread(*padded).value_or(0);
+}
+
+std::vector<Padding> paddings_of(const Run& run) {
+  std::vector<Padding> paddings;
+  for (const Share& share : unaligned_shares(run)) {
+    const std::string size = to_string(padded(share.item->gemm));
+    const Result* twin = fastest(run.padded, [&](const Result& row) {
+      return row.size == size && row.precision == share.row->precision;
+    });
+    if (twin != nullptr) paddings.push_back({share.row, twin});
+  }
+  std::ranges::stable_sort(paddings, std::greater(), &Padding::speedup);
+  return paddings;
+}
+
+}  // namespace gemmscope

@@ -1,0 +1,50 @@
+#pragma once
+
+// What a workload's GEMMs take together. The pointers point into the run.
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/result.hpp"
+
+namespace gemmscope {
+
+/// Stands for a precision where each GEMM ran in the one that its source states.
+inline constexpr std::string_view kAsListed = "as-listed";
+
+/// All of a workload's calls of one GEMM in one precision.
+struct Share {
+  const Item* item = nullptr;  ///< The first of them.
+  std::size_t items = 0;
+  double calls = 0;
+  const Result* row = nullptr;  ///< The fastest verified one.
+
+  [[nodiscard]] double time_us() const { return calls * row->time_us(); }
+};
+
+struct Total {
+  std::string precision;
+  std::vector<Share> shares;  ///< Never empty; the longest first.
+  std::size_t missing = 0;    ///< GEMMs with no time, which every figure leaves out.
+  bool is_part = false;       ///< The workload has other GEMMs, which state other precisions.
+  double time_us = 0;
+  double flops = 0;
+  std::optional<double> vendor_us;  ///< With the vendor's kernels alone, if they ran every share.
+  std::optional<double> speedup;    ///< Over fp32's total, if both have every GEMM.
+  std::optional<double> rel_error;  ///< The greatest.
+};
+
+struct Totals {
+  const Workload* workload = nullptr;
+  std::vector<Total> totals;  ///< Empty if nothing was timed.
+  /// The one to explain: as listed, or else the fastest that lacks least and meets the budget.
+  std::size_t lead = 0;
+};
+
+/// For each of the run's workloads.
+std::vector<Totals> totals_of(const Run& run);
+
+}  // namespace gemmscope

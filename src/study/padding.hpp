@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "study/study.hpp"
+
+namespace gemmscope {
+
+/// Verifies and times the padded twins of the GEMMs that are `worth_padding` in `run`, for
+/// Run::padded. Only the project's own and the vendors' kernels of `options` take part.
+std::vector<Result> try_padding(const Run& run, StudyOptions options, Device& device,
+                                const Listener& listener = {},
+                                std::span<const Kernel> kernels = registered_kernels());
+
+}  // namespace gemmscope
