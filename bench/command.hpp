@@ -47,6 +47,7 @@ struct Command {
 // Each is in the file of its name.
 Command mlp_command();
 Command gemm_command();
+Command shapes_command();
 Command crossover_command();
 Command compare_command();
 Command report_command();

@@ -11,6 +11,7 @@
 #include "bench/device_choice.hpp"
 #include "report/style.hpp"
 #include "report/text.hpp"
+#include "sources/builtin.hpp"
 #include "study/candidate.hpp"
 #include "study/emulate.hpp"
 #include "study/study.hpp"
@@ -72,12 +73,16 @@ std::string precision_line(const Precision& precision, const DeviceInfo& device,
 
 std::string workload_lines(const DeviceInfo& device) {
   const MlpOptions mlp;
-  return fmt::format(
+  std::string text = fmt::format(
       "  {0:<10}layer1 Bx{3}x{2}, layer2 Bx{4}x{3} and the whole MLP\n"
       "  {6:<10}at B = {5}\n"
-      "  {1:<10}any MxNxK\n",
+      "  {1:<10}any MxNxK, shape list, log or config.json, or one of these:\n",
       "mlp", "gemm", mlp.features, mlp.hidden, mlp.classes,
       fmt::join(default_batches(device.backend), ", "), "");
+  for (const sources::Builtin& builtin : sources::builtins()) {
+    text += wrap(fmt::format("    {:<20}", builtin.name), builtin.summary);
+  }
+  return text;
 }
 
 std::string listing(const DeviceInfo& device, Style style) {

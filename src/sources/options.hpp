@@ -6,7 +6,7 @@
 
 namespace gemmscope {
 
-/// How a model's layers become GEMMs. Shape lists and logs hold GEMMs already, and ignore these.
+/// How layers become GEMMs. A log holds what a job really ran, and ignores these.
 struct SourceOptions {
   std::vector<std::int64_t> tokens;  ///< Empty for the default: one token, and 2048.
   bool train = false;

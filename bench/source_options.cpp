@@ -1,0 +1,140 @@
+#include "bench/source_options.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <iterator>
+
+#include "bench/console.hpp"
+#include "bench/values.hpp"
+#include "core/errors.hpp"
+#include "sources/builtin.hpp"
+#include "sources/file.hpp"
+#include "sources/text.hpp"
+
+namespace gemmscope {
+namespace {
+
+using sources::Source;
+
+bool exists(const std::string& word) {
+  std::error_code unknown;
+  return std::filesystem::status(word, unknown).type() != std::filesystem::file_type::not_found;
+}
+
+/// A shape, a mistyped one, or a piece of one that the shell split at its spaces.
+bool is_shape_text(const std::string& word) {
+  if (word == "-") return false;
+  const std::string text = sources::replaced(lower_case(word), "×", "x");
+  if (text.find_first_not_of("0123456789x*, \t\r\n") == std::string::npos) {
+    // A folder of checkpoints may be named 1000.
+    return !sources::is_digits(text) || !exists(word);
+  }
+  const std::string extension = std::filesystem::path(text).extension().string();
+  const bool names_file =
+      sources::has(text, "/") || (extension.size() > 1 && !sources::is_digit(extension[1]));
+  const std::string_view rest = sources::trim(text, " x*-+");
+  return !rest.empty() && sources::is_digit(rest.front()) && !names_file && !exists(word);
+}
+
+std::vector<Gemm> parse_gemms(std::span<const std::string> words) {
+  std::string text = lower_case(fmt::format("{}", fmt::join(words, " ")));
+  text = sources::replaced(sources::replaced(text, "×", "x"), "*", "x");
+  std::string joined;
+  for (const std::string_view piece : sources::split(text, 'x')) {
+    joined.append(sources::trim(piece, " \t\r\n")) += 'x';
+  }
+  joined.pop_back();
+  std::vector<Gemm> gemms;
+  if (sources::trim(joined, ", \t\r\n").empty()) return gemms;
+  for (const std::string& item : parse_list(joined, "a shape")) gemms.push_back(parse_gemm(item));
+  return gemms;
+}
+
+std::string builtin_names() {
+  std::vector<std::string_view> names;
+  for (const sources::Builtin& builtin : sources::builtins()) names.push_back(builtin.name);
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+Source named_source(const std::string& word) {
+  if (auto builtin = sources::builtin_source(lower_case(word))) return std::move(*builtin);
+  if (word == "-") return sources::read_file("/dev/stdin");
+  if (exists(word)) return sources::read_file(word);
+  throw InputError(fmt::format("'{}' is no file, no shape (MxNxK) and no built-in workload ({})",
+                               word, builtin_names()));
+}
+
+/// What has been read so far, and what there is to say about it.
+struct Reading {
+  std::vector<Workload> workloads;
+  std::vector<std::string> notes;
+  std::vector<std::string> warnings;
+  bool has_model = false;
+  bool has_layers = false;
+
+  void add(const Source& source, const SourceOptions& options) {
+    std::ranges::move(workloads_of(source, options), std::back_inserter(workloads));
+    for (const std::string& note : source.notes) notes.push_back(source.title + ": " + note);
+    for (const std::string& text : source.warnings) warnings.push_back(source.title + ": " + text);
+    has_model |= source.model != nullptr;
+    has_layers |= !source.is_log;
+  }
+
+  void add(const Gemm& gemm, const SourceOptions& options) {
+    add(Source{.title = to_string(gemm), .items = {{.gemm = gemm}}}, options);
+    if (!options.train && !options.lora) workloads.back().title.clear();
+  }
+};
+
+}  // namespace
+
+std::vector<Option> source_options(SourceOptions& options) {
+  return {{"--tokens", "LIST", "The rows of a model's layers (default: 1,2048)",
+           [&options](const std::string& value) {
+             std::ranges::copy(parse_sizes(value, "--tokens"), std::back_inserter(options.tokens));
+           }},
+          {"--train", "", "Add the two backward GEMMs of each layer",
+           [&options](const std::string& /*value*/) { options.train = true; }},
+          {"--lora", "RANK", "Train adapters of this rank in place of the weights",
+           [&options](const std::string& value) { options.lora = parse_size(value, "--lora"); }}};
+}
+
+std::vector<Workload> read_sources(std::span<const std::string> operands,
+                                   const SourceOptions& options) {
+  Reading reading;
+  for (auto word = operands.begin(); word != operands.end();) {
+    if (const auto end = std::find_if_not(word, operands.end(), is_shape_text); end != word) {
+      for (const Gemm& gemm : parse_gemms({word, end})) reading.add(gemm, options);
+      word = end;
+      continue;
+    }
+    Source source = named_source(*word);
+    const auto is_namesake = [&](const std::string& other) {
+      return other != *word && std::filesystem::path(other).filename() == source.title;
+    };
+    if (std::ranges::any_of(operands, is_namesake)) source.title = *word;
+    reading.add(source, options);
+    ++word;
+  }
+  if (reading.workloads.empty()) {
+    throw InputError(
+        fmt::format("this needs a shape such as 512x4096x1024, a file, or a built-in workload ({})",
+                    builtin_names()));
+  }
+
+  for (const std::string& note : reading.notes) console::note(note);
+  for (const std::string& warning : reading.warnings) console::warning(warning);
+  if (!options.tokens.empty() && !reading.has_model) {
+    console::warning("--tokens has no effect: each of these sources fixes its own M");
+  }
+  if ((options.train || options.lora) && !reading.has_layers) {
+    console::warning(fmt::format("{} has no effect: a log holds what its job ran, and no more",
+                                 options.lora ? "--lora" : "--train"));
+  }
+  return std::move(reading.workloads);
+}
+
+}  // namespace gemmscope

@@ -1,0 +1,113 @@
+#include "sources/cells.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <utility>
+
+#include "sources/text.hpp"
+
+namespace gemmscope::sources {
+namespace {
+
+/// "1,024" is 1024 or a fraction, and "1,000" is 1000 or 1.
+bool is_ambiguous(std::string_view number, char separator) {
+  const std::size_t mark = number.find_first_of(".,");
+  if (mark > 3 || number.size() != mark + 4 || !is_digits(number.substr(0, mark)) ||
+      !is_digits(number.substr(mark + 1))) {
+    return false;
+  }
+  if (number[mark] == ',' && separator == ',') return false;
+  return number.ends_with("000") || (number[mark] == '.' && separator != ';');
+}
+
+/// The digits of a number in groups of three, or `number` as it is.
+std::string ungrouped(std::string_view number) {
+  const std::size_t mark = number.find_first_of(".,' _");
+  if (mark == 0 || mark > 3 || number.starts_with('0')) return std::string(number);
+  const std::vector<std::string_view> groups = split(number.substr(mark + 1), number[mark]);
+  const bool even = std::ranges::all_of(groups, [](auto group) { return group.size() == 3; });
+  return even ? replaced(number, number.substr(mark, 1), "") : std::string(number);
+}
+
+std::string_view without_zero_fraction(std::string_view number) {
+  const std::size_t mark = number.find_last_not_of('0');
+  const bool zeros_follow_mark = mark != std::string_view::npos && mark + 1 < number.size() &&
+                                 (number[mark] == '.' || number[mark] == ',');
+  return zeros_follow_mark ? number.substr(0, mark) : number;
+}
+
+/// Each of our names, after the other spellings of it as plain words.
+constexpr auto kSpellings = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{" float64 f64 double 64f ", "fp64"},
+     {" float32 f32 float single 32f ", "fp32"},
+     {" tfloat32 tensorfloat32 ", "tf32"},
+     {" float16 f16 half 16f ", "fp16"},
+     {" bfloat16 16bf ", "bf16"},
+     {" float8 f8 e4m3 e4m3fn fp8e4m3 fp8e4m3fn f8e4m3 f8e4m3fn float8e4m3 float8e4m3fn "
+      "float8e4m3fnuz 8fe4m3 ",
+      "fp8"},
+     {" e5m2 f8e5m2 float8e5m2 float8e5m2fnuz 8fe5m2 ", "fp8-e5m2"},
+     {" i8 s8 8i w8a8 ", "int8"}});
+
+}  // namespace
+
+std::int64_t read_count(std::string_view cell, std::string_view what, std::int64_t most,
+                        char separator) {
+  const std::string_view number = cell.starts_with('+') ? cell.substr(1) : cell;
+  if (is_ambiguous(number, separator)) {
+    throw InputError(fmt::format(
+        "{} is {}, which may have a fraction or a mark of thousands: write a whole number in "
+        "digits alone",
+        what, excerpt(cell)));
+  }
+  std::string digits = ungrouped(number);
+  if (!is_digits(digits)) digits = ungrouped(without_zero_fraction(number));
+  std::int64_t count = 0;
+  if (is_digits(digits)) std::from_chars(digits.data(), digits.data() + digits.size(), count);
+  if (count < 1 || count > most) {
+    throw InputError(
+        fmt::format("{} must be a whole number from 1 to {}, not {}", what, most, excerpt(cell)));
+  }
+  // 4,096 with no quotes is two cells, which a short row could hide.
+  if (separator == ',' && number.size() == 3 && number.starts_with('0')) {
+    throw InputError(fmt::format(
+        "{} is {}, which looks like the end of a number with a comma in it", what, excerpt(cell)));
+  }
+  return count;
+}
+
+std::vector<std::string> sides_in(std::string_view cell) {
+  std::string text = replaced(trim(cell, " ()[]"), "×", "x");
+  std::ranges::replace_if(text, [](char c) { return c == 'X' || c == '*' || c == '_'; }, 'x');
+  std::vector<std::string> sides;
+  for (const std::string_view side : split(text, has(text, "x") ? 'x' : ',')) {
+    sides.emplace_back(trim(side));
+  }
+  return sides;
+}
+
+const Precision& read_precision(std::string_view cell) {
+  // What precedes a dot is a module, as in torch.float16.
+  std::string word = plain_word(cell.substr(cell.rfind('.') + 1));
+  if (word.starts_with("cudar")) word.erase(0, 5);
+  for (const Precision& precision : precisions()) {
+    if (word == plain_word(precision.name)) return precision;
+  }
+  for (const auto& [spellings, name] : kSpellings) {
+    if (has(spellings, ' ' + word + ' ')) return precision_named(name);
+  }
+  throw InputError(
+      fmt::format("unknown type {}: 'gemmscope list' names the precisions", excerpt(cell)));
+}
+
+Layout read_layout(std::string_view cell) {
+  for (const Layout layout : {Layout::nt, Layout::nn, Layout::tn, Layout::tt}) {
+    if (plain_word(cell) == name_of(layout)) return layout;
+  }
+  throw InputError(fmt::format("the layout must be nt, nn, tn or tt, not {}", excerpt(cell)));
+}
+
+}  // namespace gemmscope::sources

@@ -1,0 +1,26 @@
+#pragma once
+
+// Far above real use. They bound the time and memory that a wrong file can take.
+
+#include <cstddef>
+#include <cstdint>
+
+namespace gemmscope::sources {
+
+inline constexpr std::size_t kLongestLine = std::size_t{1} << 20U;
+
+/// Of a shape list or a configuration, and of what comes before a log's first record.
+inline constexpr std::size_t kMostLines = 1'000'000;
+inline constexpr std::size_t kMostBytes = std::size_t{32} << 20U;
+
+/// Above a shape list's first row.
+inline constexpr std::size_t kMostTitleLines = 1000;
+
+inline constexpr std::size_t kDeepestJson = 32;
+inline constexpr std::size_t kMostJsonValues = 500'000;
+
+/// Different ones, in one workload.
+inline constexpr std::size_t kMostGemms = 200'000;
+inline constexpr std::int64_t kMostCalls = 1'000'000'000'000;
+
+}  // namespace gemmscope::sources

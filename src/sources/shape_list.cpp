@@ -1,0 +1,204 @@
+#include "sources/shape_list.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/problem.hpp"
+#include "sources/cells.hpp"
+#include "sources/columns.hpp"
+#include "sources/limits.hpp"
+#include "sources/tally.hpp"
+#include "sources/text.hpp"
+
+namespace gemmscope::sources {
+namespace {
+
+/// Empty cells, or the rule under a table's header.
+bool is_blank(std::string_view line) {
+  return line.find_first_not_of(" \t,;|\"-=:+") == std::string_view::npos;
+}
+
+bool is_comment(std::string_view line) { return trim(line).starts_with('#'); }
+
+struct Table {
+  Columns columns;
+  Rows rows;  ///< After the header.
+  std::size_t header_line = 0;
+};
+
+/// The last header above the first row of sizes: a title may look like a header too.
+std::optional<Table> find_header(Rows rows) {
+  std::optional<Table> table;
+  for (; !rows.rest.empty() && rows.line <= kMostTitleLines; rows.skip_line()) {
+    if (is_blank(rows.peek_line())) continue;
+    if (const auto sizes = columns_assumed_at(rows); sizes && !is_comment(rows.peek_line())) {
+      // A title may hold a date or a shape, but it does not consist of one.
+      const bool bare = !sizes->has(Role::name) && sizes->fault.empty();
+      if (bare || (table && table->columns.fault.empty())) break;
+    } else if (auto columns = header_at(rows)) {
+      const bool usable = columns->fault.empty();
+      // Prose may mention M or K, and a comment all three.
+      if (!usable && (is_comment(rows.peek_line()) || (table && table->columns.fault.empty()))) {
+        continue;
+      }
+      table = {std::move(*columns), rows, rows.line};
+      table->rows.take(table->columns.separator);
+    }
+  }
+  return table;
+}
+
+Table assume_header(Rows rows) {
+  std::optional<Rows> title;
+  for (; !rows.rest.empty() && rows.line <= kMostTitleLines; rows.skip_line()) {
+    const std::string_view line = rows.peek_line();
+    if (is_blank(line) || is_comment(line)) continue;
+    auto columns = columns_assumed_at(rows);
+    if (!columns) {
+      if (line.find_first_not_of("0123456789 \t,;|\"+-._xX") == std::string_view::npos) {
+        throw error_at(rows.line, fmt::format("{} is not three sizes, M,N,K", excerpt(line)));
+      }
+      title = rows;
+      continue;
+    }
+    // It may be "batch,in,out", which is not our order.
+    if (title && title->peek(columns->separator).value_or(Cells{}).size() >= 3) {
+      throw error_at(title->line, fmt::format("{} names no columns M, N and K, or MxNxK",
+                                              excerpt(title->peek_line())));
+    }
+    columns->notes.push_back(
+        fmt::format("it has no header, so M,N,K was assumed from line {} on", rows.line));
+    return {std::move(*columns), rows, rows.line};
+  }
+  throw InputError(
+      "there is no GEMM in it: it has no columns M, N and K, and is no log of cuBLAS, cuBLASLt or "
+      "TunableOp");
+}
+
+Gemm gemm_in(std::string_view cell, const Columns& columns) {
+  // As in the name of a result: 64x64x64_b16_nn.
+  const std::string_view suffix = after(cell, "_");
+  if (columns.order == "mnk" && !suffix.empty() && has("bnt", suffix.substr(0, 1))) {
+    return parse_gemm(cell);
+  }
+  const std::vector<std::string> sides = sides_in(cell);
+  if (sides.size() != columns.order.size()) {
+    throw InputError(fmt::format("{} is not a shape of {} sizes, such as 512x4096x1024",
+                                 excerpt(cell), columns.order.size()));
+  }
+  const auto side = [&](char letter, std::string_view what) {
+    const std::size_t place = columns.order.find(letter);
+    return place == std::string::npos
+               ? 1
+               : read_count(sides[place], what, kLongestSide, columns.separator);
+  };
+  return {{side('m', "M"), side('n', "N"), side('k', "K")}, side('b', "the batch count")};
+}
+
+Item item_of(const Cells& row, const Columns& columns) {
+  // Either could be cells that have slipped into their neighbours' columns.
+  if (row.size() > columns.count || (columns.separator == ' ' && row.size() < columns.count)) {
+    throw InputError(fmt::format("it has {} cells for {} columns{}", row.size(), columns.count,
+                                 row.size() > columns.count
+                                     ? ": a name or number with the separator in it needs quotes"
+                                     : ""));
+  }
+  const auto cell = [&](Role role) { return columns.cell(row, role); };
+  const auto count = [&](Role role, std::string_view what, std::int64_t most = kLongestSide) {
+    if (cell(role).empty()) throw InputError(fmt::format("{} is missing", what));
+    return read_count(cell(role), what, most, columns.separator);
+  };
+  Item item{.name = std::string(cell(Role::name))};
+  item.gemm = columns.has(Role::shape)
+                  ? gemm_in(cell(Role::shape), columns)
+                  : Gemm{{count(Role::m, "M"), count(Role::n, "N"), count(Role::k, "K")}};
+  if (!cell(Role::batch).empty()) item.gemm.batch = count(Role::batch, "the batch count");
+  if (!cell(Role::layout).empty()) item.gemm.layout = read_layout(cell(Role::layout));
+  if (!cell(Role::precision).empty()) item.precision = &read_precision(cell(Role::precision));
+  if (!cell(Role::calls).empty()) item.calls = count(Role::calls, "the count of calls", kMostCalls);
+  return item;
+}
+
+/// A section's heading or a line of totals, which has no size but may have text where one belongs.
+bool is_caption(const Cells& row, const Columns& columns) {
+  if (columns.has(Role::shape)) return columns.cell(row, Role::shape).empty();
+  if (row.size() == 1) return !is_digit(row[0].front()) && !has("+-", row[0].substr(0, 1));
+  return std::ranges::all_of(std::array{Role::m, Role::n, Role::k},
+                             [&](Role role) { return columns.cell(row, role).empty(); });
+}
+
+/// Lines that were passed over for one reason.
+struct Skipped {
+  std::size_t first = 0;
+  std::size_t count = 0;
+
+  void add(std::size_t line) {
+    if (count++ == 0) first = line;
+  }
+  void report(std::string_view reason, std::vector<std::string>& remarks) const {
+    if (count == 0) return;
+    remarks.push_back(fmt::format("left out line {}{}: {}", first,
+                                  count == 1 ? "" : fmt::format(" and {} more", count - 1),
+                                  reason));
+  }
+};
+
+/// Lists that were joined have a header each. Moves past it, if one is next.
+bool take_new_header(Rows& rows, Columns& columns) {
+  auto header = header_at(rows);
+  if (!header || !header->fault.empty() || columns_assumed_at(rows)) return false;
+  columns = std::move(*header);
+  rows.take(columns.separator);
+  return true;
+}
+
+Source read_rows(Rows rows, Columns columns) {
+  Source source{.notes = columns.notes};
+  Tally tally;
+  Skipped comments;
+  Skipped captions;
+  while (!rows.rest.empty()) {
+    const Rows start = rows;
+    if (is_blank(rows.peek_line()) || is_comment(rows.peek_line())) {
+      if (is_comment(rows.peek_line())) comments.add(rows.line);
+      rows.skip_line();
+      continue;
+    }
+    try {
+      const auto row = rows.take(columns.separator);
+      if (!row) throw InputError("a quote is not closed, or has text after it");
+      if (!is_caption(*row, columns)) {
+        tally.add(item_of(*row, columns));
+      } else if (columns_assumed_at(start) && row->size() == 1) {
+        throw InputError("its cells are not separated as those of the lines above are");
+      } else if (Rows next = start; take_new_header(next, columns)) {
+        rows = next;
+      } else {
+        captions.add(start.line);
+      }
+    } catch (const InputError& error) {
+      rows = start;
+      if (!take_new_header(rows, columns)) throw error_at(start.line, error.what());
+    }
+  }
+  if (tally.empty()) throw InputError("it has a header, but no row with a shape");
+  comments.report("# starts a comment", source.notes);
+  captions.report("no sizes", source.warnings);
+  source.items = std::move(tally).items();
+  return source;
+}
+
+}  // namespace
+
+Source read_shape_list(std::string_view text) {
+  // Spreadsheets and web pages pad cells, and group digits, with spaces that do not break.
+  const std::string plain =
+      replaced(replaced(replaced(text, "\u00A0", " "), "\u202F", " "), "\uFEFF", "");
+  auto table = find_header({plain});
+  if (!table) table = assume_header({plain});
+  if (!table->columns.fault.empty()) throw error_at(table->header_line, table->columns.fault);
+  return read_rows(table->rows, std::move(table->columns));
+}
+
+}  // namespace gemmscope::sources

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/workload.hpp"
+#include "sources/options.hpp"
+
+namespace gemmscope::sources {
+
+/// A file or a built-in workload as it was read, before the options apply.
+struct Source {
+  std::string title;
+  std::vector<Item> items;
+  /// If set, it takes the place of `items`, and gives them for a number of tokens.
+  std::function<std::vector<Item>(std::int64_t tokens)> model;
+  bool is_log = false;                ///< It holds a backward pass already, if the job had one.
+  std::vector<std::string> notes;     ///< What was assumed.
+  std::vector<std::string> warnings;  ///< What was left out.
+};
+
+/// One for each number of tokens if `source` is a model, or else one. Equal GEMMs are merged.
+/// Throws InputError if one is too large.
+std::vector<Workload> workloads_of(const Source& source, const SourceOptions& options);
+
+}  // namespace gemmscope::sources

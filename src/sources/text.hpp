@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/errors.hpp"
+
+namespace gemmscope::sources {
+
+inline bool has(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+/// Whether it is one or more digits, and nothing else.
+bool is_digits(std::string_view text);
+
+/// What follows the first `mark`; empty if there is none.
+std::string_view after(std::string_view text, std::string_view mark);
+/// What precedes the first of `stops`; all of `text` if there is none.
+std::string_view until(std::string_view text, std::string_view stops);
+
+std::string_view trim(std::string_view text, std::string_view blanks = " \t\n");
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string replaced(std::string_view text, std::string_view from, std::string_view to);
+
+/// Its ASCII letters, in lower case, and its digits: "Batch_Count " gives "batchcount".
+std::string plain_word(std::string_view text);
+
+/// In quotes for a message, and cut short if it is long.
+std::string excerpt(std::string_view text);
+
+InputError error_at(std::size_t line, std::string_view cause);
+
+}  // namespace gemmscope::sources
