@@ -20,7 +20,8 @@ bool is_ambiguous(std::string_view number, char separator) {
     return false;
   }
   if (number[mark] == ',' && separator == ',') return false;
-  return number.ends_with("000") || (number[mark] == '.' && separator != ';');
+  const char decimal_mark = separator == ';' ? ',' : '.';
+  return number.ends_with("000") || number[mark] == decimal_mark;
 }
 
 /// The digits of a number in groups of three, or `number` as it is.
@@ -37,6 +38,22 @@ std::string_view without_zero_fraction(std::string_view number) {
   const bool zeros_follow_mark = mark != std::string_view::npos && mark + 1 < number.size() &&
                                  (number[mark] == '.' || number[mark] == ',');
   return zeros_follow_mark ? number.substr(0, mark) : number;
+}
+
+/// "1.024e+03" as "1024". A spreadsheet's "1.02E+03" has lost a digit, and stays as it is.
+std::string without_exponent(std::string_view number) {
+  const std::string_view mantissa = until(number, "eE");
+  if (mantissa.size() == number.size() || mantissa.find_first_of(".,") != 1) {
+    return std::string(number);
+  }
+  const std::string_view exponent = trim(number.substr(mantissa.size() + 1), "+");
+  if (!is_digits(exponent) || exponent.size() > 3) return std::string(number);
+  const std::size_t shift = std::stoul(std::string(exponent));
+  const std::string_view fraction = mantissa.substr(2);
+  if (fraction.size() < shift || fraction.find_first_not_of('0', shift) != std::string_view::npos) {
+    return std::string(number);
+  }
+  return fmt::format("{}{}", mantissa.front(), fraction.substr(0, shift));
 }
 
 /// Each of our names, after the other spellings of it as plain words.
@@ -63,7 +80,7 @@ std::int64_t read_count(std::string_view cell, std::string_view what, std::int64
         "digits alone",
         what, excerpt(cell)));
   }
-  std::string digits = ungrouped(number);
+  std::string digits = ungrouped(without_exponent(number));
   if (!is_digits(digits)) digits = ungrouped(without_zero_fraction(number));
   std::int64_t count = 0;
   if (is_digits(digits)) std::from_chars(digits.data(), digits.data() + digits.size(), count);

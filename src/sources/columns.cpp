@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "sources/cells.hpp"
+#include "sources/limits.hpp"
 #include "sources/text.hpp"
 
 namespace gemmscope::sources {
@@ -111,8 +112,8 @@ Columns columns_of(const Cells& headings, char separator) {
 }
 
 bool is_number(std::string_view cell) {
-  return std::ranges::any_of(cell, is_digit) &&
-         cell.find_first_not_of("0123456789+-.,' ") == std::string_view::npos;
+  return std::ranges::any_of(until(cell, "eE"), is_digit) &&
+         cell.find_first_not_of("0123456789+-.,' eE") == std::string_view::npos;
 }
 
 bool is_shape(std::string_view cell) {
@@ -131,7 +132,9 @@ std::optional<Cells> cells_by(const Rows& rows, char separator) {
   } else if (separator != ' ' && rows.peek_line().find(separator) == std::string_view::npos) {
     return std::nullopt;
   }
-  return rows.peek(separator);
+  auto cells = rows.peek(separator);
+  if (cells && cells->size() > kMostColumns) cells.reset();
+  return cells;
 }
 
 }  // namespace

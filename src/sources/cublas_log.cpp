@@ -45,7 +45,11 @@ bool CublasLog::read(const Line& line, Calls& calls) {
     return true;
   }
   const std::string_view rest = after(text, "i!");
-  if (first_line_ == 0) return rest.starts_with(" COMPILED WITH") && rest.ends_with(')');
+  if (first_line_ == 0) {
+    // The end of a record whose start was lost.
+    if (rest.starts_with("Process=")) calls.leave_out(kIncomplete, line.number);
+    return rest.starts_with(" COMPILED WITH") && rest.ends_with(')');
+  }
   if (rest.empty()) return false;
   if (!line.ended) return true;
   if (rest.starts_with("Process=")) {

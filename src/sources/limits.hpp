@@ -13,8 +13,9 @@ inline constexpr std::size_t kLongestLine = std::size_t{1} << 20U;
 inline constexpr std::size_t kMostLines = 1'000'000;
 inline constexpr std::size_t kMostBytes = std::size_t{32} << 20U;
 
-/// Above a shape list's first row.
+/// Above a shape list's first row, and again among its rows.
 inline constexpr std::size_t kMostTitleLines = 1000;
+inline constexpr std::size_t kMostColumns = 1000;
 
 inline constexpr std::size_t kDeepestJson = 32;
 inline constexpr std::size_t kMostJsonValues = 500'000;

@@ -14,12 +14,17 @@
 namespace gemmscope::sources {
 namespace {
 
-/// Empty cells, or the rule under a table's header.
+/// Empty cells, the rule under a table's header, or Markdown's fence around it.
 bool is_blank(std::string_view line) {
-  return line.find_first_not_of(" \t,;|\"-=:+") == std::string_view::npos;
+  return line.find_first_not_of(" \t,;|\"-=:+`") == std::string_view::npos;
 }
 
-bool is_comment(std::string_view line) { return trim(line).starts_with('#'); }
+/// A spreadsheet's errors, such as #REF!, start as comments do.
+bool is_comment(std::string_view line) {
+  if (!trim(line).starts_with('#')) return false;
+  const std::string_view word = until(trim(line), " \t,;|");
+  return word != "#N/A" && !word.ends_with('!') && !word.ends_with('?');
+}
 
 struct Table {
   Columns columns;
@@ -120,8 +125,14 @@ Item item_of(const Cells& row, const Columns& columns) {
   return item;
 }
 
-/// A section's heading or a line of totals, which has no size but may have text where one belongs.
+/// A section's heading, or a line of totals, whose sums would pass for sizes.
 bool is_caption(const Cells& row, const Columns& columns) {
+  if (row.empty()) return true;
+  for (const std::string_view label : {std::string_view(row[0]), columns.cell(row, Role::name)}) {
+    const std::string word = plain_word(label);
+    if (word == "total" || word == "totals" || word == "subtotal" || word == "grandtotal")
+      return true;
+  }
   if (columns.has(Role::shape)) return columns.cell(row, Role::shape).empty();
   if (row.size() == 1) return !is_digit(row[0].front()) && !has("+-", row[0].substr(0, 1));
   return std::ranges::all_of(std::array{Role::m, Role::n, Role::k},
@@ -176,6 +187,9 @@ Source read_rows(Rows rows, Columns columns) {
         rows = next;
       } else {
         captions.add(start.line);
+        if (captions.count > kMostTitleLines) {
+          throw InputError(fmt::format("more than {} lines hold no shape", kMostTitleLines));
+        }
       }
     } catch (const InputError& error) {
       rows = start;
@@ -184,7 +198,7 @@ Source read_rows(Rows rows, Columns columns) {
   }
   if (tally.empty()) throw InputError("it has a header, but no row with a shape");
   comments.report("# starts a comment", source.notes);
-  captions.report("no sizes", source.warnings);
+  captions.report("a heading or a total, and no shape", source.warnings);
   source.items = std::move(tally).items();
   return source;
 }
