@@ -124,6 +124,7 @@ bool is_shape(std::string_view cell) {
 /// The next row's cells, unless the line shows that `separator` is not its own.
 std::optional<Cells> cells_by(const Rows& rows, char separator) {
   const std::string_view line = trim(rows.peek_line());
+  if (line.size() > 64 * kMostColumns) return std::nullopt;
   if (separator == kWholeLine) {
     // "M x N x K" is one cell, and "M N K" three.
     const bool spaced =

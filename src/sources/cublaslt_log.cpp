@@ -80,7 +80,8 @@ void read_call(std::string_view record, std::size_t line, Calls& calls) {
 bool read_cublaslt_line(const Line& line, Calls& calls) {
   if (!has(line.text, kMark)) return false;
   // Where processes share a file, one's record can start in the middle of another's.
-  for (std::string_view rest = after(line.text, kMark); !rest.empty(); rest = after(rest, kMark)) {
+  for (std::string_view rest = line.text; has(rest, kMark);) {
+    rest = after(rest, kMark);
     const std::string_view record = rest.substr(0, rest.find(kMark));
     if (!line.ended && record.size() == rest.size() && !has(record, " stream=")) {
       calls.leave_out(kIncomplete, line.number);
