@@ -1,0 +1,64 @@
+#include "sources/reading.hpp"
+
+namespace gemmscope::test {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::IsSupersetOf;
+
+class RealSources : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!std::filesystem::exists(folder_)) GTEST_SKIP() << "no real files in " << folder_;
+  }
+
+  [[nodiscard]] std::vector<Item> items(const char* name, std::int64_t tokens = 1) const {
+    const sources::Source source = sources::read_file(folder_ / name);
+    EXPECT_THAT(source.warnings, testing::IsEmpty()) << name;
+    return items_at(source, tokens);
+  }
+
+ private:
+  std::filesystem::path folder_ = data_dir() / "shapes";
+};
+
+TEST_F(RealSources, Logs) {
+  std::vector<Item> expected = items("mlp.expected.csv");
+  expected.at(4).gemm.layout = Layout::nn;  // That file has no layouts.
+  EXPECT_EQ(described(items("mlp.cublaslt.log")), described(expected));
+  EXPECT_EQ(described(items("mlp.cublaslt5.log")), described(expected));
+  EXPECT_EQ(described(items("mlp.cublas.log")), described({expected[1], expected[3], expected[4]}));
+  expected.pop_back();
+  for (Item& item : expected) item.calls = 1;
+  EXPECT_EQ(described(items("mlp.tunableop.csv")), described(expected));
+}
+
+TEST_F(RealSources, Lists) {
+  const auto expect = [&](const char* name, std::size_t count, const char* first) {
+    EXPECT_EQ(items(name).size(), count) << name;
+    EXPECT_EQ(to_string(items(name).at(0).gemm), first) << name;
+  };
+  expect("tunableop_results.csv", 6, "256x256x256");
+  expect("aiter_a8w8_untuned_gemm.csv", 62, "1x1280x8192");
+  EXPECT_EQ(calls_in(items("aiter_a8w8_untuned_gemm.csv")), 66);
+  expect("aiter_bf16_untuned_batched_gemm.csv", 26, "1x1280x8192_b16");
+  expect("scalesim_gpt2.csv", 6, "1024x1024x64");
+  EXPECT_EQ(items("scalesim_gpt2.csv").at(0).name, "QKT");
+  expect("tritonbench_amd.csv", 58, "152710x2048x512");
+  EXPECT_THAT(described(items("cutlass_grouped_noheader.csv")),
+              ElementsAre(testing::_, testing::_, "512x128x384"));
+}
+
+TEST_F(RealSources, Configurations) {
+  EXPECT_EQ(multiply_adds(items("gpt2.config.json")), 123'532'032);
+  EXPECT_EQ(multiply_adds(items("gptj.config.json")), 5'843'582'976);
+  EXPECT_THAT(described(items("hf_llama-3-70b.config.json")),
+              IsSupersetOf({"1x1024x8192 *160", "1x128256x8192"}));
+  EXPECT_THAT(described(items("hf_qwen3-32b.config.json")), Contains("1x8192x5120 *64"));
+  EXPECT_THAT(described(items("hf_mixtral-8x7b.config.json", 2048)),
+              IsSupersetOf({"512x14336x4096 *512", "2048x8x4096 *32"}));
+}
+
+}  // namespace
+}  // namespace gemmscope::test
