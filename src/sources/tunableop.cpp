@@ -24,18 +24,18 @@ constexpr auto kTypes = std::to_array<std::pair<std::string_view, std::string_vi
      {"BFloat16_", "R_16BF"},
      {"Float8_e4m3fn_", "R_8F_E4M3"},
      {"Float8_e4m3fnuz_", "R_8F_E4M3"},
-     {"Float8_e5m2_", "R_8F_E5M2"},
-     {"Float8_e5m2fnuz_", "R_8F_E5M2"},
      {"Float8_e5m2_fnuz_", "R_8F_E5M2"},
+     {"Float8_e5m2fnuz_", "R_8F_E5M2"},
+     {"Float8_e5m2_", "R_8F_E5M2"},
      {"Float4_e2m1fn_x2_", "R_4F_E2M1"},
      {"c10::complex<float>_", "C_32F"},
      {"c10::complex<double>_", "C_64F"}});
 
-/// Removes the longest name that `types` starts with.
+/// Removes the first of those names that `types` starts with.
 std::string_view take_type(std::string_view& types) {
-  const auto found = std::find_if(kTypes.rbegin(), kTypes.rend(),
-                                  [&](const auto& type) { return types.starts_with(type.first); });
-  if (found == kTypes.rend()) {
+  const auto* const found =
+      std::ranges::find_if(kTypes, [&](const auto& type) { return types.starts_with(type.first); });
+  if (found == kTypes.end()) {
     throw InputError(fmt::format("unknown type {}", excerpt(types.substr(0, types.rfind('_')))));
   }
   types.remove_prefix(found->first.size());
