@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace gemmscope {
+
+/// How layers become GEMMs. A log holds what a job really ran, and ignores these.
+struct SourceOptions {
+  std::vector<std::int64_t> tokens;  ///< Empty for the default: one token, and 2048.
+  bool train = false;
+  std::optional<std::int64_t> lora;  ///< The adapters' rank. It implies `train`.
+};
+
+}  // namespace gemmscope
