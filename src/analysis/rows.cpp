@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "core/plugin_row.hpp"
 #include "core/statistics.hpp"
 #include "core/throttle.hpp"
 
@@ -68,13 +69,14 @@ std::optional<double> speedup(const Result& row, const Result* baseline) {
 }
 
 const Result* fastest_tensor(std::span<const Result> group) {
-  return fastest(group, [](const Result& row) { return is_tensor(row.unit); });
+  return fastest(group,
+                 [](const Result& row) { return is_tensor(row.unit) && !has_unknown_unit(row); });
 }
 
 std::optional<double> ratio_to_vendor(std::span<const Result> group, std::string_view precision) {
   const auto best = [&](bool vendor) {
     return fastest(group, [&](const Result& row) {
-      return row.precision == precision && row.vendor == vendor;
+      return row.precision == precision && row.vendor == vendor && !is_plugin(row);
     });
   };
   const Result* ours = best(false);

@@ -6,6 +6,7 @@
 
 #include "analysis/cost.hpp"
 #include "analysis/rows.hpp"
+#include "core/plugin_row.hpp"
 
 namespace gemmscope {
 namespace {
@@ -59,7 +60,7 @@ void split_gain(Verdict& verdict, std::span<const Result> group, const Result& b
     return row.kernel == "simt" && row.precision == choice.precision;
   });
   if (control == nullptr || choice.precision == baseline.precision) return;
-  if (control != &choice && !is_tensor(choice.unit)) return;
+  if (control != &choice && (!is_tensor(choice.unit) || has_unknown_unit(choice))) return;
   if (verdict.unsteady == nullptr && !is_steady(*control)) verdict.unsteady = control;
   verdict.type_gain = total_us(baseline) / total_us(*control);
   verdict.tensor_gain = total_us(*control) / total_us(choice);

@@ -10,6 +10,7 @@
 
 #include "analysis/roofline.hpp"
 #include "analysis/rows.hpp"
+#include "core/plugin_row.hpp"
 #include "report/cost.hpp"
 #include "report/names.hpp"
 #include "report/pipeline.hpp"
@@ -109,9 +110,10 @@ Cells cells_of(const Result& row, const Run& run, const Result* baseline, bool i
   const UnitNames units = unit_names(run.device.backend, row.unit);
   const Rates rates = rates_of(row, row.time_us(), run.peaks);
   const auto share = spread(row);
+  const std::string_view unit = is_tensor(row.unit) ? units.tensor : units.plain;
   cells.insert(
       cells.end(),
-      {std::string(is_tensor(row.unit) ? units.tensor : units.plain), format_time(row.time_us()),
+      {std::string(has_unknown_unit(row) ? "?" : unit), format_time(row.time_us()),
        format_percent(share ? std::optional(100 * *share) : std::nullopt),
        format_number(rates.tflops, 3, 4), format_percent(rates.compute_sol_pct),
        format_percent(rates.memory_sol_pct),

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "analysis/rows.hpp"
+#include "core/plugin_row.hpp"
 #include "core/throttle.hpp"
 #include "made_up.hpp"
 
@@ -31,6 +33,18 @@ TEST(Verdict, SplitsTheGainBetweenTheTypeAndTheTensorCores) {
   EXPECT_EQ(verdict.tensor_gain, 4);
   EXPECT_EQ(verdict.roofline.value().bound, Bound::memory);
   EXPECT_EQ(verdict.tied_with, nullptr);
+}
+
+TEST(Verdict, MayChooseAPluginButCreditsNeitherTensorCoresNorOurKernelsWithIt) {
+  auto rows = ladder();
+  rows.push_back(made_up_row("bf16", "mine", 100));
+  rows.back().label = kPluginLabel;
+  const Verdict verdict = judge(rows);
+  EXPECT_EQ(verdict.choice, &rows.back());
+  EXPECT_EQ(verdict.speedup, 10);
+  EXPECT_FALSE(verdict.type_gain || verdict.tensor_gain);
+  EXPECT_EQ(fastest_tensor(rows), &rows[3]);
+  EXPECT_EQ(ratio_to_vendor(rows, "bf16"), 0.25);
 }
 
 TEST(Verdict, KeepsToTheBudget) {
