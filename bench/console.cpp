@@ -60,6 +60,15 @@ void warning(std::string_view message) { write_line("gemmscope: warning: ", mess
 
 void error(std::string_view message) { write_line("gemmscope: error: ", message); }
 
+void erase_line() {
+  if (os::is_terminal(stderr)) write_stderr("\r\x1b[K");
+}
+
+void quote(std::string_view text) {
+  erase_progress();
+  write_stderr(text);
+}
+
 void progress(std::string_view message) {
   if (!os::is_terminal(stderr)) {
     write_line("", message);

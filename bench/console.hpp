@@ -17,6 +17,12 @@ void error(std::string_view message);
 /// On a terminal this line gives way to the next output; elsewhere it stays.
 void progress(std::string_view message);
 
+/// Erases a progress line that another process has left on the terminal.
+void erase_line();
+
+/// Writes another program's messages to stderr as they are.
+void quote(std::string_view text);
+
 /// From now on, text for a reader that has left, such as `head`, is dropped and the program goes
 /// on. For runs that have files to write.
 void outlive_reader();

@@ -154,6 +154,10 @@ Command profiled(Command inner, const Command& outer, const std::shared_ptr<Sett
   inner.options.insert(inner.options.begin(), outer.options.begin(), outer.options.end());
   inner.run = [run = inner.run, study = inner.study, settings](const Arguments& arguments) {
     if (study->device.all) throw InputError("profile runs on one card: name it, as cuda:N");
+    if (!study->plugins.files.empty()) {
+      throw InputError(
+          "profile does not take --plugin: run ncu on a program that calls the kernel");
+    }
     if (!study->device.backend) study->device.backend = Backend::cuda;
     if (!settings->timeline) study->narrow = drop_pipelines;
     if (const auto results = os::get_env(kMeasureStep)) {

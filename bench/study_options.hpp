@@ -8,6 +8,7 @@
 #include "analysis/shards.hpp"
 #include "bench/command.hpp"
 #include "bench/device_choice.hpp"
+#include "bench/plugin_options.hpp"
 #include "study/options.hpp"
 
 namespace gemmscope {
@@ -22,6 +23,7 @@ struct StudyRequest {
   std::optional<std::filesystem::path> logits;  ///< Where the logits go, if the plan keeps them.
   bool tune = false;
   std::optional<Shard> shard;
+  PluginRequest plugins;
 
   // For a command that is built on another.
   std::function<void(Plan&)> narrow;                  ///< Takes rows out of the plan.

@@ -4,10 +4,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chrono>
 #include <ctime>
 
 #include "bench/all_cards.hpp"
 #include "bench/console.hpp"
+#include "bench/plugin_host.hpp"
+#include "bench/progress.hpp"
 #include "bench/shard.hpp"
 #include "bench/version.hpp"
 #include "core/errors.hpp"
@@ -59,18 +62,20 @@ void check_outputs(const StudyRequest& request, const BenchmarkOutput& output) {
 }
 
 Listener make_listener(bool table, Logits& logits, std::optional<CardWorker>& worker) {
-  Listener listener{.progress =
-                        [&worker](std::size_t done, std::size_t total, std::string_view name) {
-                          if (worker) worker->wait_for_others(done);
-                          console::progress(fmt::format("[{}/{}] {}", done + 1, total, name));
-                        },
+  const auto show_progress = [&worker, progress = Progress(os::is_terminal(stderr))](
+                                 std::size_t done, std::size_t total,
+                                 std::string_view name) mutable {
+    if (worker) worker->wait_for_others(done);
+    const std::chrono::duration<double> now = std::chrono::steady_clock::now().time_since_epoch();
+    if (const auto line = progress.line(done, total, name, now.count())) console::progress(*line);
+  };
+  Listener listener{.progress = show_progress,
                     .warning = console::warning,
-                    .logits =
-                        [&logits](std::span<const float> values, const Result& row) {
-                          logits = {.values = {values.begin(), values.end()},
-                                    .batch = static_cast<std::size_t>(row.m),
-                                    .row = row.name()};
-                        }};
+                    .logits = [&logits](std::span<const float> values, const Result& row) {
+                      logits = {.values = {values.begin(), values.end()},
+                                .batch = static_cast<std::size_t>(row.m),
+                                .row = row.name()};
+                    }};
   if (table) {
     listener.started = [](const Run& run) { console::print(format_header(run, stdout_style())); };
     listener.group_done = [](std::span<const Result> group, const Run& run) {
@@ -122,6 +127,58 @@ Exit run_on_all_cards(const StudyRequest& request, const BenchmarkOutput& output
   return exit;
 }
 
+bool writes_files(const StudyRequest& request, const BenchmarkOutput& output) {
+  return !request.out.empty() || output.out || request.logits;
+}
+
+/// On one device. `host` is null unless there are plug-ins.
+Exit study(StudyRequest& request, BenchmarkOutput& output, std::optional<CardWorker>& worker,
+           const KernelPlanner& planner, PluginHost* host) {
+  Environment environment = clean_environment();
+  const auto [device, fallback_note] = open_device(request.device);
+  const bool can_tune = device->info().backend == Backend::cuda;
+  if (request.tune && can_tune) request.options.tune_cache = tune_cache_path();
+  Plan plan = planner(request.options, *device,
+                      host ? host->load(device->info(), request.options) : registered_kernels());
+  auto context = program_context();
+  if (worker) context.merge(worker->context());
+  if (request.shard) context.merge(keep_shard(plan, *request.shard));
+  if (request.narrow) request.narrow(plan);
+  if (request.instead) {
+    request.instead(plan, *device);
+    return Exit::done;
+  }
+
+  if (writes_files(request, output)) console::outlive_reader();
+  // Nothing is said until here, so that bad input gets one line.
+  if (host == nullptr || !host->has_begun()) {
+    if (fallback_note) console::note(*fallback_note);
+    if (request.tune && !can_tune) {
+      console::warning(
+          "--tune has no effect on the CPU, where every configuration is always timed");
+    }
+    std::ranges::for_each(environment.warnings, console::warning);
+    std::ranges::for_each(output.warnings, console::warning);
+  }
+  if (output.list_tests) {
+    if (host) host->finish();
+    for (const std::string& name : plan.row_names()) console::print(name + '\n');
+    return Exit::done;
+  }
+
+  Logits logits;
+  os::catch_interrupts();
+  const Listener listener =
+      make_listener(output.format == BenchmarkFormat::console, logits, worker);
+  Run run = host ? host->run(plan, *device, listener) : run_study(plan, *device, listener);
+  if (host) host->finish();
+  // The first value of a key stays, so --benchmark_context cannot disguise what was run.
+  run.context.merge(context);
+  run.context.merge(environment.context);
+  run.context.merge(output.context);
+  return finish_run(run, [&] { return hand_over(run, logits, request, output); });
+}
+
 }  // namespace
 
 std::map<std::string, std::string> program_context() {
@@ -156,48 +213,25 @@ Exit finish_run(const Run& run, const std::function<Exit()>& deliver) {
 
 Exit run_study_command(StudyRequest request, std::span<const std::string> benchmark_flags,
                        const Planner& planner) {
+  return run_study_command(
+      std::move(request), benchmark_flags,
+      [&](const StudyOptions& options, Device& device, std::span<const Kernel> /*kernels*/) {
+        return planner(options, device);
+      });
+}
+
+Exit run_study_command(StudyRequest request, std::span<const std::string> benchmark_flags,
+                       const KernelPlanner& planner) {
   BenchmarkOutput output = read_benchmark_flags(benchmark_flags, request.options);
   std::optional<CardWorker> worker = CardWorker::of_this_process();
   if (worker) worker->adapt(request);
   if (worker && !worker->alone()) output.out.reset();
   check_outputs(request, output);
   if (request.device.all) return run_on_all_cards(request, output);
-  Environment environment = clean_environment();
-  const auto [device, fallback_note] = open_device(request.device);
-  const bool can_tune = device->info().backend == Backend::cuda;
-  if (request.tune && can_tune) request.options.tune_cache = tune_cache_path();
-  Plan plan = planner(request.options, *device);
-  auto context = program_context();
-  if (worker) context.merge(worker->context());
-  if (request.shard) context.merge(keep_shard(plan, *request.shard));
-  if (request.narrow) request.narrow(plan);
-  if (request.instead) {
-    request.instead(plan, *device);
-    return Exit::done;
-  }
-
-  if (!request.out.empty() || output.out || request.logits) console::outlive_reader();
-  // Nothing is said until here, so that bad input gets one line.
-  if (fallback_note) console::note(*fallback_note);
-  if (request.tune && !can_tune) {
-    console::warning("--tune has no effect on the CPU, where every configuration is always timed");
-  }
-  std::ranges::for_each(environment.warnings, console::warning);
-  std::ranges::for_each(output.warnings, console::warning);
-  if (output.list_tests) {
-    for (const std::string& name : plan.row_names()) console::print(name + '\n');
-    return Exit::done;
-  }
-
-  Logits logits;
-  os::catch_interrupts();
-  Run run = run_study(plan, *device,
-                      make_listener(output.format == BenchmarkFormat::console, logits, worker));
-  // The first value of a key stays, so --benchmark_context cannot disguise what was run.
-  run.context.merge(context);
-  run.context.merge(environment.context);
-  run.context.merge(output.context);
-  return finish_run(run, [&] { return hand_over(run, logits, request, output); });
+  if (request.plugins.files.empty()) return study(request, output, worker, planner, nullptr);
+  if (writes_files(request, output)) console::outlive_reader();
+  PluginHost host(request.plugins);
+  return host.supervise([&] { return study(request, output, worker, planner, &host); });
 }
 
 }  // namespace gemmscope

@@ -34,6 +34,13 @@ struct RowSample {
   std::span<const std::int64_t> rows;
 };
 
+/// Whether a call can be recorded.
+enum class Rehearsal : std::uint8_t {
+  fine,
+  unjoined,   ///< It branches to another stream, which its own never waits for.
+  forbidden,  ///< It waits for the device, or allocates.
+};
+
 class Link;
 
 /// A processor and its memory. Work is ordered as it is issued; a failure throws DeviceError.
@@ -88,6 +95,12 @@ class Device {
   /// Records `calls` calls for replay; `call` may be kept. If `cold`, each replay first evicts the
   /// last-level cache, outside the timed region. A burst must not outlive its device.
   virtual Burst record(Call call, int calls, bool cold) = 0;
+
+  /// Waits for every stream, a plug-in's own included.
+  virtual void drain() { synchronize(); }
+  /// Records one call under stricter rules than `record`, and runs nothing that was recorded. After
+  /// a broken rule, a stream of the caller's may be left unusable.
+  virtual Rehearsal rehearse(const Call& /*call*/) { return Rehearsal::fine; }
 
   /// Null if the device's memory is the host's.
   virtual Link* link() { return nullptr; }

@@ -40,6 +40,8 @@ enum class Role : std::uint8_t {
   plugin,  ///< The user's. It has one configuration, and counts as neither ours nor a rival.
 };
 
+class Warden;
+
 /// A GEMM implementation. It has `supports` and `configs`, or, if it runs a whole MLP in one piece,
 /// their `mlp` counterparts. Any other kernel runs an MLP as two calls.
 struct Kernel {
@@ -58,6 +60,8 @@ struct Kernel {
 
   std::function<Refusal(const MlpProblem&, const DeviceInfo&)> supports_mlp;
   std::function<std::vector<MlpConfig>(const MlpProblem&, Device&)> mlp_configs;
+
+  Warden* warden = nullptr;  ///< Every plug-in has one, and no other kernel.
 };
 
 /// Every kernel in this build, by rank.

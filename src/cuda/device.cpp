@@ -141,6 +141,12 @@ class Gpu final : public Device {
     check(cudaStreamSynchronize(stream_.get()), "cudaStreamSynchronize");
   }
 
+  void drain() override { check(cudaDeviceSynchronize(), "cudaDeviceSynchronize"); }
+
+  Rehearsal rehearse(const Call& call) override {
+    return cuda::rehearse(stream_.get(), [&] { call(0, stream_.get()); });
+  }
+
   // The events are nodes of the graph, so neither the launch's delay nor a stalled host thread is
   // timed. Nothing on the GPU ever waits for the host, so blocking launches cannot deadlock it.
   Burst record(Call call, int calls, bool cold) override {

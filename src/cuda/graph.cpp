@@ -1,5 +1,7 @@
 #include "cuda/graph.hpp"
 
+#include <exception>
+
 #include "cuda/runtime.hpp"
 
 namespace gemmscope::cuda {
@@ -27,6 +29,29 @@ Graph::Graph(cudaStream_t stream, const std::function<void()>& enqueue) {
 
 void Graph::launch(cudaStream_t stream) const {
   check(cudaGraphLaunch(executable_.get(), stream), "cudaGraphLaunch");
+}
+
+Rehearsal rehearse(cudaStream_t stream, const std::function<void()>& enqueue) {
+  // Not relaxed, which would let through a cudaMalloc that no replay repeats.
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "cudaStreamBeginCapture");
+  std::exception_ptr failure;
+  try {
+    enqueue();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  cudaGraph_t captured = nullptr;
+  const cudaError_t status = cudaStreamEndCapture(stream, &captured);
+  if (status == cudaSuccess) cudaGraphDestroy(captured);
+  cudaGetLastError();
+  // A broken rule comes first, since it is what makes the caller's own calls fail.
+  if (status == cudaErrorStreamCaptureUnjoined) return Rehearsal::unjoined;
+  if (status >= cudaErrorStreamCaptureUnsupported && status <= cudaErrorStreamCaptureWrongThread) {
+    return Rehearsal::forbidden;
+  }
+  check(status, "cudaStreamEndCapture");
+  if (failure) std::rethrow_exception(failure);
+  return Rehearsal::fine;
 }
 
 }  // namespace gemmscope::cuda

@@ -5,6 +5,8 @@
 #include <functional>
 #include <memory>
 
+#include "core/device.hpp"
+
 namespace gemmscope::cuda {
 
 /// Work that was captured from a stream, ready to replay with one launch.
@@ -18,5 +20,9 @@ class Graph {
  private:
   std::shared_ptr<CUgraphExec_st> executable_;
 };
+
+/// Captures what `enqueue` puts on `stream` and throws it away, to see whether it could be
+/// replayed.
+Rehearsal rehearse(cudaStream_t stream, const std::function<void()>& enqueue);
 
 }  // namespace gemmscope::cuda

@@ -11,8 +11,10 @@
 #include "core/throttle.hpp"
 #include "study/choice.hpp"
 #include "study/emulate.hpp"
+#include "study/escort.hpp"
 #include "study/meter.hpp"
 #include "study/verify.hpp"
+#include "study/vetting.hpp"
 
 namespace gemmscope {
 namespace {
@@ -22,6 +24,7 @@ constexpr double kIdleSeconds = 2;
 /// A row that has passed its first check.
 struct Entry {
   Outcome* outcome;
+  Escort escort;
   Verifier verifier;
   Call call;
   Recording recording;
@@ -94,7 +97,12 @@ class TrialRun {
         reject(row, Status::wrong, *fault);
         return;
       }
-      enter_first_right(candidates, outcome);
+      const Escort escort(kernel.warden, row);
+      if (escort.is_plugin()) {
+        enter_plugin(candidates.front(), escort, outcome);
+      } else {
+        enter_first_right(candidates, escort, outcome);
+      }
     } catch (const Unsupported& refusal) {
       reject(row, Status::skipped, refusal.what());
     } catch (const OutOfMemory& refusal) {
@@ -115,7 +123,8 @@ class TrialRun {
   void meter() {
     for (const Entry& entry : entries_) {
       Result& row = entry.outcome->row;
-      if (row.status == Status::ok) row.energy = meter(entry.call, row.time_us() * 1e-6);
+      if (row.status == Status::ok)
+        row.energy = meter(entry.call, entry.escort, row.time_us() * 1e-6);
     }
   }
 
@@ -129,7 +138,7 @@ class TrialRun {
     // A verdict adds the cast to the row, so a stall here spoils it as one in the row would.
     const bool crowded =
         std::ranges::count(rig_->device().telemetry().throttle_reasons, kCrowded) > 0;
-    const std::optional<Energy> energy = meter(cast, seconds);
+    const std::optional<Energy> energy = meter(cast, Escort(), seconds);
     for (const Entry& entry : entries_) {
       Result& row = entry.outcome->row;
       if (row.status == Status::ok) row.cast_us = 1e6 * seconds;
@@ -148,15 +157,20 @@ class TrialRun {
       Result& row = entry.outcome->row;
       const Recording& recording = entry.recording;
       if (const Fault fault = entry.verifier.check(recording.burst, recording.calls)) {
-        reject(row, Status::wrong, "after timing, " + *fault);
+        reject(
+            row, Status::wrong,
+            "after timing, " + (entry.escort.is_plugin() ? name_relapse(*rig_, *fault) : *fault));
         explained = true;
       } else if (const Fault untrue =
                      beyond_peak(row, rig_->layers().back(), lab_->peaks, timing().warm)) {
         reject(row, Status::wrong, *untrue);
       } else if (rig_->device().info().backend == Backend::cuda) {
-        row.call_us = 1e6 * enqueue_seconds(rig_->device(), entry.call, row.time_us() * 1e-6);
+        entry.escort.run(2, [&] {
+          row.call_us = 1e6 * enqueue_seconds(rig_->device(), entry.call, row.time_us() * 1e-6);
+        });
       }
     }
+    if (tampered) blame_a_plugin(*tampered);
     if (!tampered || explained) return;
     for (const Entry& entry : entries_) {
       reject(entry.outcome->row, Status::wrong, "during timing, this or a rival: " + *tampered);
@@ -167,20 +181,48 @@ class TrialRun {
   [[nodiscard]] const Timing& timing() const { return lab_->plan->options.timing; }
 
   /// With bursts of its own, since an eviction's energy could not be told from that of the calls.
-  [[nodiscard]] std::optional<Energy> meter(const Call& call, double call_seconds) const {
+  [[nodiscard]] std::optional<Energy> meter(const Call& call, const Escort& escort,
+                                            double call_seconds) const {
     if (!lab_->meters_energy) return std::nullopt;
     const int calls = size_bursts(call_seconds, {.sustained = true}).calls;
-    return energy_of(*lab_, rig_->device().record(call, calls, false), calls);
+    return energy_of(*lab_, escort.record(rig_->device(), call, calls), calls);
   }
 
-  void enter_first_right(std::span<const Candidate> candidates, Outcome& outcome) {
+  /// Its rivals were timed on changed inputs, and must run again without it.
+  void blame_a_plugin(const std::string& tampered) const {
+    const Entry* suspect = nullptr;
+    for (const Entry& entry : entries_) {
+      if (!entry.escort.is_plugin()) continue;
+      if (suspect == nullptr || entry.outcome->row.status == Status::wrong) suspect = &entry;
+    }
+    if (suspect) suspect->escort.abandon("during timing, " + tampered);
+  }
+
+  void enter_plugin(Candidate candidate, const Escort& escort, Outcome& outcome) {
+    Result& row = outcome.row;
+    row.label = candidate.label;
+    const auto [fault, bound] = vet_plugin(candidate.prepare(), escort, *rig_, *rounded_);
+    if (fault) {
+      reject(row, Status::wrong, *fault);
+      return;
+    }
+    const Unit fastest = candidate.units.front();
+    if (bound != fastest) candidate.label += ", FP16 sums";
+    candidate.units = {bound};
+    enter_first_right({&candidate, 1}, escort, outcome);
+    row.unit = fastest;
+    if (row.status == Status::wrong) row.reason = name_relapse(*rig_, row.reason);
+  }
+
+  void enter_first_right(std::span<const Candidate> candidates, const Escort& escort,
+                         Outcome& outcome) {
     Result& row = outcome.row;
     Fault first_fault;
     for (const Candidate& candidate : candidates) {
       row.label = candidate.label;
       row.unit = candidate.units.front();
       const Call call = candidate.prepare();
-      const Burst once = rig_->device().record(call, 1, false);
+      const Burst once = escort.record(rig_->device(), call, 1);
       Verifier verifier(*rig_, *rounded_, candidate.units);
       if (const Fault fault = verifier.check(once, 1)) {
         if (!first_fault) first_fault = fault;
@@ -191,7 +233,11 @@ class TrialRun {
                                candidates.front().label, *first_fault));
       }
       note_accuracy(verifier.output(), outcome);
-      entries_.push_back({&outcome, verifier, call, record_bursts(*rig_, call, once(), timing())});
+      const double seconds = once();
+      Recording recording;
+      escort.run(1, [&] { recording = record_bursts(*rig_, call, seconds, timing()); });
+      recording.burst = escort.around(recording.burst, recording.calls);
+      entries_.push_back({&outcome, escort, verifier, call, recording});
       row.status = Status::ok;
       return;
     }
@@ -218,6 +264,11 @@ void run_kernels(Lab& lab, const Trial& trial, const Inputs& inputs, const Refer
   Device& device = *lab.device;
   std::vector<std::size_t> willing;
   for (std::size_t i = 0; i < trial.kernels.size(); ++i) {
+    const Warden* warden = trial.kernels[i]->warden;
+    if (const auto ruling = warden ? warden->ruling(outcomes[i].row) : std::nullopt) {
+      reject(outcomes[i].row, ruling->status, ruling->reason);
+      continue;
+    }
     const Refusal refusal = refusal_of(*trial.kernels[i], trial.layers, device.info());
     outcomes[i].row.reason = refusal.value_or("");
     if (!refusal) willing.push_back(i);

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <vector>
+
+#include "bench/plugin_options.hpp"
+#include "core/device_info.hpp"
+#include "core/os_process.hpp"
+
+namespace gemmscope {
+
+/// Each plug-in's library. Sources that are not yet built in `folder` are compiled for `device`,
+/// and what the compilers say goes to stderr as it is. Throws InputError.
+std::vector<std::filesystem::path> build_plugins(std::span<const PluginFile> files,
+                                                 const DeviceInfo& device,
+                                                 const os::ScratchFolder& folder);
+
+}  // namespace gemmscope

@@ -1,0 +1,192 @@
+#include "study/vetting.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "core/errors.hpp"
+#include "study/verify.hpp"
+
+namespace gemmscope {
+namespace {
+
+constexpr std::string_view kOtherStream =
+    "it works on another stream than the one that it is given, where the timer cannot see it";
+
+bool is_zero(const Output& y) {
+  const auto zero = [](auto value) { return value == 0; };
+  return std::ranges::all_of(y.floats, zero) && std::ranges::all_of(y.doubles, zero) &&
+         std::ranges::all_of(y.sums, zero);
+}
+
+class Vetting {
+ public:
+  Vetting(const Call& call, const Escort& escort, Rig& rig, const Reference& reference)
+      : call_(&call),
+        escort_(&escort),
+        rig_(&rig),
+        reference_(&reference),
+        device_(&rig.device()),
+        problem_(&rig.layers().front()),
+        operands_(&rig.sets(0).front()),
+        bound_(problem_->precision->unit) {}
+
+  Vetted run() {
+    Fault fault = first_call();
+    if (!fault) fault = rehearse();
+    if (!fault) fault = replay();
+    look_for_late_writes(fault.has_value());
+    return {fault, bound_};
+  }
+
+ private:
+  /// A few of Y's elements, from its first to its last.
+  using Glimpse = std::array<std::uint64_t, 64>;
+
+  /// It is not recorded, so it may allocate, load code and wait for the device.
+  Fault first_call() {
+    rig_->poison();
+    device_->synchronize();
+    Refusal refusal;
+    escort_->run(1, [&] {
+      try {
+        (*call_)(0, device_->stream());
+      } catch (const Unsupported& declined) {
+        refusal = declined.what();
+      }
+      on_return_ = glimpse();
+      device_->drain();
+    });
+    if (Fault fault = rig_->repair_inputs()) return fault;
+    if (refusal) throw Unsupported(*refusal);
+    if (Fault fault = rig_->check_guards(0)) return fault;
+
+    const Output y = rig_->read_output(0, 0);
+    const Fault fault = reference_->check(y, rig_->layers(), {&bound_, 1});
+    if (!fault || bound_ != Unit::tensor_fp16) return fault;
+    // Packed FP16 FMAs are as right a way to multiply as Tensor Cores are.
+    bound_ = Unit::fp16;
+    return reference_->check(y, rig_->layers(), {&bound_, 1});
+  }
+
+  /// Work on the given stream is only recorded, so whatever writes Y meanwhile ran on another.
+  Fault rehearse() {
+    if (device_->info().backend == Backend::cpu) return std::nullopt;
+    rig_->poison();
+    const std::uint64_t poisoned = rig_->output_checksum(0);
+    Rehearsal rehearsal = Rehearsal::fine;
+    bool written = false;
+    const auto work = [&] {
+      rehearsal = device_->rehearse(*call_);
+      if (rehearsal == Rehearsal::unjoined) escort_->abandon(kOtherStream);
+      if (rehearsal == Rehearsal::forbidden) return;
+      device_->drain();
+      written = rig_->output_checksum(0) != poisoned;
+    };
+    escort_->run(1, work, " while it was recorded, when it may neither synchronize nor allocate");
+    if (rehearsal == Rehearsal::forbidden) refuse_to_record(poisoned);
+    if (Fault fault = rig_->repair_inputs()) return fault;
+    return written ? Fault(kOtherStream) : std::nullopt;
+  }
+
+  /// A kernel that waits often does so for its work on another stream, which is then the cause.
+  [[noreturn]] void refuse_to_record(std::uint64_t poisoned) const {
+    bool written = false;
+    escort_->run(1, [&] {
+      try {
+        device_->drain();
+        written = rig_->output_checksum(0) != poisoned;
+      } catch (const DeviceError&) {
+        written = false;  // It used the memory that it was refused.
+      }
+    });
+    escort_->abandon(written ? kOtherStream
+                             : "it synchronizes, allocates or frees after its first call, which a "
+                               "CUDA graph cannot record");
+  }
+
+  Fault replay() {
+    const Burst recorded = escort_->record(*device_, *call_, 1);
+    const Burst once = [&] {
+      const double seconds = recorded();
+      on_return_ = glimpse();
+      return seconds;
+    };
+    look_for_late_writes(false);
+    if (const Fault fault = Verifier(*rig_, *reference_, {bound_}).check(once, 1)) {
+      look_for_late_writes(true);
+      const std::string reason = name_relapse(*rig_, *fault);
+      on_return_ = glimpse();
+      return "in its second call, " + reason;
+    }
+    const Precision& precision = *problem_->precision;
+    const std::size_t x_bytes = elements(problem_->m, problem_->k) * size_of(precision.operand);
+    const std::size_t w_bytes = elements(problem_->n, problem_->k) * size_of(precision.weight);
+    if (Fault fault = follows("X", operands_->x, x_bytes, once)) return fault;
+    once();
+    return follows("W", operands_->w, w_bytes, once);
+  }
+
+  /// Y holds the right result and is not poisoned, so that neither the addresses nor Y itself tell
+  /// the kernel that an input has changed.
+  Fault follows(std::string_view name, const void* input, std::size_t bytes, const Burst& once) {
+    look_for_late_writes(false);
+    device_->fill(const_cast<void*>(input), std::byte{0}, bytes);
+    once();
+    const bool followed = is_zero(rig_->read_output(0, 0));
+    rig_->repair_inputs();
+    if (followed) return std::nullopt;
+    return fmt::format("it leaves stale output: with zeros in {}, Y did not become zero", name);
+  }
+
+  /// On a CPU, where it takes less time than another thread needs to start.
+  [[nodiscard]] Glimpse glimpse() const {
+    Glimpse seen{};
+    if (device_->info().backend != Backend::cpu) return seen;
+    const std::size_t last = elements(problem_->m, problem_->n) - 1;
+    const std::size_t size = size_of(problem_->output);
+    for (std::size_t i = 0; i < seen.size(); ++i) {
+      const std::size_t place = last - (last * i / (seen.size() - 1));
+      std::memcpy(&seen[i], static_cast<const std::byte*>(operands_->y) + (place * size), size);
+    }
+    return seen;
+  }
+
+  /// A thread that is still at work could write to memory that the next row uses.
+  void look_for_late_writes(bool was_wrong) const {
+    if (device_->info().backend != Backend::cpu) return;
+    constexpr double kPatienceSeconds = 0.2;
+    const double end = device_->now() + (was_wrong ? kPatienceSeconds : 0);
+    while (glimpse() == on_return_) {
+      if (device_->now() >= end) return;
+      device_->rest(1e-3);
+    }
+    escort_->abandon("it works on another thread after it has returned, which the timer misses");
+  }
+
+  const Call* call_;
+  const Escort* escort_;
+  Rig* rig_;
+  const Reference* reference_;
+  Device* device_;
+  const Problem* problem_;
+  const Operands* operands_;
+  Unit bound_;
+  Glimpse on_return_{};  ///< As the latest call left Y.
+};
+
+}  // namespace
+
+Vetted vet_plugin(const Call& call, const Escort& escort, Rig& rig, const Reference& reference) {
+  return Vetting(call, escort, rig, reference).run();
+}
+
+std::string name_relapse(Rig& rig, const std::string& fault) {
+  const std::uint64_t left = rig.output_checksum(0);
+  rig.poison();
+  return rig.output_checksum(0) == left ? "it leaves stale output: Y was not written" : fault;
+}
+
+}  // namespace gemmscope
