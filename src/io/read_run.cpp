@@ -9,6 +9,7 @@
 #include "core/errors.hpp"
 #include "io/json_fields.hpp"
 #include "io/read_results.hpp"
+#include "io/workloads_json.hpp"
 
 namespace gemmscope {
 namespace {
@@ -22,8 +23,8 @@ Whole whole_of(const Json& object, const char* key, double most = 1e18) {
 }
 
 std::optional<Unit> unit_named(std::string_view name) {
-  // Packed FP16 is the one unit that is not some precision's fastest.
-  for (const Unit unit : {Unit::fp16, Unit::fp64, Unit::int8}) {
+  // These two are no precision's fastest.
+  for (const Unit unit : {Unit::fp16, Unit::int8}) {
     if (name == name_of(unit)) return unit;
   }
   for (const Precision& precision : precisions()) {
@@ -203,6 +204,7 @@ SavedRun read_run(const std::filesystem::path& path) {
     saved.run.context = recorded.context;
     read_context(object_of(file, "context"), saved);
     read_rows(file, recorded, saved);
+    saved.run.workloads = workloads_of(file);
     for_each_entry(file, "verdicts",
                    [&](const Json& entry) { saved.verdicts.push_back(verdict_of(entry)); });
   });
