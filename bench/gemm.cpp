@@ -1,25 +1,28 @@
-// gemmscope gemm: the study for any shapes.
+// gemmscope gemm: the study for the user's own shapes, files and models.
 
 #include <memory>
 
+#include "bench/source_options.hpp"
 #include "bench/study_runner.hpp"
-#include "bench/values.hpp"
 
 namespace gemmscope {
 
 Command gemm_command() {
   const auto request = std::make_shared<StudyRequest>();
-  Command command{.name = "gemm",
-                  .summary = "Study Y[M,N] = X[M,K] * W[N,K]^T for shapes such as 512x4096x1024",
-                  .operands = "MxNxK..."};
+  const auto sources = std::make_shared<SourceOptions>();
+  Command command{
+      .name = "gemm",
+      .summary = "Study shapes (MxNxK), shape lists, logs, config.json files or workloads",
+      .operands = "SOURCE...",
+      .options = source_options(*sources)};
   add_study_options(command, *request);
   add_plugin_options(command, request->plugins);
-  command.run = [request](const Arguments& arguments) {
-    const std::vector<Shape> shapes = parse_shapes(arguments.operands);
+  command.run = [request, sources](const Arguments& arguments) {
+    const std::vector<Workload> workloads = read_sources(arguments.operands, *sources);
     return run_study_command(
         *request, arguments.benchmark_flags,
         [&](const StudyOptions& options, Device& device, std::span<const Kernel> kernels) {
-          return plan_shapes(shapes, options, device, kernels);
+          return plan_workloads(workloads, options, device, kernels);
         });
   };
   return command;

@@ -21,9 +21,11 @@
 #include "io/results.hpp"
 #include "report/summary.hpp"
 #include "report/table.hpp"
+#include "report/totals.hpp"
 #include "report/verdict.hpp"
 #include "study/benchmark_flags.hpp"
 #include "study/environment.hpp"
+#include "study/padding.hpp"
 
 namespace gemmscope {
 namespace {
@@ -92,7 +94,8 @@ std::string format_run(const Run& run, BenchmarkFormat format) {
     return "\nNo verdict: these times were taken under a profiler. See 'gemmscope profile "
            "--help'.\n";
   }
-  return format_summary(run, stdout_style()) + format_verdicts(run, stdout_style());
+  return format_summary(run, stdout_style()) + format_verdicts(run, stdout_style()) +
+         format_totals(run, stdout_style());
 }
 
 void save_logits(const fs::path& path, const Logits& logits) {
@@ -172,6 +175,7 @@ Exit study(StudyRequest& request, BenchmarkOutput& output, std::optional<CardWor
       make_listener(output.format == BenchmarkFormat::console, logits, worker);
   Run run = host ? host->run(plan, *device, listener) : run_study(plan, *device, listener);
   if (host) host->finish();
+  run.padded = try_padding(run, plan.options, *device, listener.warning);
   // The first value of a key stays, so --benchmark_context cannot disguise what was run.
   run.context.merge(context);
   run.context.merge(environment.context);

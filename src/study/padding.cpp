@@ -11,7 +11,7 @@
 namespace gemmscope {
 
 std::vector<Result> try_padding(const Run& run, StudyOptions options, Device& device,
-                                const Listener& listener, std::span<const Kernel> kernels) {
+                                const Warn& warn, std::span<const Kernel> kernels) {
   const Workload twins{.title = "padded", .items = worth_padding(run)};
   const bool all_kernels = options.kernels.empty();
   std::erase_if(options.kernels, [&](const std::string& name) {
@@ -26,9 +26,9 @@ std::vector<Result> try_padding(const Run& run, StudyOptions options, Device& de
   options.goal = Goal::time;
   try {
     const Plan plan = plan_workloads({&twins, 1}, options, device, kernels);
-    return run_study(plan, device, {.progress = listener.progress}).results;
+    return run_study(plan, device).results;
   } catch (const InputError& error) {
-    if (listener.warning) listener.warning(fmt::format("padding was not tried: {}", error.what()));
+    warn(fmt::format("padding was not tried: {}", error.what()));
     return {};
   }
 }

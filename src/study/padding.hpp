@@ -3,13 +3,14 @@
 #include <vector>
 
 #include "study/study.hpp"
+#include "study/tune_cache.hpp"
 
 namespace gemmscope {
 
 /// Verifies and times the padded twins of the GEMMs that are `worth_padding` in `run`, for
 /// Run::padded. Only the project's own and the vendors' kernels of `options` take part.
 std::vector<Result> try_padding(const Run& run, StudyOptions options, Device& device,
-                                const Listener& listener = {},
+                                const Warn& warn,
                                 std::span<const Kernel> kernels = registered_kernels());
 
 }  // namespace gemmscope

@@ -54,7 +54,7 @@ Fault beyond_peak(const Result& row, const Problem& last, const Peaks& peaks, bo
     }
   }
   // What is written may still be in the cache when the burst ends, so only reads count.
-  const auto written = static_cast<double>(elements(last.m, last.n) * size_of(last.output));
+  const auto written = static_cast<double>(elements(last.rows(), last.n) * size_of(last.output));
   const double read_gbps = rates.gbps * (1 - (written / row.least_bytes));
   if (!warm && !peaks.measured && read_gbps > peaks.dram_gbps * kOverDatasheet) {
     return fmt::format("{:.4g} GB/s is beyond the DRAM's peak of {:.4g}, so it cannot be true",
