@@ -4,7 +4,6 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
 #include <fstream>
 #include <sstream>
 #include <type_traits>
@@ -99,7 +98,7 @@ struct Reader {
       if (next<bool>()) value = next<typename T::value_type>();
     } else if constexpr (std::is_trivially_copyable_v<T>) {
       if (bytes.size() < sizeof value) throw InputError("the journal of this study is damaged");
-      std::memcpy(&value, bytes.data(), sizeof value);
+      bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
       bytes.remove_prefix(sizeof value);
     } else {
       each_member(value, *this);

@@ -64,7 +64,7 @@ class Vetting {
     if (Fault fault = rig_->check_guards(0)) return fault;
 
     const Output y = rig_->read_output(0, 0);
-    const Fault fault = reference_->check(y, rig_->layers(), {&bound_, 1});
+    Fault fault = reference_->check(y, rig_->layers(), {&bound_, 1});
     if (!fault || bound_ != Unit::tensor_fp16) return fault;
     // Packed FP16 FMAs are as right a way to multiply as Tensor Cores are.
     bound_ = Unit::fp16;
