@@ -216,11 +216,12 @@ std::vector<const Kernel*> Planner::kernels_for(std::span<const Problem> layers,
   return unanswered && named ? fitting : able;
 }
 
-/// Whoever names kernels asks about those.
+/// Whoever names kernels asks about those. What a plug-in takes is known only once it is called.
 bool Planner::is_emulated(std::span<const Problem> layers) const {
   return plan_.options.kernels.empty() && can_emulate(*layers.front().precision) &&
          std::ranges::all_of(kernels_, [&](const Kernel* kernel) {
-           return refusal_of(*kernel, layers, device_->info()).has_value();
+           return kernel->role == Role::plugin ||
+                  refusal_of(*kernel, layers, device_->info()).has_value();
          });
 }
 

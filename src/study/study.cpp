@@ -170,7 +170,7 @@ std::vector<Outcome> run_if_it_fits(Lab& lab, const Group& group, Supply& supply
   try {
     return run_group(lab, group, supply.inputs_of(group), earlier);
   } catch (const OutOfMemory& error) {
-    if (lab.plan->mlp || lab.plan->groups.size() == 1) throw;
+    if (lab.plan->mlp) throw;
     return skipped(group, error.what());
   }
 }
