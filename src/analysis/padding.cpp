@@ -9,7 +9,7 @@
 namespace gemmscope {
 namespace {
 
-constexpr std::size_t kMostTried = 12;
+constexpr std::size_t kMostTried = 10;
 constexpr double kLeastGain = 1.05;
 
 void round_up(std::int64_t& side) {
@@ -50,8 +50,9 @@ Gemm padded(Gemm gemm) {
 std::vector<Item> worth_padding(const Run& run) {
   std::vector<Item> items;
   for (const Share& share : unaligned_shares(run)) {
-    items.push_back(
-        {.gemm = padded(share.item->gemm), .precision = &precision_named(share.row->precision)});
+    const Precision* precision = &precision_named(share.row->precision);
+    items.push_back({.gemm = share.item->gemm, .precision = precision});
+    items.push_back({.gemm = padded(share.item->gemm), .precision = precision});
   }
   return items;
 }
@@ -64,11 +65,13 @@ bool Padding::helps() const {
 std::vector<Padding> paddings_of(const Run& run) {
   std::vector<Padding> paddings;
   for (const Share& share : unaligned_shares(run)) {
-    const std::string size = to_string(padded(share.item->gemm));
-    const Result* twin = fastest(run.padded, [&](const Result& row) {
-      return row.size == size && row.precision == share.row->precision;
-    });
-    if (twin != nullptr) paddings.push_back({share.row, twin});
+    const auto best = [&](const Gemm& gemm) {
+      return fastest(run.padded, [&, size = to_string(gemm)](const Result& row) {
+        return row.size == size && row.precision == share.row->precision;
+      });
+    };
+    const Padding padding{best(share.item->gemm), best(padded(share.item->gemm))};
+    if (padding.row != nullptr && padding.padded != nullptr) paddings.push_back(padding);
   }
   std::ranges::stable_sort(paddings, std::greater(), &Padding::speedup);
   return paddings;

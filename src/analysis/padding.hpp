@@ -12,8 +12,9 @@ namespace gemmscope {
 /// to a multiple of 16, or of 64 from 1024 on.
 Gemm padded(Gemm gemm);
 
-/// The few GEMMs that take most of a workload's time among those that padding would change. Each
-/// is padded, and is in the precision of its workload's leading total.
+/// The few GEMMs that take most of a workload's time among those that padding would change, in the
+/// precision of its leading total. Each is followed by its padded twin: both are timed again, since
+/// a device's speed drifts over a long run.
 std::vector<Item> worth_padding(const Run& run);
 
 /// The fastest rows of a GEMM and of its padded twin, in one precision. They point into the run.
@@ -22,7 +23,7 @@ struct Padding {
   const Result* padded = nullptr;
 
   [[nodiscard]] double speedup() const { return row->time_us() / padded->time_us(); }
-  /// By more than noise, and than the drift between two parts of a run.
+  /// By more than noise.
   [[nodiscard]] bool helps() const;
 };
 

@@ -142,7 +142,7 @@ struct Run {
   std::optional<double> idle_watts;  ///< Set if rows have their energy measured.
   std::vector<Result> results;
   std::vector<Workload> workloads;  ///< The lists that rows came from, with distinct titles.
-  std::vector<Result> padded;       ///< Rows of larger GEMMs, which nobody asked for.
+  std::vector<Result> padded;       ///< A few GEMMs again, and their padded twins.
 };
 
 }  // namespace gemmscope

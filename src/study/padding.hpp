@@ -7,7 +7,7 @@
 
 namespace gemmscope {
 
-/// Verifies and times the padded twins of the GEMMs that are `worth_padding` in `run`, for
+/// Verifies and times the GEMMs that are `worth_padding` in `run`, for
 /// Run::padded. Only the project's own and the vendors' kernels of `options` take part.
 std::vector<Result> try_padding(const Run& run, StudyOptions options, Device& device,
                                 const Warn& warn,
