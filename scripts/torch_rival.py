@@ -11,6 +11,7 @@ import datetime
 import gc
 import importlib
 import json
+import logging
 import math
 import os
 import platform
@@ -616,10 +617,14 @@ def load_torch() -> Json:
     if "CUDA_LAUNCH_BLOCKING" in os.environ:
         context["env_CUDA_LAUNCH_BLOCKING"] = os.environ["CUDA_LAUNCH_BLOCKING"]
         say("warning: times are unsound with CUDA_LAUNCH_BLOCKING")
+    # The tuner would list its candidates, with a traceback for each that does not fit the card.
+    os.environ.setdefault("TORCHINDUCTOR_AUTOTUNE_NUM_CHOICES_DISPLAYED", "0")
+    os.environ.setdefault("TORCHINDUCTOR_MAX_AUTOTUNE_REPORT_CHOICES_STATS", "0")
     try:
         torch = importlib.import_module("torch")
     except ImportError as error:
         raise InputError(f"this needs PyTorch (pip install torch): {error}") from error
+    logging.getLogger("torch._inductor.select_algorithm").setLevel(logging.CRITICAL)
     # By default PyTorch lets cuBLAS add partial sums in 16 bits.
     torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
     torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False

@@ -85,14 +85,21 @@ __device__ void produce(Shared& shared, Stages& stages, const Job& job, const Se
   }
 }
 
+/// So many threads release a stage together. The Tensor Cores read it for a whole team, but each
+/// warp reads packed weights for itself.
+template <typename T>
+inline constexpr int kReaders = T::Step::kPacked ? kWarp : kWarpgroup;
+
 template <typename T, typename Epilogue, typename Shared>
 __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int team,
                         const typename Epilogue::Arguments& arguments) {
   const Team crew{thread_index() % kWarpgroup, 1 + team, seat.rank * T::kTeams + team,
                   seat.cluster.size() * T::kTeams};
-  const int partner = rank_in_cluster() - seat.rank + crew.thread;
+  const int reader = crew.thread % kReaders<T>;
+  const int partner = rank_in_cluster() - seat.rank + reader;
   const auto release = [&](int stage) {
-    if (stage >= 0 && crew.thread < seat.cluster.size()) shared.empty[stage].arrive_in(partner);
+    if (T::Step::kPacked) __syncwarp();
+    if (stage >= 0 && reader < seat.cluster.size()) shared.empty[stage].arrive_in(partner);
   };
   Epilogue epilogue(shared.epilogue[team], arguments, crew);
   const Turns<T> turns(team);
@@ -141,7 +148,7 @@ __global__ void __launch_bounds__(T::kThreads, 1)
     prefetch(job.b.rows < feed.b.rows ? feed.b.last : feed.b.whole);
     for (int stage = 0; stage < T::kStages; ++stage) {
       shared.full[stage].init(2);
-      shared.empty[stage].init(seat.cluster.size() * T::kTeams);
+      shared.empty[stage].init(seat.cluster.size() * T::kTeams * kWarpgroup / kReaders<T>);
     }
     publish_barriers();
   }

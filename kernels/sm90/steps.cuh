@@ -152,7 +152,6 @@ struct Unpacked {
 #pragma unroll
     for (int i = 0; i < kBlocks; ++i) {
       if constexpr (kGrouped) {
-        // Read now: one warp releases the stage for all four, once the products are done.
         memcpy(scales[i], &a[turns.team()][i].scales[thread_index() % kWarpgroup / 4],
                sizeof scales[i]);
         pin(scales[i]);
