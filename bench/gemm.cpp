@@ -18,6 +18,7 @@ Command gemm_command() {
   add_study_options(command, *request);
   add_plugin_options(command, request->plugins);
   command.run = [request, sources](const Arguments& arguments) {
+    if (request->device.all) refuse_pipes(arguments.operands, "--device all");
     const std::vector<Workload> workloads = read_sources(arguments.operands, *sources);
     return run_study_command(
         *request, arguments.benchmark_flags,

@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "bench/console.hpp"
+#include "bench/source_options.hpp"
 #include "bench/study_options.hpp"
 #include "core/errors.hpp"
 #include "core/os.hpp"
@@ -158,6 +159,7 @@ Command profiled(Command inner, const Command& outer, const std::shared_ptr<Sett
       throw InputError(
           "profile does not take --plugin: run ncu on a program that calls the kernel");
     }
+    refuse_pipes(arguments.operands, "profile");
     if (!study->device.backend) study->device.backend = Backend::cuda;
     if (!settings->timeline) study->narrow = drop_pipelines;
     if (const auto results = os::get_env(kMeasureStep)) {

@@ -137,4 +137,15 @@ std::vector<Workload> read_sources(std::span<const std::string> operands,
   return std::move(reading.workloads);
 }
 
+void refuse_pipes(std::span<const std::string> operands, std::string_view reader) {
+  for (const std::string& word : operands) {
+    std::error_code unknown;
+    if (word != "-" && !std::filesystem::is_other(word, unknown)) continue;
+    throw InputError(
+        fmt::format("{} reads its sources more than once, so '{}' cannot be a pipe: save it first, "
+                    "as with 'gemmscope shapes - > list.csv'",
+                    reader, word));
+  }
+}
+
 }  // namespace gemmscope

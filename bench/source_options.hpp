@@ -4,6 +4,7 @@
 
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "bench/command.hpp"
@@ -20,5 +21,8 @@ std::vector<Option> source_options(SourceOptions& options);
 /// once all was read, so that bad input gets one line.
 std::vector<Workload> read_sources(std::span<const std::string> operands,
                                    const SourceOptions& options);
+
+/// Throws InputError if an operand can be read only once. `reader` names what reads them again.
+void refuse_pipes(std::span<const std::string> operands, std::string_view reader);
 
 }  // namespace gemmscope

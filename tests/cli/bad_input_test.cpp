@@ -20,6 +20,16 @@ class BadInput : public ProgramTest {
   }
 };
 
+TEST_F(BadInput, APipeThatWouldBeReadTwice) {
+  ASSERT_EQ(shell("mkfifo list").status, 0);
+  for (const std::string command : {"profile gemm ", "gemm --device all "}) {
+    const std::string piped = "echo 8,8,8 | timeout 60 gemmscope " + command;
+    for (const char* source : {"-", "/dev/stdin", "8x8x8 list"}) {
+      EXPECT_TRUE(refused(shell(piped + source), "cannot be a pipe")) << command << source;
+    }
+  }
+}
+
 TEST_F(BadInput, Usage) {
   expect_refused({{"--bogus", "unknown option '--bogus'"},
                   {"--bogus 3", "unknown option '--bogus'"},
