@@ -148,7 +148,7 @@ __global__ void __launch_bounds__(T::kThreads, 1)
     prefetch(job.b.rows < feed.b.rows ? feed.b.last : feed.b.whole);
     for (int stage = 0; stage < T::kStages; ++stage) {
       shared.full[stage].init(2);
-      shared.empty[stage].init(seat.cluster.size() * T::kTeams * kWarpgroup / kReaders<T>);
+      shared.empty[stage].init(seat.cluster.size() * T::kTeams * (kWarpgroup / kReaders<T>));
     }
     publish_barriers();
   }
