@@ -34,14 +34,14 @@ __device__ inline void mma(RoundedTf32 /*format*/, float* d, const unsigned (&a)
       rounded(b_high));
 }
 
-/// The first 16 bytes are high halves, and the rest their low ones.
-__device__ inline void mma(Split /*format*/, float* d, const unsigned (&a)[4], unsigned highs,
-                           unsigned lows) {
-  mma(Fp16{}, d, a, /*b_low=*/lows, /*b_high=*/highs);
+/// The first 16 bytes are high halves (`heads`), and the rest their low ones (`tails`).
+__device__ inline void mma(Split /*format*/, float* d, const unsigned (&a)[4], unsigned heads,
+                           unsigned tails) {
+  mma(Fp16{}, d, a, /*b_low=*/tails, /*b_high=*/heads);
   asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6},"
       " {%0, %1, %2, %3};"
       : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
-      : "r"(a[0]), "r"(a[1]), "r"(highs));
+      : "r"(a[0]), "r"(a[1]), "r"(heads));
 }
 
 /// The same for a 2:4 fragment in BF16, over 64 bytes of B. The first or the second pair of every
