@@ -98,8 +98,9 @@ Finding finding_by_status(const RowChange& row) {
 
 bool lost_accuracy(const RowChange& row, bool same_libraries, bool tuned) {
   // A vendor's row or a tuned one is the winner of a race among algorithms that sum in different
-  // orders, so two runs of one build can differ in its error.
-  const bool raced = row.next->vendor ? same_libraries : tuned;
+  // orders, so two runs of one build can differ in its error. So is a pipeline, which borrows the
+  // fastest mlp row's kernel.
+  const bool raced = row.next->is_pipeline() || (row.next->vendor ? same_libraries : tuned);
   if (raced && row.base->label != row.next->label) return false;
   const auto before = row.base->kernel_error;
   const auto after = row.next->kernel_error;

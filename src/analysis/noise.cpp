@@ -73,7 +73,7 @@ double robust_deviation(std::span<const double> values) {
 
 double floor_of(const RecordedRow& row, bool on_gpu) {
   if (!on_gpu) return kHostFloor;
-  return row.name.starts_with("pipeline/") ? kPipelineFloor : kGpuFloor;
+  return row.is_pipeline() ? kPipelineFloor : kGpuFloor;
 }
 
 bool has_spread(const RecordedRow& row) {

@@ -25,6 +25,8 @@ struct RecordedRow {
   std::optional<double> stddev_us;  ///< As the file states it.
   std::optional<double> kernel_error;
   bool crowded = false;  ///< It waited for cores that other processes had.
+
+  [[nodiscard]] bool is_pipeline() const { return name.starts_with("pipeline/"); }
 };
 
 struct RecordedRun {

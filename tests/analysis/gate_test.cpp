@@ -109,6 +109,17 @@ TEST(Gate, AnotherAlgorithmOfTheSameLibraryMayHaveAnotherError) {
   EXPECT_TRUE(run_gate(base, next, {}).failed());
 }
 
+TEST(Gate, APipelineMayBorrowAnotherKernelWithAnotherError) {
+  RecordedRow before = row("pipeline/1/bf16/graph", 100);
+  before.label = "simt, mapped";
+  before.kernel_error = 2e-6;
+  RecordedRow after = before;
+  after.kernel_error = 3e-4;
+  EXPECT_EQ(finding(before, after), Finding::less_accurate);
+  after.label = "fused, mapped";
+  EXPECT_EQ(finding(before, after, {.noise_floor = 0.005}), Finding::same);
+}
+
 TEST(Gate, NoticesMlpsOfDifferentSizesUnderOneName) {
   RecordedRun base = gpu({row("mlp/1/fp32/simt", 1)});
   RecordedRun next = base;
