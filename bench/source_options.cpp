@@ -10,6 +10,7 @@
 #include "bench/console.hpp"
 #include "bench/values.hpp"
 #include "core/errors.hpp"
+#include "core/os.hpp"
 #include "sources/builtin.hpp"
 #include "sources/file.hpp"
 #include "sources/text.hpp"
@@ -139,8 +140,7 @@ std::vector<Workload> read_sources(std::span<const std::string> operands,
 
 void refuse_pipes(std::span<const std::string> operands, std::string_view reader) {
   for (const std::string& word : operands) {
-    std::error_code unknown;
-    if (word != "-" && !std::filesystem::is_other(word, unknown)) continue;
+    if (word != "-" && !os::is_stream(word)) continue;
     throw InputError(
         fmt::format("{} reads its sources more than once, so '{}' cannot be a pipe: save it first, "
                     "as with 'gemmscope shapes - > list.csv'",

@@ -108,12 +108,6 @@ extern "C" void on_interrupt(int signal) {
       fmt::format("cannot write '{}': {}", path.string(), std::generic_category().message(error)));
 }
 
-/// Whether `path` is a pipe or a device, which a rename would destroy.
-bool is_stream(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_other(path, ignored);
-}
-
 /// The file that `path` names once links are followed. It need not exist yet.
 fs::path link_target(const fs::path& path) {
   constexpr int kMostLinks = 40;
@@ -296,6 +290,11 @@ void catch_interrupts() {
 bool interrupted() { return interrupt_seen; }
 
 void survive_closed_pipes() { static_cast<void>(std::signal(SIGPIPE, SIG_IGN)); }
+
+bool is_stream(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_other(path, ignored);
+}
 
 void check_writable(const fs::path& path) {
   check_target(path);

@@ -73,6 +73,9 @@ bool interrupted();
 /// From now on a write to a pipe that has no reader fails with EPIPE, and the process lives on.
 void survive_closed_pipes();
 
+/// Whether `path` is a pipe or a device, which cannot be read twice or replaced by a rename.
+bool is_stream(const std::filesystem::path& path);
+
 /// Throws InputError if `replace_file` could not write to `path`. Changes nothing.
 void check_writable(const std::filesystem::path& path);
 
