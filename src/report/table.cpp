@@ -140,8 +140,11 @@ std::vector<std::string> kernel_lines(std::span<const Result> group, const Run& 
                rows, 1);
 }
 
-/// The label of two calls is too long for a line, and the first does nearly all of the work.
-std::string_view first_call(std::string_view label) { return label.substr(0, label.find(" + ")); }
+/// What fits a line: a pipeline's label without its configuration, and of two calls the first,
+/// which does nearly all of the work.
+std::string short_label(const Result& row) {
+  return row.label.substr(0, row.label.find(is_pipeline(row) ? ": " : " + "));
+}
 
 }  // namespace
 
@@ -186,7 +189,7 @@ std::string format_group(std::span<const Result> group, const Run& run, Style st
     } else if (!is_timed(row)) {
       text += style.dim(wrap(line + " skipped: ", row.reason));
     } else {
-      const std::string whole = wrap(line + "  ", first_call(row.label));
+      const std::string whole = wrap(line + "  ", short_label(row));
       text += &row == best ? style.good(whole) : whole;
     }
   }

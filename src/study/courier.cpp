@@ -106,6 +106,7 @@ Courier::Courier(Rig& rig, Cargo cargo, Choose choose)
       pageable_logits_(elements(rig.layers().back().m, rig.layers().back().n)),
       pinned_logits_(link_->allocate_pinned(pageable_logits_.size() * sizeof(float))) {
   const Candidate candidate = choose_(rig);
+  config_ = candidate.label;
   units_ = candidate.units;
   whole_ = candidate.prepare();
 }
@@ -197,11 +198,13 @@ Inference Courier::in_chunks(std::int64_t rows) {
   const std::uint8_t* pixels = pinned_pixels();
   const Problem& hidden = rig_->layers().front();
   std::vector<Chunk> chunks;
+  std::string config;
   std::vector<Unit> units(units_.size());
   const auto add_chunks = [&](std::int64_t first, std::int64_t each, std::int64_t count) {
     const auto slices = std::make_shared<const Rig>(rig_->slices(first, each, count));
     const Candidate candidate = choose_(*slices);
     const Call call = candidate.prepare();
+    if (first == 0) config = candidate.label;
     // If the last chunk sums in FP32 and the others in FP16, the looser bound must hold.
     std::ranges::transform(units, candidate.units, units.begin(), std::ranges::max);
     for (int index = 0; index < count; ++index) {
@@ -234,6 +237,7 @@ Inference Courier::in_chunks(std::int64_t rows) {
   };
   Inference inference = direct(enqueue, pinned_logits());
   inference.label = chunks.size() == 1 ? "1 chunk" : fmt::format("{} x {}", chunks.size(), rows);
+  inference.config = config;
   inference.units = units;
   inference.marks_apart = true;
   return inference;
@@ -241,7 +245,8 @@ Inference Courier::in_chunks(std::int64_t rows) {
 
 Inference Courier::direct(Enqueue enqueue, std::span<float> logits) {
   const auto watch = std::make_shared<Stopwatch>(*link_);
-  return {.units = units_,
+  return {.config = config_,
+          .units = units_,
           .run =
               [this, watch, enqueue = std::move(enqueue)](bool marked) {
                 watch->begin_call(marked);
@@ -261,6 +266,7 @@ Inference Courier::captured(std::string label, const Enqueue& enqueue) {
     });
   };
   return {.label = std::move(label),
+          .config = config_,
           .units = units_,
           .run =
               [this, plain = capture(false), with_marks = capture(true)](bool marked) {

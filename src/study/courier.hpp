@@ -18,6 +18,7 @@ namespace gemmscope {
 /// One way to carry out a Transfer. It must not outlive its Courier.
 struct Inference {
   std::string label;        ///< Empty if the Transfer has only one way.
+  std::string config;       ///< The MLP's label; with chunks, the first one's.
   std::vector<Unit> units;  ///< Of each layer.
   /// Returns once `logits` are there. With `marked`, it also times its steps.
   std::function<void(bool marked)> run;
@@ -78,6 +79,7 @@ class Courier {
   Choose choose_;
   std::size_t count_;  ///< Of X's elements.
   Type type_;
+  std::string config_;
   std::vector<Unit> units_;
   Call whole_;
 

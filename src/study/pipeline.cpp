@@ -111,7 +111,8 @@ class PipelineRun {
   void enter(Transfer transfer, const Result& mlp, Result& row) {
     try {
       const auto [inference, seconds] = fastest_way(transfer);
-      row.label = mlp.kernel + (inference.label.empty() ? "" : ", ") + inference.label;
+      row.label = fmt::format("{}{}{}: {}", mlp.kernel, inference.label.empty() ? "" : ", ",
+                              inference.label, inference.config);
       row.unit = inference.units.front();
       row.vendor = mlp.vendor;
       if (const Fault fault = check(inference)) {

@@ -18,7 +18,7 @@ Result pipeline_row(const std::string& transfer, double time_us) {
   Result row = test::made_up_row("bf16", transfer, time_us, 4096);
   row.case_name = "pipeline";
   row.size = "4096";
-  row.label = "cublaslt, 16 x 256";
+  row.label = "cublaslt, 16 x 256: 128x256 #1 + 64x8 #4";
   row.trip = {.steps = {time_us - 2330, 20, 2300, 10},
               .p50_us = time_us,
               .p95_us = time_us + 100,

@@ -74,10 +74,10 @@ TEST_F(Pipeline, Fp32NeedsNoCast) {
 }
 
 TEST_F(Pipeline, AGraphUsesMappedMemoryWhereCopiesCostMore) {
-  EXPECT_EQ(rows()["graph"].label, "vendor, copied");
+  EXPECT_EQ(rows()["graph"].label, "vendor, copied: plain + plain");
   link.copy_seconds = 200e-6;
   const Result row = rows()["graph"];
-  EXPECT_EQ(row.label, "vendor, mapped");
+  EXPECT_EQ(row.label, "vendor, mapped: plain + plain");
   EXPECT_NEAR(row.time_us(), 150 + 2000 + 90, 1e-3);
 }
 
@@ -87,7 +87,7 @@ TEST_F(Pipeline, OverlapHidesAllUploadsButTheFirst) {
   options.filter = "overlap";
   const Result row = rows()["overlap"];
   ASSERT_EQ(row.status, Status::ok) << row.reason;
-  EXPECT_EQ(row.label, "linear, 3 x 256");
+  EXPECT_EQ(row.label, "linear, 3 x 256: plain + plain");
   EXPECT_NEAR(row.time_us(), (256 * 20) + (3 * 50) + (600 * 30) + (600 * 8), 1e-3);
   EXPECT_NEAR(row.trip.value().steps.h2d_us, 600 * 20, 1e-3);
   EXPECT_NEAR(row.trip.value().steps.kernel_us, 600 * 30, 1e-3);
@@ -97,7 +97,7 @@ TEST_F(Pipeline, OverlapTakesLargerChunksWhereEachCallCostsMuch) {
   mlp.batches = {1024};
   link.seconds_per_byte = 1e-9;
   options.filter = "overlap";
-  EXPECT_EQ(rows()["overlap"].label, "vendor, 2 x 512");
+  EXPECT_EQ(rows()["overlap"].label, "vendor, 2 x 512: plain + plain");
 }
 
 TEST_F(Pipeline, AnUploadThatNeverArrivesIsWrongThoughOthersLeftTheRightBytes) {
@@ -122,12 +122,22 @@ TEST_F(Pipeline, AKernelThatGoesWrongDuringTimingGetsNoTime) {
 TEST_F(Pipeline, UsesTheFastestRightKernelWhetherOrNotItsRowIsSelected) {
   add("quick", {{.seconds = 4e-4}});
   add("wrong", {{.seconds = 1e-4, .dot = [](auto x, auto w) { return fp32_dot(x, w) + 1; }}});
-  EXPECT_EQ(rows()["bytes"].label, "quick");
+  EXPECT_EQ(rows()["bytes"].label, "quick: plain + plain");
   options.filter = "^pipeline/.*/bytes";
-  EXPECT_EQ(rows()["bytes"].label, "quick");
+  EXPECT_EQ(rows()["bytes"].label, "quick: plain + plain");
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("passed over mlp/5/bf16/wrong")));
   options.kernels = {"wrong"};
   EXPECT_THAT(rows()["bytes"].reason, HasSubstr("no mlp row"));
+}
+
+// The gate reads the label to tell another algorithm's error from a loss of accuracy.
+TEST_F(Pipeline, TheLabelNamesTheAlgorithmThatWonTheRace) {
+  add("raced", {{.label = "slow", .seconds = 8e-4}, {.label = "fast", .seconds = 4e-4}},
+      Role::vendor);
+  auto found = rows();
+  EXPECT_EQ(found["pinned"].label, "raced: fast + fast");
+  EXPECT_EQ(found["graph"].label, "raced, copied: fast + fast");
+  EXPECT_EQ(found["overlap"].label, "raced, 1 chunk: fast + fast");
 }
 
 TEST_F(Pipeline, PercentilesShowARareSlowCall) {
