@@ -17,7 +17,7 @@ using testing::HasSubstr;
 constexpr const char* kMarkup = "</script><img src=x onerror=alert(1)><!-- | `@all` [a](b)";
 
 /// Has data for every chart, a precision that no build knows, and markup in its text.
-Json full_run() {
+Json full_run(const std::string& overlap_label = "mma, 2 x 4") {
   Run run = made_up_run();
   run.device.name = kMarkup;
   run.idle_watts = 70;
@@ -35,7 +35,7 @@ Json full_run() {
   }
   Result& trip = run.results.emplace_back(made_up_row("bf16", "overlap", 500, 8));
   trip.case_name = "pipeline";
-  trip.label = "mma, 2 x 4";
+  trip.label = overlap_label;
   trip.trip = Trip{{200, 20, 300, 5}};
   Json file = Json::parse(to_json(run));
   file["untimed"].push_back({{"name", "layer2/8x8192x27648/fp3/emulated"},
@@ -154,6 +154,12 @@ TEST_F(ReportInABrowser, DrawsEveryChartWithItsUnitsAndKeepsTextAsText) {
   EXPECT_EQ(seen["axes"], Json({"Arithmetic intensity (FLOP/byte)", "Time (µs)",
                                 "Energy of a call (mJ)", "Time under load (s)"}));
   EXPECT_THAT(seen["key"].get<std::string>(), testing::StartsWith("Other: "));
+}
+
+TEST_F(ReportInABrowser, TheTimelineTakesItsChunksFromBeforeTheConfiguration) {
+  write_file(folder / "run.json", full_run("mma, 2 x 4: 128x256 + 4 x 2").dump());
+  EXPECT_EQ(look("run.json", R"js(return series("timeline", "Kernels").map((bar) => bar.x);)js"),
+            Json::parse("[[110, 260], [270, 420]]"));
 }
 
 TEST_F(ReportInABrowser, OpensTenThousandRowsQuicklyAndSortsThemByValue) {

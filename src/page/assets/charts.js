@@ -210,9 +210,10 @@ function layOut(steps, chunks, uploadLane, computeLane) {
   return bars;
 }
 
-// Each chunk's share of the batch, from a label that ends as "8 x 512". The last may be short.
+// Each chunk's share of the batch, from a label such as "mma, 8 x 512", which a colon and the
+// configuration may follow. The last may be short.
 function chunksOf(row) {
-  const [, count, rows] = (/(\d+) x (\d+)$/.exec(row.label) ?? [0, 0, 0]).map(Number);
+  const [, count, rows] = (/^[^:]*, (\d+) x (\d+)(?::|$)/.exec(row.label) ?? [0, 0, 0]).map(Number);
   if (count < 2 || count > 4096 || (count - 1) * rows >= batchOf(row)) return [];
   return Array.from({ length: count }, (_, i) => Math.min(rows, batchOf(row) - i * rows) / batchOf(row));
 }
