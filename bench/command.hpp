@@ -49,6 +49,8 @@ Command mlp_command();
 Command gemm_command();
 Command shapes_command();
 Command crossover_command();
+Command train_command();
+Command solve_command();
 Command compare_command();
 Command report_command();
 Command list_command();

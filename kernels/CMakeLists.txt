@@ -8,7 +8,7 @@ function(gemmscope_kernel_folder folder)
   set(target gemmscope_kernels_${folder})
   add_library(${target} OBJECT ${sources})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(${target} PUBLIC gemmscope_core ${ARGN})
+  target_link_libraries(${target} PUBLIC gemmscope_train ${ARGN})
   target_link_libraries(gemmscope_kernels INTERFACE ${target} $<TARGET_OBJECTS:${target}>)
 endfunction()
 

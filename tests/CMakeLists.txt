@@ -11,7 +11,7 @@ add_executable(gemmscope_tests made_up.cpp paths.cpp ${support} ${sources})
 target_include_directories(gemmscope_tests PRIVATE ${PROJECT_SOURCE_DIR} .)
 target_link_libraries(gemmscope_tests PRIVATE GTest::gmock GTest::gtest_main
                                               nlohmann_json::nlohmann_json)
-foreach(part core analysis io sources report page cpu cuda kernels study profile bench)
+foreach(part core analysis io sources report page cpu cuda kernels study train solver profile bench)
   target_link_libraries(gemmscope_tests PRIVATE $<TARGET_NAME_IF_EXISTS:gemmscope_${part}>)
 endforeach()
 if(TARGET gemmscope)

@@ -17,7 +17,8 @@ inline constexpr int kChunkBytes = 16;
 struct Matrix {
   const void* data = nullptr;
   int rows = 0;
-  int chunks = 0;  ///< Of one row.
+  int chunks = 0;      ///< Of one row.
+  int pitch = chunks;  ///< From one row to the next.
 };
 
 /// Y, and what happens to a sum on its way there.

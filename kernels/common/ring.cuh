@@ -20,7 +20,7 @@ class Ring {
 
   /// Starts to load a piece. Every thread of the block makes every call.
   __device__ Ring(Stages& stages, const Job& job, const Piece& piece, const Place& place)
-      : stages_(stages), pitch_(job.b.chunks), steps_(piece.last - piece.first) {
+      : stages_(stages), pitch_(job.b.pitch), steps_(piece.last - piece.first) {
     const int row = static_cast<int>(threadIdx.x / Tile::kChunks);
     const int chunk = static_cast<int>(threadIdx.x % Tile::kChunks);
     const int first_chunk = piece.first * Tile::kChunks + chunk;
@@ -31,7 +31,7 @@ class Ring {
     };
     a_ = source(job.a, place.a * Tile::kA, Tile::kA);
     b_ = source(job.b, place.b * Tile::kB, Tile::kB);
-    chunks_ = pitch_ - first_chunk;
+    chunks_ = job.b.chunks - first_chunk;
     mine_ = (row * Tile::kChunks + (Tile::kSwizzled ? swizzle(row, chunk) : chunk)) * kChunkBytes;
     __syncthreads();  // The last piece may still be in use.
     await_previous_grid(job.schedule.invites_next);

@@ -51,11 +51,15 @@ std::function<Matrix(const void*, Stream)> whole_chunks(std::int64_t rows, std::
 }
 
 Supplier supply_plain(const Problem& problem, std::span<const Operands> /*sets*/, Device& device) {
-  const auto row_bytes = problem.k * static_cast<int>(size_of(problem.precision->operand));
+  const auto bytes = static_cast<int>(size_of(problem.precision->operand));
+  const auto row_bytes = problem.k * bytes;
   return [x = whole_chunks(problem.m, row_bytes, device),
           w = whole_chunks(problem.n, row_bytes, device),
+          pitch = static_cast<int>(problem.pitch * bytes / kChunkBytes),
           row_scales = problem.row_scales](const Operands& operands, Stream stream) {
-    return Supplies{x(operands.x, stream), w(operands.w, stream), operands.scales, row_scales};
+    Supplies supplies{x(operands.x, stream), w(operands.w, stream), operands.scales, row_scales};
+    if (pitch != 0) supplies.x.pitch = supplies.w.pitch = pitch;
+    return supplies;
   };
 }
 

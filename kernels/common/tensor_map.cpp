@@ -25,14 +25,15 @@ Encode find_encoder() {
 
 CUtensorMap tensor_map(const Matrix& matrix, int box_rows, bool to_tf32) {
   static const Encode kEncode = find_encoder();
-  const cuuint64_t row_bytes = cuuint64_t{kChunkBytes} * matrix.chunks;
-  const std::array sizes{row_bytes / 4, static_cast<cuuint64_t>(matrix.rows)};
+  const cuuint64_t pitch = cuuint64_t{kChunkBytes} * matrix.pitch;
+  const std::array sizes{cuuint64_t{kChunkBytes} / 4 * matrix.chunks,
+                         static_cast<cuuint64_t>(matrix.rows)};
   const std::array<cuuint32_t, 2> box{kBoxWords, static_cast<cuuint32_t>(box_rows)};
   const std::array<cuuint32_t, 2> dense{1, 1};
   const auto type = to_tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT32;
   CUtensorMap map{};
   const CUresult status =
-      kEncode(&map, type, 2, const_cast<void*>(matrix.data), sizes.data(), &row_bytes, box.data(),
+      kEncode(&map, type, 2, const_cast<void*>(matrix.data), sizes.data(), &pitch, box.data(),
               dense.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
               CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (status != CUDA_SUCCESS) {

@@ -191,7 +191,7 @@ std::vector<Config> direct_configs(const Problem& problem, Device& device) {
     const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
     std::vector found{make_config(problem, engine, make_plan(problem, false, engine), device)};
     // In a batch, or in a gradient, the second operand is no weight that could be packed ahead.
-    const Plan chosen = make_plan(problem, problem.is_plain(), engine);
+    const Plan chosen = make_plan(problem, problem.is_plain() && !problem.live, engine);
     if (chosen.weights_desc() != weights(problem)) {
       found.push_back(make_config(problem, engine, chosen, device));
     }

@@ -67,6 +67,7 @@ Kernel describe() {
           .rank = 50,
           .precisions = {"fp32-split", "tf32", "fp16", "bf16", "fp8", "fp8-e5m2", "int8", "w8a16",
                          "w4a16", "bf16-sparse"},
+          .takes_pitch = true,
           .supports = supports,
           .configs = configs};
 }

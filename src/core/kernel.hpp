@@ -52,6 +52,7 @@ struct Kernel {
   int rank = 0;                         ///< Its place in listings, up the ladder.
   std::vector<std::string> precisions;  ///< Those that it has on some device.
   bool takes_any_layout = false;        ///< And batches. Else it sees only plain problems.
+  bool takes_pitch = false;             ///< In fp16, bf16 and tf32. See Problem::pitch.
 
   /// Asked only about problems in one of `precisions`, on a device of its back end.
   std::function<Refusal(const Problem&, const DeviceInfo&)> supports;

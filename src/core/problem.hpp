@@ -31,6 +31,12 @@ struct Problem {
   bool fast_accum = false;  ///< FP8 sums are never promoted to FP32.
   std::int64_t batch = 1;   ///< Each product has an X, a W and a Y of its own, but the same scales.
   Layout layout = Layout::nt;
+  /// If not 0, X and W are the first k columns of matrices with this many. The problem is plain,
+  /// its rows are multiples of 16 bytes, and its kernel `takes_pitch`.
+  std::int64_t pitch = 0;
+  /// W and the bias change between calls, so nothing may be copied from them ahead of time. Only
+  /// for fp32, tf32, fp16 and bf16.
+  bool live = false;
 
   /// One product, laid out as in a linear layer.
   [[nodiscard]] bool is_plain() const { return batch == 1 && layout == Layout::nt; }

@@ -73,9 +73,38 @@ struct Heat {
   std::vector<Moment> trace;  ///< Until the clock settled.
 };
 
+/// How trained weights classify a whole test file.
+struct Predictions {
+  std::int64_t images = 0;
+  std::int64_t correct = 0;
+  std::int64_t agreeing = 0;  ///< With FP32's predictions.
+  double logits_mse = 0;      ///< Against FP32's logits.
+};
+
+/// Device time of each phase of a training step, after Result::cast_us, and its memory.
+struct StepPhases {
+  double forward_us = 0;
+  double backward_us = 0;  ///< The loss, and every gradient but that of layer 1's weights.
+  std::optional<double> gradient_us;  ///< That one, unless it is fused with Adam.
+  double adam_us = 0;
+  double peak_bytes = 0;
+};
+
+/// How a linear system was solved.
+struct Solution {
+  std::int64_t iterations = 0;
+  double backward_error = 0;
+  std::optional<double> forward_error;     ///< If the true solution is known.
+  std::optional<double> prediction_error;  ///< Of a Gaussian process.
+  double prepare_us = 0;
+  double factor_us = 0;
+  double refine_us = 0;
+  double extra_bytes = 0;  ///< Of device memory, besides A, B and X.
+};
+
 /// One row: a kernel on a problem.
 struct Result {
-  std::string case_name;  ///< "layer1", "layer2", "mlp", "pipeline" or "gemm".
+  std::string case_name;  ///< "layer1", "layer2", "mlp", "pipeline", "gemm", "train" or "solve".
   std::string size;       ///< "512x8192x27648", or the batch for an MLP.
   std::string precision;
   std::string kernel;  ///< In a pipeline, the way that the data travels.
@@ -107,6 +136,9 @@ struct Result {
   std::optional<double> max_abs_error;  ///< Of the worst element, against the same as `mse`.
   std::optional<double> prune_error;    ///< The `rel_error` of pruning alone.
   std::optional<Losses> losses;
+  std::optional<Predictions> predictions;
+  std::optional<StepPhases> phases;
+  std::optional<Solution> solution;
 
   /// CASE/SIZE/PRECISION/KERNEL.
   [[nodiscard]] std::string name() const;
@@ -137,6 +169,8 @@ struct Run {
   /// By result-file key: date, commit, data source, seed, fill, timing mode, environment.
   std::map<std::string, std::string> context;
   double budget = kDefaultBudget;  ///< The greatest `rel_error` that a verdict accepts.
+  /// If set, it accepts a row with predictions by the points of top-1 accuracy that it loses.
+  std::optional<double> budget_top1;
   Goal goal = Goal::time;
   Prices prices;
   std::optional<double> idle_watts;  ///< Set if rows have their energy measured.

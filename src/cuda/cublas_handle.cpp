@@ -1,5 +1,6 @@
 #include "cuda/cublas_handle.hpp"
 
+#include <algorithm>
 #include <array>
 #include <string>
 
@@ -88,8 +89,8 @@ void CublasGemm::operator()(const Problem& problem, const Operands& operands, St
   const Scalars scalars = scalars_for(problem);
   const cudaDataType output = data_type(problem.output);
   const auto [w, x] = sides_of(problem);
-  const auto w_length = static_cast<int>(w.rows);
-  const auto x_length = static_cast<int>(x.rows);
+  const auto w_length = static_cast<int>(std::max(w.rows, problem.pitch));
+  const auto x_length = static_cast<int>(std::max(x.rows, problem.pitch));
   if (problem.batch == 1) {
     check(cublasGemmEx(handle_.get(), w.operation, x.operation, n, m, k, scalars.one, operands.w,
                        operand, w_length, operands.x, operand, x_length, scalars.zero, operands.y,

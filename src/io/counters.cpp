@@ -47,8 +47,9 @@ std::vector<Counter> counters_of(const Result& row, std::optional<double> time_u
       {"p95_us", field(row.trip, &Trip::p95_us)},
       {"p99_us", field(row.trip, &Trip::p99_us)},
       {"latency_calls", field(row.trip, &Trip::calls)},
-      {"images_per_second",
-       row.trip && time_us ? known(1e6 * static_cast<double>(row.m) / *time_us) : std::nullopt},
+      {"images_per_second", (row.trip || row.phases) && time_us
+                                ? known(1e6 * static_cast<double>(row.m) / *time_us)
+                                : std::nullopt},
       {"joules", field(row.energy, &Energy::joules)},
       {"joules_per_image", field(efficiency, &Efficiency::joules_per_image)},
       {"cast_joules", row.energy ? row.energy->cast_joules : std::nullopt},
@@ -68,7 +69,20 @@ std::vector<Counter> counters_of(const Result& row, std::optional<double> time_u
       {"prune_error", row.prune_error},
       {"overflows", field(row.losses, &Losses::overflows)},
       {"saturations", field(row.losses, &Losses::saturations)},
-      {"flushes", field(row.losses, &Losses::flushes)}};
+      {"flushes", field(row.losses, &Losses::flushes)},
+      {"forward_us", field(row.phases, &StepPhases::forward_us)},
+      {"backward_us", field(row.phases, &StepPhases::backward_us)},
+      {"gradient_us", row.phases ? row.phases->gradient_us : std::nullopt},
+      {"adam_us", field(row.phases, &StepPhases::adam_us)},
+      {"peak_bytes", field(row.phases, &StepPhases::peak_bytes)},
+      {"refinements", field(row.solution, &Solution::iterations)},
+      {"backward_error", field(row.solution, &Solution::backward_error)},
+      {"forward_error", row.solution ? row.solution->forward_error : std::nullopt},
+      {"prediction_error", row.solution ? row.solution->prediction_error : std::nullopt},
+      {"prepare_us", field(row.solution, &Solution::prepare_us)},
+      {"factor_us", field(row.solution, &Solution::factor_us)},
+      {"refine_us", field(row.solution, &Solution::refine_us)},
+      {"extra_bytes", field(row.solution, &Solution::extra_bytes)}};
   for (Counter& counter : counters) {
     if (counter.value && !std::isfinite(*counter.value)) counter.value.reset();
   }
