@@ -22,10 +22,12 @@ concept Is = std::is_same_v<std::remove_const_t<T>, Wanted>;
 void each_member(Is<Result> auto& row, auto& archive) {
   auto& [case_name, size, precision, kernel, vendor, status, reason, label, unit, m, n, k, flops,
          least_bytes, samples, call_us, cast_us, trip, energy, heat, sm_mhz, throttle_reasons, mse,
-         rel_error, kernel_error, max_abs_error, prune_error, losses] = row;
+         rel_error, kernel_error, max_abs_error, prune_error, losses, predictions, phases,
+         solution] = row;
   archive(case_name, size, precision, kernel, vendor, status, reason, label, unit, m, n, k, flops,
           least_bytes, samples, call_us, cast_us, trip, energy, heat, sm_mhz, throttle_reasons, mse,
-          rel_error, kernel_error, max_abs_error, prune_error, losses);
+          rel_error, kernel_error, max_abs_error, prune_error, losses, predictions, phases,
+          solution);
 }
 
 void each_member(Is<Heat> auto& heat, auto& archive) {
