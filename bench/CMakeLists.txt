@@ -13,7 +13,7 @@ add_library(gemmscope_bench STATIC ${sources} ${version_source})
 add_dependencies(gemmscope_bench gemmscope_version)
 target_include_directories(gemmscope_bench PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(gemmscope_bench
-  PUBLIC gemmscope_study gemmscope_sources gemmscope_train
+  PUBLIC gemmscope_study gemmscope_sources gemmscope_train gemmscope_solver
   PRIVATE gemmscope_page gemmscope_profile gemmscope_cpu gemmscope_cuda CLI11::CLI11)
 # CLI11 is slow to optimize, and runs once.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
