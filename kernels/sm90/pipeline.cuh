@@ -85,21 +85,17 @@ __device__ void produce(Shared& shared, Stages& stages, const Job& job, const Se
   }
 }
 
-/// So many threads release a stage together. The Tensor Cores read it for a whole team, but each
-/// warp reads packed weights for itself.
-template <typename T>
-inline constexpr int kReaders = T::Step::kPacked ? kWarp : kWarpgroup;
-
 template <typename T, typename Epilogue, typename Shared>
 __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int team,
                         const typename Epilogue::Arguments& arguments) {
   const Team crew{thread_index() % kWarpgroup, 1 + team, seat.rank * T::kTeams + team,
                   seat.cluster.size() * T::kTeams};
-  const int reader = crew.thread % kReaders<T>;
-  const int partner = rank_in_cluster() - seat.rank + reader;
+  const int partner = rank_in_cluster() - seat.rank + crew.thread;
   const auto release = [&](int stage) {
-    if (T::Step::kPacked) __syncwarp();
-    if (stage >= 0 && reader < seat.cluster.size()) shared.empty[stage].arrive_in(partner);
+    if (stage < 0) return;
+    // The Tensor Cores read a stage for a whole team, but each thread reads packed weights itself.
+    if (T::Step::kPacked) meet(crew.barrier, kWarpgroup);
+    if (crew.thread < seat.cluster.size()) shared.empty[stage].arrive_in(partner);
   };
   Epilogue epilogue(shared.epilogue[team], arguments, crew);
   const Turns<T> turns(team);
@@ -132,6 +128,44 @@ __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int te
   }
   turns.end();
   epilogue.drain();
+  // A block must not leave while a partner can still arrive at its barriers.
+  if (seat.cluster.size() > 1) meet_cluster();
+}
+
+/// The shuffle tells the compiler that a whole warp has one role.
+__device__ inline int uniform_warp() { return __shfl_sync(~0U, thread_index() / kWarp, 0); }
+
+/// Every thread calls this first.
+template <typename T, typename Shared>
+__device__ void set_up(Shared& shared, const Feed& feed, const Job& job, const Seat& seat,
+                       int warp) {
+  if (warp == 4 * T::kTeams && elected()) {
+    if (!T::Step::kPacked) prefetch(job.a.rows < feed.a.rows ? feed.a.last : feed.a.whole);
+    prefetch(job.b.rows < feed.b.rows ? feed.b.last : feed.b.whole);
+    for (int stage = 0; stage < T::kStages; ++stage) {
+      shared.full[stage].init(2);
+      shared.empty[stage].init(seat.cluster.size() * T::kTeams);
+    }
+    publish_barriers();
+  }
+  __syncthreads();
+  if (seat.cluster.size() > 1) meet_cluster();
+}
+
+/// The first warp of the producers' warpgroup loads A, and the second B.
+template <typename T, typename Shared>
+__device__ void produce_both(Shared& shared, const Feed& feed, const Job& job, const Seat& seat,
+                             int warp) {
+  if (warp % 4 == 0) {
+    produce<T>(shared, shared.a, job, seat, [&](const Place& place) {
+      return LoaderOfA<T>(feed.a, job.a, place.a * T::kA, seat.inside.b, seat.cluster.b == 2);
+    });
+  } else if (warp % 4 == 1) {
+    produce<T>(shared, shared.b, job, seat, [&](const Place& place) {
+      return BoxLoader<T, T::kB>(feed.b, job.b, place.b * T::kB, seat.inside.a,
+                                 seat.cluster.a == 2);
+    });
+  }
 }
 
 template <typename T, typename Epilogue>
@@ -140,39 +174,17 @@ __global__ void __launch_bounds__(T::kThreads, 1)
                   const __grid_constant__ typename Epilogue::Arguments arguments) {
   auto& shared = shared_memory<HopperShared<T, Epilogue>>();
   const Seat seat(feed.cluster);
-  // The shuffle tells the compiler that a whole warp has one role.
-  const int warp = __shfl_sync(~0U, thread_index() / kWarp, 0);
+  const int warp = uniform_warp();
   const int team = warp / 4;
-  if (warp == 4 * T::kTeams && elected()) {
-    if (!T::Step::kPacked) prefetch(job.a.rows < feed.a.rows ? feed.a.last : feed.a.whole);
-    prefetch(job.b.rows < feed.b.rows ? feed.b.last : feed.b.whole);
-    for (int stage = 0; stage < T::kStages; ++stage) {
-      shared.full[stage].init(2);
-      shared.empty[stage].init(seat.cluster.size() * T::kTeams * (kWarpgroup / kReaders<T>));
-    }
-    publish_barriers();
-  }
-  __syncthreads();
-  if (seat.cluster.size() > 1) meet_cluster();
+  set_up<T>(shared, feed, job, seat, warp);
 
   // A thread starts with 168 registers, or 128 with three consumers, and the sum must not grow.
   if (team == T::kTeams) {
     if constexpr (T::kLends) shrink_registers<T::kTeams == 2 ? 24 : 32>();
-    if (warp % 4 == 0) {
-      produce<T>(shared, shared.a, job, seat, [&](const Place& place) {
-        return LoaderOfA<T>(feed.a, job.a, place.a * T::kA, seat.inside.b, seat.cluster.b == 2);
-      });
-    } else if (warp % 4 == 1) {
-      produce<T>(shared, shared.b, job, seat, [&](const Place& place) {
-        return BoxLoader<T, T::kB>(feed.b, job.b, place.b * T::kB, seat.inside.a,
-                                   seat.cluster.a == 2);
-      });
-    }
+    produce_both<T>(shared, feed, job, seat, warp);
   } else {
     if constexpr (T::kLends) grow_registers<T::kTeams == 2 ? 240 : 160>();
     consume<T, Epilogue>(shared, job, seat, team, arguments);
-    // A block must not leave while a partner can still arrive at its barriers.
-    if (seat.cluster.size() > 1) meet_cluster();
   }
 }
 
