@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <set>
 #include <tuple>
@@ -140,6 +141,18 @@ std::vector<Choice> shortlist(std::vector<Choice> choices) {
   return kept;
 }
 
+/// Live calls follow each other in one stream, and a solver has dozens of them. So they share the
+/// memory for their partial sums.
+Buffer shared_sums(std::size_t bytes, Device& device) {
+  thread_local std::map<const Device*, std::pair<std::weak_ptr<std::byte>, std::size_t>> largest;
+  auto& [memory, size] = largest[&device];
+  Buffer sums = memory.lock();
+  if (sums && size >= bytes) return sums;
+  memory = sums = device.allocate(std::bit_ceil(bytes));
+  size = std::bit_ceil(bytes);
+  return sums;
+}
+
 }  // namespace
 
 void enqueue_packed(const Entry& entry, int blocks, Stream stream, std::span<void*> parameters) {
@@ -181,7 +194,8 @@ Prepared::Prepared(const Problem& problem, const Choice& choice, std::span<const
   // Each thread keeps the same number of sums, so a slot may hold a few more than its tile has.
   const int slot =
       (tiling.a_rows * tiling.b_rows + choice.variant.entry.threads) * tiling.cluster.size();
-  sums_ = device.allocate(sizeof(float) * slot * schedule.slots());
+  const std::size_t sum_bytes = sizeof(float) * slot * schedule.slots();
+  sums_ = problem.live ? shared_sums(sum_bytes, device) : device.allocate(sum_bytes);
   const std::size_t counter_bytes = sizeof(unsigned) * kMostTeams * schedule.shared_tiles();
   counters_ = device.allocate(counter_bytes);
   device.fill(counters_.get(), std::byte{0}, counter_bytes);

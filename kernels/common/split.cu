@@ -120,10 +120,12 @@ Supplier supply_split(const Problem& problem, std::span<const Operands> sets, De
   const PackedWeights weights(sets, w.bytes(), device, [&](const Operands& from, std::byte* to) {
     w.run(from.w, to, device.stream());
   });
+  const Buffer live_w = problem.live ? device.allocate(w.bytes()) : nullptr;
   return [=, scratch = device.allocate(x.bytes())](const Operands& operands, Stream stream) {
     x.run(operands.x, scratch.get(), stream);
+    if (live_w) w.run(operands.w, live_w.get(), stream);
     const Halves xs = x.in(scratch.get());
-    const Halves ws = w.in(weights.of(operands));
+    const Halves ws = w.in(live_w ? live_w.get() : weights.of(operands));
     return Supplies{{xs.rows, x.rows, xs.chunks},
                     {ws.rows, w.rows, ws.chunks},
                     {.x = xs.scales, .w = ws.scales},
