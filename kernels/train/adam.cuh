@@ -1,0 +1,72 @@
+#pragma once
+
+// Adam on four neighbouring parameters. Each is read and written once a step, so no access asks to
+// stay in the cache.
+
+#include "kernels/common/element.cuh"
+#include "train/ops.hpp"
+
+namespace gemmscope::gpu {
+
+/// What one step does to any parameter.
+class AdamRule {
+ public:
+  __device__ AdamRule(const Adam& adam, const StepState& state)
+      : adam_(adam),
+        unscale_(1 / state.loss_scale),
+        stride_(adam.rate / unbiasing(adam.beta1, state)),
+        root_scale_(rsqrtf(unbiasing(adam.beta2, state))) {}
+
+  __device__ void apply(float scaled_gradient, float& value, float& mean, float& square) const {
+    const float gradient = scaled_gradient * unscale_;
+    mean = adam_.beta1 * mean + (1 - adam_.beta1) * gradient;
+    square = adam_.beta2 * square + (1 - adam_.beta2) * gradient * gradient;
+    // This root and quotient are good to 2 ulp, and take a tenth of the exact ones' instructions.
+    float root = 0;
+    asm("sqrt.approx.f32 %0, %1;" : "=f"(root) : "f"(square));
+    value -= stride_ * __fdividef(mean, root * root_scale_ + adam_.epsilon);
+  }
+
+ private:
+  /// 1 − betaᵗ, without cancellation.
+  __device__ static float unbiasing(float beta, const StepState& state) {
+    return -expm1f((state.steps + 1) * logf(beta));
+  }
+
+  Adam adam_;
+  float unscale_;
+  float stride_;
+  float root_scale_;
+};
+
+/// Loading is apart from updating, so that a thread can have many loads under way.
+class Quad {
+ public:
+  __device__ void load(const Parameter& parameter, std::int64_t at) {
+    value_ = __ldcs(reinterpret_cast<const float4*>(parameter.value + at));
+    mean_ = __ldcs(reinterpret_cast<const float4*>(parameter.mean + at));
+    square_ = __ldcs(reinterpret_cast<const float4*>(parameter.square + at));
+  }
+
+  template <typename Narrow>
+  __device__ void update(const Parameter& parameter, std::int64_t at, const float4& gradient,
+                         const AdamRule& rule) {
+    rule.apply(gradient.x, value_.x, mean_.x, square_.x);
+    rule.apply(gradient.y, value_.y, mean_.y, square_.y);
+    rule.apply(gradient.z, value_.z, mean_.z, square_.z);
+    rule.apply(gradient.w, value_.w, mean_.w, square_.w);
+    __stcs(reinterpret_cast<float4*>(parameter.value + at), value_);
+    __stcs(reinterpret_cast<float4*>(parameter.mean + at), mean_);
+    __stcs(reinterpret_cast<float4*>(parameter.square + at), square_);
+    if (parameter.copy == nullptr) return;
+    __stcs(reinterpret_cast<uint2*>(static_cast<Narrow*>(parameter.copy) + at),
+           {pack<Narrow>(value_.x, value_.y), pack<Narrow>(value_.z, value_.w)});
+  }
+
+ private:
+  float4 value_;
+  float4 mean_;
+  float4 square_;
+};
+
+}  // namespace gemmscope::gpu

@@ -1,0 +1,38 @@
+// A batch on its way in. It is transposed too, since the weight gradient sums over the batch, and
+// our GEMMs sum along rows.
+
+#include "core/link.hpp"
+#include "kernels/common/simple.cuh"
+#include "kernels/common/transpose.hpp"
+#include "kernels/train/prepare.hpp"
+
+namespace gemmscope::gpu {
+namespace {
+
+constexpr int kThreads = 256;
+
+__global__ void gather_kernel(Gather gather) {
+  const std::int64_t at = grid_thread();
+  if (at >= gather.batch * gather.features) return;
+  const std::int64_t image = gather.picks[at / gather.features];
+  const Normalization normalize{gather.mean, gather.std};
+  gather.x[at] = normalize(gather.pixels[image * gather.features + at % gather.features]);
+}
+
+}  // namespace
+
+Work prepare_gather(const Gather& gather, Device& /*device*/) {
+  const auto blocks = ceil_div<std::int64_t>(gather.batch * gather.features, kThreads);
+  return [=](Stream stream) { start(gather_kernel, blocks, kThreads, stream, gather); };
+}
+
+Work prepare_cast(const Cast& cast, Device& /*device*/) {
+  return std::bind_front(store_both_ways, BothWays{.from = cast.x,
+                                                   .rows = cast.batch,
+                                                   .columns = cast.features,
+                                                   .type = cast.type,
+                                                   .plain = {cast.plain, cast.features},
+                                                   .transposed = {cast.transposed, cast.padded}});
+}
+
+}  // namespace gemmscope::gpu

@@ -1,0 +1,18 @@
+#pragma once
+
+// The GPU's StepOps.
+
+#include "train/ops.hpp"
+
+namespace gemmscope::gpu {
+
+Work prepare_gather(const Gather& gather, Device& device);
+Work prepare_cast(const Cast& cast, Device& device);
+Work prepare_head(const Head& head, Device& device);
+Work prepare_adam(const Parameter& parameter, const float* gradient, const Adam& adam,
+                  const StepState* state, Device& device);
+Work prepare_advance(StepState* state, bool scales_loss, Device& device);
+Refusal refuses_fused_update(const FusedUpdate& update, const DeviceInfo& gpu);
+LabelledWork prepare_fused_update(const FusedUpdate& update, Device& device);
+
+}  // namespace gemmscope::gpu
