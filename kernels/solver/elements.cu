@@ -1,0 +1,99 @@
+#include "kernels/common/simple.cuh"
+#include "kernels/solver/elements.hpp"
+
+namespace gemmscope::gpu {
+namespace {
+
+constexpr int kThreads = 128;
+/// The rows that a thread takes, to have several loads under way.
+constexpr int kRows = 8;
+
+/// Stores what `value` gives for each row and column of a dense matrix.
+template <typename To, typename Value>
+__global__ void __launch_bounds__(kThreads)
+    store_kernel(To* to, int rows, int columns, Value value) {
+  const int across = ceil_div(columns, kThreads);
+  const int top = block_index() / across * kRows;
+  const int column = block_index() % across * kThreads + thread_index();
+  await_previous_grid();
+  if (column >= columns) return;
+  To values[kRows];
+#pragma unroll
+  for (int r = 0; r < kRows; ++r)
+    values[r] = static_cast<To>(value(min(top + r, rows - 1), column));
+#pragma unroll
+  for (int r = 0; r < kRows; ++r) {
+    if (top + r < rows) to[std::int64_t{top + r} * columns + column] = values[r];
+  }
+}
+
+template <typename To, typename Value>
+void store_all(To* to, std::int64_t rows, std::int64_t columns, const Value& value, Stream stream) {
+  const auto blocks =
+      ceil_div<std::int64_t>(rows, kRows) * ceil_div<std::int64_t>(columns, kThreads);
+  start_early(store_kernel<To, Value>, blocks, kThreads, stream, to, static_cast<int>(rows),
+              static_cast<int>(columns), value);
+}
+
+template <typename Real>
+struct PanelValue {
+  ScaledMatrix m;
+  Panel<Real> panel;
+
+  // It loads before it chooses, since a branch would make each row wait for the one above.
+  __device__ double operator()(std::int64_t row, std::int64_t column) const {
+    const std::int64_t i = min(panel.first + row, m.a.n - 1);
+    const std::int64_t j = min(panel.first + column, m.a.n - 1);
+    const Real held = panel.weight == 0 ? 0 : panel.data[row * panel.columns + column];
+    const double scaled = m.a.data[i * m.a.n + j] * m.scale[i] * m.scale[j];
+    const bool inside = panel.first + max(row, column) < m.a.n;
+    const double on_diagonal = inside ? scaled + m.shift * scaled : 1;
+    const double off_diagonal = inside ? scaled : 0;
+    return (row == column ? on_diagonal : off_diagonal) - panel.weight * held;
+  }
+};
+
+template <typename From>
+struct Strided {
+  const From* data;
+  std::int64_t row_step;
+  std::int64_t column_step;
+  std::int64_t columns;
+
+  __device__ From operator()(std::int64_t row, std::int64_t column) const {
+    return column < columns ? data[row * row_step + column * column_step] : 0;
+  }
+};
+
+}  // namespace
+
+template <typename Real>
+void load_panel(const ScaledMatrix& m, const Panel<Real>& panel, Stream stream) {
+  store_all(panel.data, panel.rows, panel.columns, PanelValue<Real>{m, panel}, stream);
+}
+
+template <typename To, typename From>
+void resize_vectors(To* to, std::int64_t to_length, const From* from, std::int64_t from_length,
+                    std::int64_t count, Stream stream) {
+  store_all(to, count, to_length, Strided<From>{from, from_length, 1, from_length}, stream);
+}
+
+void copy_diagonal(const SystemMatrix& a, double* diagonal, Device& device) {
+  store_all(diagonal, 1, a.n, Strided<double>{a.data, 0, a.n + 1, a.n}, device.stream());
+}
+
+template <typename Formula>
+void fill_matrix(const Formula& formula, double* a, Device& device) {
+  store_all(a, formula.n, formula.n, formula, device.stream());
+}
+
+template void load_panel(const ScaledMatrix&, const Panel<float>&, Stream);
+template void load_panel(const ScaledMatrix&, const Panel<double>&, Stream);
+template void resize_vectors(float*, std::int64_t, const double*, std::int64_t, std::int64_t,
+                             Stream);
+template void resize_vectors(double*, std::int64_t, const float*, std::int64_t, std::int64_t,
+                             Stream);
+template void fill_matrix(const SpectralFormula&, double*, Device&);
+template void fill_matrix(const MaternFormula&, double*, Device&);
+
+}  // namespace gemmscope::gpu

@@ -1,0 +1,39 @@
+#pragma once
+
+// The solver's passes that take each element by itself.
+
+#include "solver/ops.hpp"
+
+namespace gemmscope::gpu {
+
+/// The M of Factor. Past row n it goes on as an identity.
+struct ScaledMatrix {
+  SystemMatrix a;
+  const double* scale = nullptr;
+  double shift = 0;
+};
+
+/// A dense piece of M from (`first`, `first`) on, less `weight` times what the piece held.
+template <typename Real>
+struct Panel {
+  Real* data = nullptr;
+  std::int64_t first = 0;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  Real weight = 0;  ///< If 0, it is not read.
+};
+
+template <typename Real>
+void load_panel(const ScaledMatrix& m, const Panel<Real>& panel, Stream stream);
+
+/// Copies `count` vectors to others of another length, cutting them or adding zeros.
+template <typename To, typename From>
+void resize_vectors(To* to, std::int64_t to_length, const From* from, std::int64_t from_length,
+                    std::int64_t count, Stream stream);
+
+void copy_diagonal(const SystemMatrix& a, double* diagonal, Device& device);
+
+template <typename Formula>
+void fill_matrix(const Formula& formula, double* a, Device& device);
+
+}  // namespace gemmscope::gpu

@@ -1,0 +1,223 @@
+// The factor in 16 or 32 bits: a left-looking Cholesky whose cubic work is one GEMM a block column.
+//
+// L lies under the diagonal blocks of one square, and Lᵀ over them, so that both triangular solves
+// read along rows. Of a diagonal block only its factor's inverse is kept, in FP32. That turns the
+// rest of its column into a GEMM too, and each step of a solve into two matrix-vector products.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "cuda/cublas_handle.hpp"
+#include "kernels/common/schedule.hpp"
+#include "kernels/common/transpose.hpp"
+#include "kernels/solver/diagonal.hpp"
+#include "kernels/solver/dots.hpp"
+#include "kernels/solver/elements.hpp"
+#include "kernels/solver/factors.hpp"
+#include "study/candidate.hpp"
+
+namespace gemmscope::gpu {
+namespace {
+
+/// Every side is a multiple of this, which aligns each block to 256 bytes.
+constexpr std::int64_t kGrain = 128;
+
+std::int64_t knob(const char* name, std::int64_t usual) {
+  const char* value = getenv(name);
+  return value ? atoi(value) : usual;
+}
+
+std::int64_t whole_grains(std::int64_t size) { return ceil_div(size, kGrain) * kGrain; }
+
+/// Wider blocks make faster GEMMs, but more work in FP32, and take more memory.
+std::int64_t block_for(std::int64_t side) {
+  return knob("NB",
+              std::clamp<std::int64_t>(std::bit_floor<std::uint64_t>(side / 16), kGrain, 1024));
+}
+
+class NarrowFactor final : public Factor {
+ public:
+  NarrowFactor(Type type, std::int64_t n, std::int64_t count, Device& device)
+      : device_(device),
+        type_(type),
+        gain_(type == Type::f16 ? kFp16Gain : 1),
+        n_(n),
+        side_(whole_grains(n)),
+        block_(block_for(side_)),
+        slab_(std::min<std::int64_t>(whole_grains(side_ / 4), knob("SLAB", 4096))) {
+    const std::size_t free_before = device.free_bytes();
+    square_ = hold<std::byte>(side_ * side_ * static_cast<int>(size_of(type)));
+    panel_ = hold<float>((side_ + slab_) * block_);
+    solved_ = hold<float>(slab_ * block_);
+    lower_ = hold<float>(side_ * block_);
+    upper_ = hold<float>(side_ * block_);
+    vectors_ = hold<float>(side_ * count);
+    rest_ = hold<float>(side_ * count);
+    failed_row_ = hold<int>(1);
+
+    solve_slab_ =
+        product({.m = slab_, .n = block_, .k = block_}, knob("TF32", 0) ? "tf32" : "fp32-split");
+    const char* precision = type == Type::f32 ? "fp32" : (type == Type::f16 ? "fp16" : "bf16");
+    for (std::int64_t first = block_; first < side_; first += block_) {
+      updates_.push_back(product(
+          {.m = side_ - first, .n = width_at(first), .k = first, .pitch = side_}, precision));
+    }
+    // This counts the kernels' workspace too.
+    bytes_ = std::max(bytes_, free_before - std::min(free_before, device.free_bytes()));
+  }
+
+  void load(const SystemMatrix& a, const double* scale, double shift) override {
+    m_ = {a, scale, shift};
+  }
+
+  std::optional<std::int64_t> factorize() override {
+    device_.fill(failed_row_, std::byte{0xFF}, sizeof(int));
+    for (std::int64_t first = 0; first < side_; first += block_) factor_column(first);
+    int failed_row = 0;
+    device_.download(&failed_row, failed_row_, sizeof failed_row);
+    return failed_row < 0 ? std::nullopt : std::optional<std::int64_t>(failed_row);
+  }
+
+  void apply(double* vectors, std::int64_t count) override {
+    resize_vectors(vectors_, side_, vectors, n_, count, device_.stream());
+    std::int64_t first = 0;
+    for (; first < side_; first += block_) substitute(first, 0, first, lower_, count);
+    while ((first -= block_) >= 0) substitute(first, first + width_at(first), side_, upper_, count);
+    resize_vectors(vectors, n_, vectors_, side_, count, device_.stream());
+  }
+
+  [[nodiscard]] std::size_t bytes() const override { return bytes_; }
+  [[nodiscard]] std::string label() const override {
+    return fmt::format("{}, blocks of {}", kernel_, block_);
+  }
+
+ private:
+  /// Zeros.
+  template <typename Number>
+  Number* hold(std::int64_t count) {
+    const std::size_t bytes = sizeof(Number) * count;
+    std::byte* memory = buffers_.emplace_back(device_.allocate(bytes)).get();
+    device_.fill(memory, std::byte{0}, bytes);
+    bytes_ += bytes;
+    return reinterpret_cast<Number*>(memory);
+  }
+
+  /// Through the best of our Tensor Core kernels that runs it, or else cuBLAS.
+  Launch product(Problem problem, std::string_view precision) {
+    problem.precision = &precision_named(precision);
+    problem.live = true;
+    const Kernel* best = nullptr;
+    for (const Kernel& kernel : registered_kernels()) {
+      const bool ours = kernel.backend == Backend::cuda && kernel.role == Role::tuned;
+      if (ours && kernel.takes_pitch && !refusal_of(kernel, {&problem, 1}, device_.info()))
+        best = &kernel;
+    }
+    kernel_ = best == nullptr ? "cublas" : best->name;
+    if (best != nullptr) return best->configs(problem, device_).front().prepare({});
+    if (precision == "fp32-split") problem.precision = &precision_named("fp32");
+    if (!cublas_) cublas_.emplace(device_);
+    return std::bind_front(*cublas_, problem);
+  }
+
+  [[nodiscard]] std::int64_t width_at(std::int64_t first) const {
+    return std::min(block_, side_ - first);
+  }
+
+  [[nodiscard]] std::byte* at(std::int64_t row, std::int64_t column) const {
+    return square_ + (row * side_ + column) * size_of(type_);
+  }
+
+  void factor_column(std::int64_t first) {
+    Stream stream = device_.stream();
+    const std::int64_t width = width_at(first);
+    Panel<float> panel{.data = panel_, .first = first, .rows = side_ - first, .columns = width};
+    if (first > 0) {
+      updates_.at(first / block_ - 1)({.x = at(first, 0), .w = at(first, 0), .y = panel_}, stream);
+      panel.weight = 1 / (gain_ * gain_);
+    }
+    load_panel(m_, panel, stream);
+    float* inverse = lower_ + first * block_;
+    invert_factor({.data = panel_,
+                   .side = static_cast<int>(width),
+                   .lower = inverse,
+                   .upper = upper_ + first * block_,
+                   .pitch = static_cast<int>(block_),
+                   .first_row = static_cast<int>(first),
+                   .failed_row = failed_row_},
+                  stream);
+    // A slab at a time stays in L2. The last one runs past the panel, and its excess is dropped.
+    for (std::int64_t row = first + width; row < side_; row += slab_) {
+      solve_slab_({.x = panel_ + (row - first) * width, .w = inverse, .y = solved_}, stream);
+      store_both_ways({.from = solved_,
+                       .rows = std::min(slab_, side_ - row),
+                       .columns = width,
+                       .factor = gain_,
+                       .type = type_,
+                       .plain = {at(row, first), side_},
+                       .transposed = {at(first, row), side_}},
+                      stream);
+    }
+  }
+
+  /// Solves for the block from `first` on, given the unknowns from `begin` up to `end`.
+  void substitute(std::int64_t first, std::int64_t begin, std::int64_t end, const float* inverses,
+                  std::int64_t count) {
+    const std::int64_t width = width_at(first);
+    multiply({.matrix = at(first, begin),
+              .pitch = side_,
+              .rows = width,
+              .length = end - begin,
+              .x = vectors_ + begin,
+              .base = vectors_ + first,
+              .y = rest_,
+              .stride = side_,
+              .count = count,
+              .factor = -1 / gain_},
+             type_, device_.stream());
+    multiply({.matrix = inverses + first * block_,
+              .pitch = block_,
+              .rows = width,
+              .length = width,
+              .x = rest_,
+              .y = vectors_ + first,
+              .stride = side_,
+              .count = count},
+             Type::f32, device_.stream());
+  }
+
+  Device& device_;
+  Type type_;
+  float gain_;  ///< The square holds L times this.
+  std::int64_t n_;
+  std::int64_t side_;
+  std::int64_t block_;
+  std::int64_t slab_;  ///< The rows of a panel that are solved at once.
+  ScaledMatrix m_;
+
+  std::vector<Buffer> buffers_;
+  std::size_t bytes_ = 0;
+  std::byte* square_ = nullptr;
+  float* panel_ = nullptr;
+  float* solved_ = nullptr;
+  float* lower_ = nullptr;  ///< [side, block]: the inverses, one under another.
+  float* upper_ = nullptr;
+  float* vectors_ = nullptr;
+  float* rest_ = nullptr;
+  int* failed_row_ = nullptr;
+
+  std::string kernel_;
+  std::optional<cuda::CublasGemm> cublas_;
+  std::vector<Launch> updates_;  ///< For each block column but the first.
+  Launch solve_slab_;
+};
+
+}  // namespace
+
+std::unique_ptr<Factor> make_narrow_factor(Type type, std::int64_t n, std::int64_t count,
+                                           Device& device) {
+  return std::make_unique<NarrowFactor>(type, n, count, device);
+}
+
+}  // namespace gemmscope::gpu
