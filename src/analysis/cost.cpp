@@ -3,11 +3,17 @@
 #include "analysis/rows.hpp"
 
 namespace gemmscope {
+namespace {
 
-double total_us(const Result& row) { return row.time_us() + row.cast_us.value_or(0); }
+/// A training step makes its own cast, which is then in its time and energy already.
+bool casts_apart(const Result& row) { return row.cast_us && row.case_name != "train"; }
+
+}  // namespace
+
+double total_us(const Result& row) { return row.time_us() + (casts_apart(row) ? *row.cast_us : 0); }
 
 std::optional<double> total_joules(const Result& row) {
-  if (!row.energy || (row.cast_us && !row.energy->cast_joules)) return std::nullopt;
+  if (!row.energy || (casts_apart(row) && !row.energy->cast_joules)) return std::nullopt;
   return row.energy->joules + row.energy->cast_joules.value_or(0);
 }
 

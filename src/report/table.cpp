@@ -76,29 +76,6 @@ std::string heading(const Result& row) {
   return text;
 }
 
-/// Whatever limited the device while the group ran.
-std::string clock_note(std::span<const Result> group, const DeviceInfo& device) {
-  std::set<double> clocks;
-  std::set<std::string> reasons;
-  for (const Result& row : group) {
-    if (row.sm_mhz) clocks.insert(*row.sm_mhz);
-    reasons.insert(row.throttle_reasons.begin(), row.throttle_reasons.end());
-  }
-  if (reasons.empty()) return {};
-  std::string note = fmt::format("{}", fmt::join(reasons, ", "));
-  if (!clocks.empty()) {
-    // The driver also names a limit that acted too briefly to show in the clock.
-    const double lowest = *clocks.begin();
-    std::string_view course = "the lowest SM clock was";
-    if (device.max_mhz) {
-      course =
-          lowest < std::round(*device.max_mhz) ? "the SM clock fell to" : "the SM clock held at";
-    }
-    note += fmt::format("; {} {:.0f} MHz", course, lowest);
-  }
-  return wrap("Throttled: ", note);
-}
-
 Cells cells_of(const Result& row, const Run& run, const Result* baseline, bool is_fastest) {
   Cells cells{row.precision, row.kernel};
   if (row.status == Status::accuracy_only) {
@@ -148,7 +125,29 @@ std::string short_label(const Result& row) {
 
 }  // namespace
 
-std::string format_header(const Run& run, Style style) {
+std::string clock_note(std::span<const Result> group, const DeviceInfo& device) {
+  std::set<double> clocks;
+  std::set<std::string> reasons;
+  for (const Result& row : group) {
+    if (row.sm_mhz) clocks.insert(*row.sm_mhz);
+    reasons.insert(row.throttle_reasons.begin(), row.throttle_reasons.end());
+  }
+  if (reasons.empty()) return {};
+  std::string note = fmt::format("{}", fmt::join(reasons, ", "));
+  if (!clocks.empty()) {
+    // The driver also names a limit that acted too briefly to show in the clock.
+    const double lowest = *clocks.begin();
+    std::string_view course = "the lowest SM clock was";
+    if (device.max_mhz) {
+      course =
+          lowest < std::round(*device.max_mhz) ? "the SM clock fell to" : "the SM clock held at";
+    }
+    note += fmt::format("; {} {:.0f} MHz", course, lowest);
+  }
+  return wrap("Throttled: ", note);
+}
+
+std::string format_setting(const Run& run, Style style) {
   std::string text = style.bold(field("Device", device_title(run.device))) + peak_lines(run.peaks);
   for (const auto& [name, key] :
        {std::pair{"Data", "data_source"}, {"Timing", "timing_mode"}, {"Cache", "cache_mode"}}) {
@@ -160,7 +159,11 @@ std::string format_header(const Run& run, Style style) {
   } else if (run.context.contains("no_energy")) {
     text += field("Energy", "left out: " + run.context.at("no_energy"));
   }
-  return text +
+  return text;
+}
+
+std::string format_header(const Run& run, Style style) {
+  return format_setting(run, style) +
          style.dim(field(
              "Columns",
              fmt::format("time: the median. compute, memory: speed of light, as shares of the "

@@ -11,7 +11,12 @@
 namespace gemmscope {
 
 /// The device, its peaks, and the data and timing that the context names. Reads no results.
+std::string format_setting(const Run& run, Style style);
+/// The same, and what the columns of `format_group` mean.
 std::string format_header(const Run& run, Style style);
+
+/// Whatever limited the device while the group ran; empty if nothing did.
+std::string clock_note(std::span<const Result> group, const DeviceInfo& device);
 
 /// The rows of one case and size, in the order given, after an empty line and a heading.
 std::string format_group(std::span<const Result> group, const Run& run, Style style);
