@@ -7,6 +7,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/packages.sh"
 build=${GEMMSCOPE_BUILD_DIR:-$root/build}
 
 readonly chart_library=libjs-chart.js=/usr/share/javascript/chart.js/chart.min.js
+readonly openblas=libopenblas-dev=openblas_config.h
 
 have_nvcc() { have nvcc || have /usr/local/cuda/bin/nvcc; }
 
@@ -17,6 +18,7 @@ need_program_packages() {
   need libfmt-dev=fmt/format.h libcli11-dev=CLI/CLI.hpp nlohmann-json3-dev=nlohmann/json.hpp \
     libbenchmark-dev=benchmark/benchmark.h
   want "$chart_library" "reports will have no charts, unless CMake is given GEMMSCOPE_CHART_JS"
+  want "$openblas" "gemmscope solve will have no FP64 Cholesky on the CPU"
   if have_nvcc; then
     want libdnnl-dev=dnnl.hpp "the study will run only on a GPU"
   else

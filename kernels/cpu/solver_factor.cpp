@@ -131,7 +131,7 @@ class BlockedFactor final : public Factor {
   [[nodiscard]] float* inverse(Index top) const { return floats(inverses_) + top * block_; }
 
   /// As many numbers of row i as `room` has, from column j on, times the gain.
-  const float* read(Index i, Index j, std::span<float> room) const {
+  [[nodiscard]] const float* read(Index i, Index j, std::span<float> room) const {
     if (type_ == Type::f32) return reinterpret_cast<const float*>(at(i, j));
     decode(at(i, j), type_, room);
     return room.data();

@@ -29,7 +29,7 @@ class ScaledMatrix {
   }
 
   /// Sets c = S · b / 2ᵉ, with its largest element in [1, 2), and returns e.
-  int scale_rhs(std::span<const double> b, std::span<double> c) const;
+  [[nodiscard]] int scale_rhs(std::span<const double> b, std::span<double> c) const;
   /// Sets x = S · y · 2ᵉ. Throws InputError if FP64 cannot hold that.
   void unscale(std::span<const double> y, int exponent, std::span<double> x) const;
   /// ‖b − A · x‖∞ / (‖A‖∞ · ‖x‖∞ + ‖b‖∞), from the scaled system's residual, solution and c.

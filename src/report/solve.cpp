@@ -1,0 +1,131 @@
+#include "report/solve.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "analysis/rows.hpp"
+#include "report/names.hpp"
+#include "report/text.hpp"
+
+namespace gemmscope {
+namespace {
+
+/// A column is shown if any row has a figure for it.
+std::vector<std::pair<std::string, std::string>> cells_of(const Result& row, const Result* rival) {
+  const Solution& solution = *row.solution;
+  const std::string none(kNoFigure);
+  const auto side = static_cast<double>(row.n);
+  return {
+      {"time", format_time(row.time_us())},
+      {"speedup", format_ratio(speedup(row, rival))},
+      {"iters", row.vendor ? none : std::to_string(solution.iterations)},
+      {"backward", format_error(solution.backward_error)},
+      {"forward", format_error(solution.forward_error)},
+      {"RMSE", solution.prediction_error ? format_number(*solution.prediction_error, 5, 9) : none},
+      {"prepare", row.vendor ? none : format_time(solution.prepare_us)},
+      {"factor", format_time(solution.factor_us)},
+      {"solve", format_time(solution.refine_us)},
+      {"memory", fmt::format("{:.2f}", solution.extra_bytes / (sizeof(double) * side * side))},
+      {"joules", row.energy ? format_number(row.energy->joules, 3, 6) : none}};
+}
+
+std::string table_of(std::span<const Result> group, Style style) {
+  std::vector<Column> columns{{"solver", true}};
+  std::vector<Cells> rows;
+  std::vector<std::vector<std::pair<std::string, std::string>>> figures;
+  for (const Result& row : group) {
+    if (!is_timed(row)) continue;
+    rows.push_back({row_title(row)});
+    figures.push_back(cells_of(row, rival_of(row, group)));
+  }
+  if (rows.empty()) return "";
+  for (std::size_t i = 0; i < figures.front().size(); ++i) {
+    if (std::ranges::all_of(figures, [&](const auto& row) { return row[i].second == kNoFigure; })) {
+      continue;
+    }
+    columns.push_back({figures.front()[i].first});
+    for (std::size_t row = 0; row < rows.size(); ++row) rows[row].push_back(figures[row][i].second);
+  }
+  return format_columns(columns, rows, 2, style);
+}
+
+std::string note_of(const Result& row, Style style) {
+  const std::string title = row_title(row);
+  if (row.status == Status::wrong) return style.bad(wrap(title + " WRONG: ", row.reason));
+  if (!is_timed(row)) return wrap(title + " skipped: ", row.reason);
+  std::string text = row.label;
+  if (is_noisy(row)) text += "; its times are noisy";
+  if (!row.throttle_reasons.empty()) {
+    text += fmt::format("; throttled: {}", fmt::join(row.throttle_reasons, ", "));
+  }
+  return style.dim(wrap(title + ": ", text));
+}
+
+std::string sentence_of(const Payoff& payoff) {
+  if (!payoff.from) return fmt::format("does not beat FP64 at n = {}", *payoff.loses);
+  if (!payoff.loses) return fmt::format("beats FP64 from n = {}, the smallest tried", *payoff.from);
+  return fmt::format("beats FP64 from n = {}, and not at {}", *payoff.from, *payoff.loses);
+}
+
+std::string sentence_of(const Reach& reach) {
+  const std::string where = fmt::format("(searched at n = {})", reach.n);
+  if (!reach.fails) {
+    return fmt::format("converges at every condition number up to {} {}",
+                       condition_text(reach.converges.value_or(1)), where);
+  }
+  return fmt::format("stops converging, and steps up, at condition number {} {}",
+                     condition_text(*reach.fails), where);
+}
+
+}  // namespace
+
+std::string format_solve_header(const Run& run, Style style) {
+  return style.bold(field("Device", device_title(run.device))) +
+         field("Data", run.context.at("data_source")) +
+         style.dim(field("Columns",
+                         "iters: iterations of refinement. backward, forward: the errors of the "
+                         "worst right-hand side. memory: what the solver takes besides the matrix, "
+                         "as a share of it."));
+}
+
+std::string format_solves(std::span<const Result> group, Style style) {
+  const std::string condition = condition_of(group.front());
+  std::string text =
+      '\n' +
+      style.bold(wrap("", fmt::format("n = {}{}{}", group.front().n,
+                                      condition.empty() ? "" : ", condition number ", condition)));
+  text += table_of(group, style);
+  for (const Result& row : group) text += note_of(row, style);
+  return text;
+}
+
+std::string format_solve_findings(const Run& run, std::span<const Reach> reaches, Style style) {
+  std::string text;
+  for (const Payoff& payoff : payoffs_of(run.results)) {
+    text += wrap("", fmt::format("{} mixed{}{} {}.", payoff.precision,
+                                 payoff.condition.empty() ? "" : " at condition number ",
+                                 payoff.condition, sentence_of(payoff)));
+  }
+  for (const Reach& reach : reaches) {
+    text += wrap("", fmt::format("{} {}.", reach.precision, sentence_of(reach)));
+  }
+  return text.empty() ? text : '\n' + style.bold(text);
+}
+
+std::map<std::string, std::string> solve_context(const Run& run, std::span<const Reach> reaches) {
+  std::map<std::string, std::string> context;
+  for (const Payoff& payoff : payoffs_of(run.results)) {
+    context[fmt::format("solve_{}{}{}_wins_from", payoff.precision,
+                        payoff.condition.empty() ? "" : kConditionMark, payoff.condition)] =
+        payoff.from ? std::to_string(*payoff.from) : "never";
+  }
+  for (const Reach& reach : reaches) {
+    context[fmt::format("solve_{}_steps_up_at", reach.precision)] =
+        reach.fails ? condition_text(*reach.fails) : "never";
+  }
+  return context;
+}
+
+}  // namespace gemmscope

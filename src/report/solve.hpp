@@ -1,0 +1,25 @@
+#pragma once
+
+// The solver's terminal report.
+
+#include <map>
+#include <span>
+#include <string>
+
+#include "analysis/solve.hpp"
+#include "report/style.hpp"
+
+namespace gemmscope {
+
+std::string format_solve_header(const Run& run, Style style);
+
+/// The rows of one system.
+std::string format_solves(std::span<const Result> group, Style style);
+
+/// From which size, and up to which condition number, mixed precision pays.
+std::string format_solve_findings(const Run& run, std::span<const Reach> reaches, Style style);
+
+/// Those findings, for Run::context.
+std::map<std::string, std::string> solve_context(const Run& run, std::span<const Reach> reaches);
+
+}  // namespace gemmscope

@@ -1,0 +1,188 @@
+// gemmscope solve, on whichever device this machine has.
+
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "io/npy.hpp"
+#include "solver/fixture.hpp"
+#include "support/program.hpp"
+
+namespace gemmscope::test {
+namespace {
+
+using testing::AllOf;
+using testing::DoubleNear;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+using testing::Pointwise;
+
+constexpr const char* kFiles = "solve --matrix a.npy --rhs b.npy -o x.npy";
+
+class SolveCommand : public ProgramTest {
+ protected:
+  void SetUp() override {
+    const RealDevice& gpu = real_device(Backend::cuda);
+    const RealDevice& real = gpu.device ? gpu : real_device(Backend::cpu);
+    if (!real.device) GTEST_SKIP() << real.why_absent;
+    device = real.device.get();
+    try {
+      solver_ops(device->info().backend).make_factor(Type::f64, 1, 1, *device);
+    } catch (const Unsupported& reason) {
+      GTEST_SKIP() << reason.what();
+    }
+  }
+
+  void write(const NpyArray& a, const NpyArray& b) const {
+    write_npy(folder / "a.npy", a);
+    write_npy(folder / "b.npy", b);
+  }
+
+  [[nodiscard]] std::string run(const std::string& arguments) const {
+    const Outcome outcome = gemmscope(arguments);
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_THAT(lines_of(outcome.out), testing::Each(testing::SizeIs(testing::Le(100))));
+    return outcome.out;
+  }
+
+  [[nodiscard]] nlohmann::json results() const {
+    return nlohmann::json::parse(read_file(folder / "run.json"));
+  }
+
+  [[nodiscard]] nlohmann::json figures(const std::string& row) const {
+    const nlohmann::json file = results();
+    for (const auto& entry : file.at("benchmarks")) {
+      if (entry.at("name") == row + "/manual_time_median") return entry;
+    }
+    throw std::out_of_range(row);
+  }
+
+  [[nodiscard]] std::string rival() const {
+    return "/fp64/" + std::string(solver_ops(device->info().backend).rival);
+  }
+
+  Device* device = nullptr;
+};
+
+TEST_F(SolveCommand, WritesTheSolutionInTheShapeOfTheRightHandSide) {
+  write({{2, 2}, {4, 1, 1, 3}}, {{2}, {6, 7}});
+  EXPECT_THAT(run(kFiles), HasSubstr("backward"));
+  EXPECT_THAT(read_npy(folder / "x.npy").shape, ElementsAre(2));
+  EXPECT_THAT(read_npy(folder / "x.npy").values, Pointwise(DoubleNear(1e-15), {1.0, 2.0}));
+
+  write({{2, 2}, {4, 1, 1, 3}}, {{2, 3}, {6, 0, 4, 7, 0, 1}});
+  EXPECT_THAT(run(std::string(kFiles) + " --precision fp16 --out run.json"), HasSubstr("fp16"));
+  EXPECT_THAT(read_npy(folder / "x.npy").shape, ElementsAre(2, 3));
+  EXPECT_THAT(read_npy(folder / "x.npy").values,
+              Pointwise(DoubleNear(1e-15), {1.0, 0.0, 1.0, 2.0, 0.0, 0.0}));
+  EXPECT_LE(figures("solve/2/fp16/mixed").at("backward_error"), error_limit(2));
+}
+
+TEST_F(SolveCommand, SolvesAMatrixThatIsSymmetricUpToRoundingAsItIsGiven) {
+  for (const double other : {1 + 1e-12, static_cast<double>(1.000001F)}) {
+    write({{2, 2}, {4, 1, other, 3}}, {{2}, {6, other + 6}});
+    EXPECT_THAT(run(kFiles), Not(HasSubstr("stepped up")));
+    EXPECT_THAT(read_npy(folder / "x.npy").values, Pointwise(DoubleNear(2e-15), {1.0, 2.0}));
+  }
+}
+
+TEST_F(SolveCommand, SaysWhenItStepsUpAndWhenFewDigitsAreRight) {
+  const System system = spectral_system(*device, eigenvalues(Spectrum::geometric, 100, 1e14), 1, 1);
+  write({{100, 100}, system.a.values()}, {{100}, system.b});
+  const Outcome outcome = gemmscope(kFiles);
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.out, testing::ContainsRegex("stepped[ \n]+up[ \n]+to[ \n]+fp64"));
+  EXPECT_THAT(outcome.err, HasSubstr("few right digits"));
+}
+
+TEST_F(SolveCommand, RefusesABadSystemAndTouchesNoFile) {
+  const double infinity = std::numeric_limits<double>::infinity();
+  const NpyArray a{{2, 2}, {4, 1, 1, 3}};
+  const NpyArray b{{2}, {6, 7}};
+  const std::vector<std::tuple<NpyArray, NpyArray, std::string>> cases{
+      {{{1, 2}, {1, 2}}, b, "'a.npy' has the shape (1, 2)"},
+      {b, b, "must be square"},
+      {{{0, 0}, {}}, {{0}, {}}, "not empty"},
+      {a, {{3}, {1, 2, 3}}, "'b.npy' has the shape (3,)"},
+      {a, {{1, 2}, {1, 2}}, "in each column"},
+      {a, {{}, {1}}, "has the shape ()"},
+      {{{2, 2}, {4, 1, std::nan(""), 3}}, b, "'a.npy' has NaN at [1, 0]"},
+      {a, {{2}, {1, -infinity}}, "'b.npy' has an infinity at [1]"},
+      {{{2, 2}, {4, 1, 1 + 1e-9, 3}}, b, "not symmetric: [0, 1] is 1, but [1, 0] is 1.000000001"},
+      {{{2, 2}, {4, 0, 1, 3}}, b, "not symmetric"},
+      {{{2, 2}, {1, 2, 2, 1}}, b, "not positive definite"},
+      {{{2, 2}, {0, 0, 0, 0}}, b, "not positive definite"}};
+  write_file(folder / "x.npy", "kept");
+  for (const auto& [matrix, rhs, cause] : cases) {
+    write(matrix, rhs);
+    EXPECT_TRUE(refused(gemmscope(kFiles), cause));
+  }
+  write(a, b);
+  const std::string whole = read_file(folder / "a.npy");
+  write_file(folder / "a.npy", whole.substr(0, whole.size() - 1));
+  EXPECT_TRUE(refused(gemmscope(kFiles), "a.npy"));
+  EXPECT_EQ(read_file(folder / "x.npy"), "kept");
+}
+
+TEST_F(SolveCommand, RefusesBadUsage) {
+  write({{1, 1}, {2}}, {{1}, {1}});
+  for (const auto& [arguments, cause] :
+       {std::pair{"--matrix a.npy -o x.npy", "--rhs is missing"},
+        {"--matrix a.npy --rhs b.npy", "-o is missing"},
+        {"--matrix a.npy --rhs b.npy -o ./a.npy", "one of the inputs"},
+        {"--matrix a.npy --rhs b.npy -o x.txt", "ends in .npy"},
+        {"--matrix a.npy --rhs b.npy -o no/x.npy", "no/x.npy"},
+        {"--matrix a.npy --rhs b.npy -o x.npy --n 8", "--n does not go with"},
+        {"--matrix a.npy --rhs b.npy -o x.npy --precision fp16,fp32", "one precision"},
+        {"--n 0", "--n"},
+        {"--n 1073741824", "does not fit"},
+        {"--cond 0.5", "1 or more"},
+        {"--spectrum flat", "unknown spectrum 'flat'"},
+        {"--precision int8", "cannot start in 'int8'"},
+        {"--gp --cond 10", "--cond does not go with --gp"},
+        {"--benchmark_filter=gemm", "selects nothing"}}) {
+    EXPECT_TRUE(refused(gemmscope(std::string("solve ") + arguments), cause)) << arguments;
+  }
+}
+
+TEST_F(SolveCommand, RacesAndWritesAFileThatOtherCommandsRead) {
+  EXPECT_THAT(run("solve --n 40,150,9000000 --precision fp16 --spectrum geometric --nrhs 3 "
+                  "--benchmark_repetitions=2 --out run.json"),
+              AllOf(HasSubstr("n = 150"), HasSubstr("FP64"), HasSubstr("fp16 stops converging"),
+                    HasSubstr("skipped: it does not fit")));
+  for (const std::string& row : {std::string("solve/150/fp16/mixed"), "solve/150" + rival()}) {
+    const auto figure = figures(row);
+    EXPECT_LE(figure.at("backward_error"), error_goal(150));
+    EXPECT_GT(figure.at("forward_error"), 0);
+    EXPECT_LT(figure.at("forward_error"), 1e-9);
+    EXPECT_GT(figure.at("factor_us"), 0);
+    EXPECT_EQ(figure.at("m"), 3);
+  }
+  EXPECT_GT(figures("solve/150/fp16/mixed").at("refinements"), 1);
+  EXPECT_EQ(results().at("untimed").size(), 2U);
+  EXPECT_GT(std::stod(results().at("context").at("solve_fp16_steps_up_at").get<std::string>()),
+            1e4);
+  EXPECT_EQ(gemmscope("compare run.json run.json").status, 0);
+  EXPECT_EQ(gemmscope("report run.json -o page.md").status, 0);
+  EXPECT_THAT(read_file(folder / "page.md"), HasSubstr("mixed"));
+}
+
+TEST_F(SolveCommand, NamesRowsByTheirConditionIfThereAreSeveral) {
+  EXPECT_THAT(lines_of(run("solve --n 64 --cond 1e12,250,1e12 --precision fp32 "
+                           "--benchmark_list_tests")),
+              ElementsAre("solve/64_cond2.5e2/fp32/mixed", "solve/64_cond2.5e2" + rival(),
+                          "solve/64_cond1e12/fp32/mixed", "solve/64_cond1e12" + rival()));
+}
+
+TEST_F(SolveCommand, BothSolversPredictAGaussianProcessAlike) {
+  EXPECT_THAT(run("solve --gp --n 400 --precision fp16 --out run.json"), HasSubstr("RMSE"));
+  const auto mixed = figures("solve/400/fp16/mixed");
+  const double error = mixed.at("prediction_error");
+  EXPECT_LT(error, 0.2);
+  EXPECT_NEAR(figures("solve/400" + rival()).at("prediction_error"), error, 1e-9);
+  EXPECT_NE(mixed.contains("joules"), results().at("context").contains("no_energy"));
+}
+
+}  // namespace
+}  // namespace gemmscope::test
