@@ -1,3 +1,4 @@
+#include "kernels/common/format.cuh"
 #include "kernels/common/simple.cuh"
 #include "kernels/solver/elements.hpp"
 
@@ -37,19 +38,33 @@ void store_all(To* to, std::int64_t rows, std::int64_t columns, const Value& val
 
 template <typename Real>
 struct PanelValue {
-  ScaledMatrix m;
+  ShiftedMatrix m;
   Panel<Real> panel;
 
   // It loads before it chooses, since a branch would make each row wait for the one above.
   __device__ double operator()(std::int64_t row, std::int64_t column) const {
     const std::int64_t i = min(panel.first + row, m.a.n - 1);
     const std::int64_t j = min(panel.first + column, m.a.n - 1);
-    const Real held = panel.weight == 0 ? 0 : panel.data[row * panel.columns + column];
+    const std::int64_t at = row * panel.columns + column;
+    const double held = panel.weight == 0 ? 0 : panel.data[at];
+    const double more = panel.more == nullptr ? 0 : panel.more[at];
     const double scaled = m.a.data[i * m.a.n + j] * m.scale[i] * m.scale[j];
     const bool inside = panel.first + max(row, column) < m.a.n;
     const double on_diagonal = inside ? scaled + m.shift * scaled : 1;
     const double off_diagonal = inside ? scaled : 0;
-    return (row == column ? on_diagonal : off_diagonal) - panel.weight * held;
+    return (row == column ? on_diagonal : off_diagonal) - panel.weight * (held + more);
+  }
+};
+
+template <typename Narrow>
+struct HalfValue {
+  HeadsAndTails halves;
+
+  __device__ float operator()(std::int64_t row, int column) const {
+    const int part = column / static_cast<int>(halves.columns);
+    const float value =
+        halves.gain * halves.from[row * halves.pitch + column - part * halves.columns];
+    return part == 1 ? value - static_cast<float>(static_cast<Narrow>(value)) : value;
   }
 };
 
@@ -68,8 +83,16 @@ struct Strided {
 }  // namespace
 
 template <typename Real>
-void load_panel(const ScaledMatrix& m, const Panel<Real>& panel, Stream stream) {
+void load_panel(const ShiftedMatrix& m, const Panel<Real>& panel, Stream stream) {
   store_all(panel.data, panel.rows, panel.columns, PanelValue<Real>{m, panel}, stream);
+}
+
+void store_halves(void* to, Type type, const HeadsAndTails& halves, Stream stream) {
+  with_narrow_format(type, [&]<typename Format>(Format /*format*/) {
+    using Narrow = Format::Narrow;
+    store_all(static_cast<Narrow*>(to), halves.rows, 3 * halves.columns, HalfValue<Narrow>{halves},
+              stream);
+  });
 }
 
 template <typename To, typename From>
@@ -87,8 +110,8 @@ void fill_matrix(const Formula& formula, double* a, Device& device) {
   store_all(a, formula.n, formula.n, formula, device.stream());
 }
 
-template void load_panel(const ScaledMatrix&, const Panel<float>&, Stream);
-template void load_panel(const ScaledMatrix&, const Panel<double>&, Stream);
+template void load_panel(const ShiftedMatrix&, const Panel<float>&, Stream);
+template void load_panel(const ShiftedMatrix&, const Panel<double>&, Stream);
 template void resize_vectors(float*, std::int64_t, const double*, std::int64_t, std::int64_t,
                              Stream);
 template void resize_vectors(double*, std::int64_t, const float*, std::int64_t, std::int64_t,

@@ -3,6 +3,9 @@
 // L lies under the diagonal blocks of one square, and Lᵀ over them, so that both triangular solves
 // read along rows. Of a diagonal block only its factor's inverse is kept, in FP32. That turns the
 // rest of its column into a GEMM too, and each step of a solve into two matrix-vector products.
+//
+// The first columns of L are kept once more, as [heads | tails | heads]. Its first two thirds times
+// its last two are what the updates lose by rounding those columns.
 
 #include <fmt/format.h>
 
@@ -46,11 +49,14 @@ class NarrowFactor final : public Factor {
         n_(n),
         side_(whole_grains(n)),
         block_(block_for(side_)),
-        slab_(std::min<std::int64_t>(whole_grains(side_ / 4), knob("SLAB", 4096))) {
+        slab_(std::min<std::int64_t>(whole_grains(side_ / 4), knob("SLAB", 4096))),
+        exact_(size_of(type) == 2 ? std::min<std::int64_t>(block_, knob("EXACT", 256)) : 0) {
     const std::size_t free_before = device.free_bytes();
     square_ = hold<std::byte>(side_ * side_ * static_cast<int>(size_of(type)));
     panel_ = hold<float>((side_ + slab_) * block_);
     solved_ = hold<float>(slab_ * block_);
+    halves_ = hold<std::uint16_t>(side_ * 3 * exact_);
+    if (exact_ > 0) correction_ = hold<float>(side_ * block_);
     lower_ = hold<float>(side_ * block_);
     upper_ = hold<float>(side_ * block_);
     vectors_ = hold<float>(side_ * count);
@@ -63,6 +69,10 @@ class NarrowFactor final : public Factor {
     for (std::int64_t first = block_; first < side_; first += block_) {
       updates_.push_back(product(
           {.m = side_ - first, .n = width_at(first), .k = first, .pitch = side_}, precision));
+      if (exact_ == 0) continue;
+      corrections_.push_back(
+          product({.m = side_ - first, .n = width_at(first), .k = 2 * exact_, .pitch = 3 * exact_},
+                  precision));
     }
     // This counts the kernels' workspace too.
     bytes_ = std::max(bytes_, free_before - std::min(free_before, device.free_bytes()));
@@ -137,6 +147,12 @@ class NarrowFactor final : public Factor {
       updates_.at(first / block_ - 1)({.x = at(first, 0), .w = at(first, 0), .y = panel_}, stream);
       panel.weight = 1 / (gain_ * gain_);
     }
+    if (first > 0 && exact_ > 0) {
+      const std::uint16_t* halves = halves_ + first * 3 * exact_;
+      corrections_.at(first / block_ - 1)({.x = halves, .w = halves + exact_, .y = correction_},
+                                          stream);
+      panel.more = correction_;
+    }
     load_panel(m_, panel, stream);
     float* inverse = lower_ + first * block_;
     invert_factor({.data = panel_,
@@ -150,8 +166,13 @@ class NarrowFactor final : public Factor {
     // A slab at a time stays in L2. The last one runs past the panel, and its excess is dropped.
     for (std::int64_t row = first + width; row < side_; row += slab_) {
       solve_slab_({.x = panel_ + (row - first) * width, .w = inverse, .y = solved_}, stream);
+      const std::int64_t rows = std::min(slab_, side_ - row);
+      if (first == 0 && exact_ > 0) {
+        store_halves(halves_ + row * 3 * exact_, type_, {solved_, width, rows, exact_, gain_},
+                     stream);
+      }
       store_both_ways({.from = solved_,
-                       .rows = std::min(slab_, side_ - row),
+                       .rows = rows,
                        .columns = width,
                        .factor = gain_,
                        .type = type_,
@@ -193,14 +214,17 @@ class NarrowFactor final : public Factor {
   std::int64_t n_;
   std::int64_t side_;
   std::int64_t block_;
-  std::int64_t slab_;  ///< The rows of a panel that are solved at once.
-  ScaledMatrix m_;
+  std::int64_t slab_;   ///< The rows of a panel that are solved at once.
+  std::int64_t exact_;  ///< The columns that are kept as halves.
+  ShiftedMatrix m_;
 
   std::vector<Buffer> buffers_;
   std::size_t bytes_ = 0;
   std::byte* square_ = nullptr;
   float* panel_ = nullptr;
   float* solved_ = nullptr;
+  std::uint16_t* halves_ = nullptr;
+  float* correction_ = nullptr;
   float* lower_ = nullptr;  ///< [side, block]: the inverses, one under another.
   float* upper_ = nullptr;
   float* vectors_ = nullptr;
@@ -210,6 +234,7 @@ class NarrowFactor final : public Factor {
   std::string kernel_;
   std::optional<cuda::CublasGemm> cublas_;
   std::vector<Launch> updates_;  ///< For each block column but the first.
+  std::vector<Launch> corrections_;
   Launch solve_slab_;
 };
 
