@@ -2,6 +2,9 @@
 // L are packed for each GEMM. A 16-bit type that the processor cannot multiply is widened on that
 // way, which gives the same products.
 //
+// The first block column has by far the largest elements in a kernel matrix, and their rounding can
+// swamp all that is left once they are subtracted. So the updates read it from a copy in FP32.
+//
 // Of a diagonal block only the inverse is kept, in FP32, so that solving against it is a GEMM too.
 
 #include <fmt/format.h>
@@ -61,8 +64,10 @@ class BlockedFactor final : public Factor {
         n_(n),
         block_(std::clamp<Index>(std::bit_floor<std::size_t>(n / 16), 16, 256)),
         chunk_(2 * block_),
+        exact_(type == Type::f32 ? 0 : block_),
         lower_(allocate(offset(n), type)),
         inverses_(allocate((n + block_) * block_)),
+        head_(allocate(n * exact_)),
         x_(allocate(chunk_ * n, operand_)),
         w_(allocate(block_ * n, operand_)),
         panel_(allocate(chunk_ * block_)),
@@ -130,6 +135,8 @@ class BlockedFactor final : public Factor {
 
   [[nodiscard]] float* inverse(Index top) const { return floats(inverses_) + top * block_; }
 
+  [[nodiscard]] float* head(Index i) const { return floats(head_) + i * exact_; }
+
   /// As many numbers of row i as `room` has, from column j on, times the gain.
   [[nodiscard]] const float* read(Index i, Index j, std::span<float> room) const {
     if (type_ == Type::f32) return reinterpret_cast<const float*>(at(i, j));
@@ -138,6 +145,10 @@ class BlockedFactor final : public Factor {
   }
 
   void gemm(Type type, const Shape& shape, const Operands& operands) {
+    if (shape.k <= 0) {
+      std::memset(operands.y, 0, shape.m * shape.n * sizeof(float));
+      return;
+    }
     Launch& launch = launches_[{type, shape.m, shape.n, shape.k}];
     if (!launch) {
       const Problem problem{.m = shape.m,
@@ -151,14 +162,17 @@ class BlockedFactor final : public Factor {
     launch(operands, nullptr);
   }
 
-  void pack(const Buffer& to, Index top, Index rows, Index columns) {
+  /// The columns from the head's end to `left`.
+  void pack(const Buffer& to, Index top, Index rows, Index left) {
+    const Index columns = left - exact_;
+    if (columns <= 0) return;
     const std::size_t row_bytes = columns * size_of(operand_);
     in_parallel(rows, columns, [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i) {
         if (operand_ == type_) {
-          std::memcpy(to.get() + i * row_bytes, at(top + i, 0), row_bytes);
+          std::memcpy(to.get() + i * row_bytes, at(top + i, exact_), row_bytes);
         } else {
-          decode(at(top + i, 0), type_, std::span(floats(to) + i * columns, columns));
+          decode(at(top + i, exact_), type_, std::span(floats(to) + i * columns, columns));
         }
       }
     });
@@ -166,18 +180,17 @@ class BlockedFactor final : public Factor {
 
   /// Makes the panel: a block of M, less what the columns of L before it account for.
   void update(const Buffer& x, Index top, Index rows, Index left, Index width) {
-    if (left == 0) {
-      std::fill_n(floats(panel_), rows * width, 0.0F);
-    } else {
-      gemm(operand_, {rows, width, left}, {.x = x.get(), .w = w_.get(), .y = panel_.get()});
-    }
+    gemm(operand_, {rows, width, left - exact_}, {.x = x.get(), .w = w_.get(), .y = panel_.get()});
+    gemm(Type::f32, {rows, width, std::min(left, exact_)},
+         {.x = head(top), .w = head(left), .y = solved_.get()});
     const double loss = 1 / (gain_ * gain_);
     in_parallel(rows, 4 * width, [&](Index begin, Index end) {
       for (Index i = top + begin; i < top + end; ++i) {
         const double* from = a_ + i * n_;
         float* row = floats(panel_) + (i - top) * width;
+        const float* of_head = floats(solved_) + (i - top) * width;
         for (Index j = left; j < left + width; ++j) {
-          const double element = from[j] * scale_[i] * scale_[j];
+          const double element = from[j] * scale_[i] * scale_[j] - of_head[j - left];
           row[j - left] = flushed(static_cast<float>(element - loss * row[j - left]));
         }
         if (top == left) row[i - left] += shift_ * (from[i] * scale_[i] * scale_[i]);
@@ -189,6 +202,7 @@ class BlockedFactor final : public Factor {
     in_parallel(rows, 4 * block_, [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i) {
         const std::span row(floats(solved_) + i * block_, block_);
+        if (left < exact_) std::ranges::transform(row, head(top + i), flushed);
         for (float& value : row) value = gain_ * flushed(value);
         encode(row, type_, at(top + i, left));
       }
@@ -243,8 +257,9 @@ class BlockedFactor final : public Factor {
   Index n_;
   Index block_;
   Index chunk_;  ///< The most rows of one GEMM.
+  Index exact_;  ///< The columns of the head, which is the copy in FP32.
   std::size_t bytes_ = 0;
-  Buffer lower_, inverses_, x_, w_, panel_, solved_, vectors_;
+  Buffer lower_, inverses_, head_, x_, w_, panel_, solved_, vectors_;
   std::map<std::tuple<Type, Index, Index, Index>, Launch> launches_;
   const double* a_ = nullptr;
   const double* scale_ = nullptr;

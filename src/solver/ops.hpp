@@ -37,6 +37,10 @@ inline constexpr float kFp16Gain = 8192;
 /// column is M's less one GEMM, with FP32 sums, of the columns of L that are already rounded. Its
 /// diagonal block is factored in FP32, and may be kept so. The rest is solved against that block
 /// and kept only in the factor's type.
+///
+/// One exception: the updates need L's first few hundred columns to about FP32's accuracy, from a
+/// copy in FP32 or as two 16-bit halves. With those rounded too, a Gaussian process of 8192 points
+/// breaks down in FP16. `apply` may use them rounded.
 class Factor {
  public:
   Factor() = default;

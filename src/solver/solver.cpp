@@ -11,13 +11,13 @@ namespace gemmscope {
 namespace {
 
 constexpr int kShifts = 3;
-constexpr double kShiftGrowth = 32;
+constexpr double kShiftGrowth = 16;
 
-/// Later columns are computed from the rounded ones, so rounding L moves a small eigenvalue only by
-/// the square of the roundoff. FP32's sums add the rest.
+/// Rounding L errs in random directions, so most matrices need far less than the type's roundoff,
+/// and every bit of shift costs iterations. FP32's sums need a little in any type.
 double first_shift(Type type) {
-  const double roundoff = format_of(type).roundoff;
-  return type == Type::f64 ? 0 : 2 * roundoff * roundoff + 0x1p-21;
+  if (type == Type::f64) return 0;
+  return std::max(format_of(type).roundoff / 32, 2 * format_of(Type::f32).roundoff);
 }
 
 [[noreturn]] void refuse_pivot(std::int64_t row) {

@@ -73,6 +73,15 @@ TEST_P(MixedSolverTest, ConvergesQuicklyOverSeveralBlocks) {
   }
 }
 
+// It fails if the updates read the first columns of L as rounded: see Factor.
+TEST_P(MixedSolverTest, ConvergesQuicklyOnAKernelMatrix) {
+  const std::int64_t n = GetParam() == Backend::cuda ? 8192 : 2048;
+  const System system = regression_system(device(), n, 1);
+  const Answer answer = mixed_solver(device(), Type::f16, n, 1)->solve(system.matrix(), system.b);
+  EXPECT_EQ(answer.attempts.size(), 1U);
+  EXPECT_LE(answer.solution.iterations, 9);
+}
+
 TEST_P(MixedSolverTest, StepsUpSoonAndSaysSo) {
   constexpr std::int64_t kSize = 600;
   const Vector a = matrix_with(eigenvalues(Spectrum::geometric, kSize, 1e12));
