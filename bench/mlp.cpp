@@ -1,8 +1,10 @@
 // gemmscope mlp: the STL-10 study.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <limits>
 #include <memory>
 #include <utility>
 
@@ -19,6 +21,11 @@ struct MlpRequest {
   StudyRequest study;
   MlpOptions mlp;
   std::optional<std::filesystem::path> data;
+  std::optional<std::filesystem::path> weights;
+  // A weights file has a say in these.
+  std::optional<std::int64_t> hidden;
+  std::optional<float> mean;
+  std::optional<float> std;
 };
 
 float parse_std(const std::string& value) {
@@ -43,14 +50,40 @@ void read_training_images(const std::filesystem::path& folder, MlpOptions& mlp) 
   mlp.training_source = file.string();
 }
 
+void read_weights(const MlpRequest& request, MlpOptions& mlp) {
+  mlp.network_source = request.weights->string();
+  mlp.network = std::make_shared<Network>(read_network(*request.weights, mlp.features));
+  const Network& network = *mlp.network;
+  if (request.hidden.value_or(network.hidden) != network.hidden) {
+    throw InputError(fmt::format("--hidden is {}, but the network in '{}' has {}: leave it out",
+                                 *request.hidden, mlp.network_source, network.hidden));
+  }
+  mlp.hidden = network.hidden;
+  mlp.classes = network.classes;
+  mlp.mean = network.mean.value_or(mlp.mean);
+  mlp.std = network.std.value_or(mlp.std);
+  std::vector<std::string> assumed;
+  if (!request.mean && !network.mean) assumed.push_back(fmt::format("mean {}", mlp.mean));
+  if (!request.std && !network.std) assumed.push_back(fmt::format("std {}", mlp.std));
+  mlp.assumed = fmt::format("{}", fmt::join(assumed, " and "));
+}
+
 Plan plan(const MlpRequest& request, const StudyOptions& options, Device& device) {
   MlpOptions mlp = request.mlp;
   mlp.keep_logits = request.study.logits.has_value();
+  if (request.weights) read_weights(request, mlp);
+  mlp.hidden = request.hidden.value_or(mlp.hidden);
+  mlp.mean = request.mean.value_or(mlp.mean);
+  mlp.std = request.std.value_or(mlp.std);
   if (request.data) {
-    const std::int64_t most = std::ranges::max(
-        mlp.batches.empty() ? default_batches(device.info().backend) : mlp.batches);
+    const std::int64_t most =
+        mlp.network ? std::numeric_limits<std::int64_t>::max()
+                    : std::ranges::max(mlp.batches.empty() ? default_batches(device.info().backend)
+                                                           : mlp.batches);
     const std::filesystem::path folder = stl10_folder(*request.data, "test");
-    mlp.pixels = read_stl10(folder, "test", static_cast<std::size_t>(most)).pixels;
+    Images images = read_stl10(folder, "test", static_cast<std::size_t>(most));
+    mlp.pixels = std::move(images.pixels);
+    mlp.labels = std::move(images.labels);
     mlp.pixel_source = (folder / "test_X.bin").string();
     if (calibrates(options)) read_training_images(folder, mlp);
   }
@@ -67,6 +100,8 @@ Command mlp_command() {
   command.options = {
       {"--data", "DIR", "Folder of STL-10's test and train files (default: synthetic images)",
        [request](const std::string& value) { request->data = value; }},
+      {"--weights", "FILE", "A trained MLP in safetensors; with --data, rows get its accuracy",
+       [request](const std::string& value) { request->weights = value; }},
       {"--batch", "LIST", "Batch sizes, such as 1,64,512 (the default depends on the device)",
        [&mlp](const std::string& value) {
          for (const std::int64_t batch : parse_sizes(value, "--batch")) {
@@ -74,11 +109,15 @@ Command mlp_command() {
          }
        }},
       {"--hidden", "N", fmt::format("Width of the hidden layer (default {})", mlp.hidden),
-       [&mlp](const std::string& value) { mlp.hidden = parse_size(value, "--hidden"); }},
-      {"--mean", "X", "The input is (pixel / 255 - mean) / std (default 0)",
-       [&mlp](const std::string& value) { mlp.mean = parse_real(value, "--mean"); }},
-      {"--std", "X", "See --mean (default 1)",
-       [&mlp](const std::string& value) { mlp.std = parse_std(value); }},
+       [request](const std::string& value) { request->hidden = parse_size(value, "--hidden"); }},
+      {"--mean", "X", "The input is (pixel / 255 - mean) / std (default: as in --weights, or 0)",
+       [request](const std::string& value) { request->mean = parse_real(value, "--mean"); }},
+      {"--std", "X", "See --mean (default: as in --weights, or 1)",
+       [request](const std::string& value) { request->std = parse_std(value); }},
+      {"--budget-top1", "POINTS", "Judge mlp rows by the top-1 accuracy they lose, not by --budget",
+       [request](const std::string& value) {
+         request->study.options.budget_top1 = parse_at_least(value, 0, "--budget-top1");
+       }},
       {"--save-logits", "FILE.npy", "Write the logits; needs one --batch and one --precision",
        [request](const std::string& value) { request->study.logits = value; }},
   };

@@ -6,6 +6,7 @@
 #include "core/errors.hpp"
 #include "core/hash.hpp"
 #include "study/study.hpp"
+#include "study/trained.hpp"
 
 namespace gemmscope {
 namespace {
@@ -20,6 +21,10 @@ std::string study_hash(const Plan& plan) {
   const Quantizing& quantizing = options.quantizing;
   text += fmt::format(" {} {} {} {}", quantizing.scaling ? name_of(*quantizing.scaling) : "",
                       quantizing.percentile.value_or(0), quantizing.dynamic, quantizing.fast_accum);
+  if (const auto& mlp = plan.mlp; mlp && mlp->network) {
+    text += fmt::format(" {} {} {} {} {}", hash_of(*mlp->network), mlp->mean, mlp->std,
+                        mlp->labels.size(), options.budget_top1.value_or(-1));
+  }
   for (const Group& group : plan.groups) text += fmt::format(" {}/{}", group.case_name, group.size);
   std::uint64_t hash = 0;
   for (const char c : text) hash = split_mix(hash, static_cast<unsigned char>(c));

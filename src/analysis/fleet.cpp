@@ -17,7 +17,7 @@ namespace {
 std::string kind_of(const SavedRun& file) {
   std::string kind = file.context(kCardKey).empty() ? "alone" : "together";
   for (const char* key : {"device", "device_cores", "timing_mode", "cache_mode", "fill", "tuned",
-                          "hidden", "scales", "calibration"}) {
+                          "hidden", "weights_hash", "scales", "calibration"}) {
     kind += '\n' + file.context(key);
   }
   return kind;

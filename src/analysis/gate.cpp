@@ -54,7 +54,8 @@ std::vector<Mismatch> mismatches_of(const RecordedRun& base, const RecordedRun& 
   } else if (device == context_of(next, "device")) {
     keys.insert(keys.begin(), {"device_uuid", "device_cores", "instruction_set"});
   }
-  keys.insert(keys.end(), {"hidden", "scales", "calibration", "calibration_source"});
+  keys.insert(keys.end(), {"hidden", "weights_hash", "normalization", "scales", "calibration",
+                           "calibration_source"});
   std::set<std::string> variables;
   for (const RecordedRun* run : {&base, &next}) {
     for (const auto& [key, value] : run->context) {

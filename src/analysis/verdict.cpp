@@ -1,10 +1,12 @@
 #include "analysis/verdict.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <tuple>
 
 #include "analysis/cost.hpp"
+#include "analysis/predictions.hpp"
 #include "analysis/rows.hpp"
 #include "core/plugin_row.hpp"
 
@@ -66,15 +68,17 @@ void split_gain(Verdict& verdict, std::span<const Result> group, const Result& b
   verdict.tensor_gain = total_us(*control) / total_us(choice);
 }
 
-}  // namespace
+using ErrorOf = std::function<std::optional<double>(const Result&)>;
 
-Verdict verdict_of(std::span<const Result> group, const Peaks& peaks, double budget, Goal goal) {
+Verdict judge(std::span<const Result> group, const Peaks& peaks, const ErrorOf& error_of,
+              double budget, Goal goal) {
   Verdict verdict;
   std::vector<const Result*> ranked;
   for (const Result& row : group) {
-    if (!is_timed(row) || !row.rel_error) continue;
-    if (*row.rel_error <= budget) ranked.push_back(&row);
-    if (verdict.most_accurate == nullptr || row.rel_error < verdict.most_accurate->rel_error) {
+    const std::optional<double> error = error_of(row);
+    if (!is_timed(row) || !error) continue;
+    if (*error <= budget) ranked.push_back(&row);
+    if (verdict.most_accurate == nullptr || error < error_of(*verdict.most_accurate)) {
       verdict.most_accurate = &row;
     }
   }
@@ -99,6 +103,20 @@ Verdict verdict_of(std::span<const Result> group, const Peaks& peaks, double bud
     }
   }
   return verdict;
+}
+
+}  // namespace
+
+Verdict verdict_of(std::span<const Result> group, const Peaks& peaks, double budget, Goal goal) {
+  return judge(group, peaks, &Result::rel_error, budget, goal);
+}
+
+Verdict verdict_of(std::span<const Result> group, const Run& run) {
+  if (group.empty() || !is_judged_by_top1(group.front(), run)) {
+    return verdict_of(group, run.peaks, run.budget, run.goal);
+  }
+  const auto lost = [&](const Result& row) { return scores_of(row, run).value_or(Scores{}).lost; };
+  return judge(group, run.peaks, lost, *run.budget_top1, run.goal);
 }
 
 std::vector<Cliff> cliffs_of(std::span<const Result> rows) {

@@ -33,6 +33,10 @@ struct Verdict {
 Verdict verdict_of(std::span<const Result> group, const Peaks& peaks, double budget,
                    Goal goal = Goal::time);
 
+/// The same on the run's own terms. Under Run::budget_top1, an "mlp" row's error is the accuracy
+/// that it loses, and one with no predictions meets no budget.
+Verdict verdict_of(std::span<const Result> group, const Run& run);
+
 /// One kernel at neighbouring batches, where the change in time is out of all proportion: it grows
 /// much faster than the batch, or it falls. Both rows are steady.
 struct Cliff {

@@ -3,14 +3,15 @@
 #include <cmath>
 
 #include "analysis/cost.hpp"
+#include "analysis/predictions.hpp"
 #include "analysis/roofline.hpp"
 #include "analysis/rows.hpp"
 
 namespace gemmscope {
 namespace {
 
-template <typename Record, typename Number>
-std::optional<double> field(const std::optional<Record>& record, Number Record::* member) {
+template <typename Record, typename Member>
+std::optional<double> field(const std::optional<Record>& record, Member member) {
   return record ? std::optional(static_cast<double>((*record).*member)) : std::nullopt;
 }
 
@@ -26,6 +27,7 @@ std::vector<Counter> counters_of(const Result& row, std::optional<double> time_u
   };
   const auto efficiency = efficiency_of(row);
   const Cost cost = cost_of(row, run.prices);
+  const std::optional<Scores> scores = scores_of(row, run);
   std::vector<Counter> counters{
       {"m", known(row.m)},
       {"n", known(row.n)},
@@ -70,6 +72,13 @@ std::vector<Counter> counters_of(const Result& row, std::optional<double> time_u
       {"overflows", field(row.losses, &Losses::overflows)},
       {"saturations", field(row.losses, &Losses::saturations)},
       {"flushes", field(row.losses, &Losses::flushes)},
+      {"top1_pct", field(scores, &Scores::top1_pct)},
+      {"top1_low_pct", field(scores, &Scores::low_pct)},
+      {"top1_high_pct", field(scores, &Scores::high_pct)},
+      {"top1_lost", scores ? scores->lost : std::nullopt},
+      {"agree_pct", field(scores, &Scores::agree_pct)},
+      {"logits_mse", field(row.predictions, &Predictions::logits_mse)},
+      {"test_images", field(row.predictions, &Predictions::images)},
       {"forward_us", field(row.phases, &StepPhases::forward_us)},
       {"backward_us", field(row.phases, &StepPhases::backward_us)},
       {"gradient_us", row.phases ? row.phases->gradient_us : std::nullopt},

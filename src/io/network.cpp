@@ -138,7 +138,8 @@ Layers find_layers(const Safetensors& source, std::int64_t features) {
     LayerTensors* layer = may_be_bias(tensor) ? owner_of(source.file(), tensor, layers) : nullptr;
     const TensorEntry* left_over = &tensor;
     // Of two that fit one layer, the one that shares its name is the bias.
-    if (layer && (!layer->bias || layer_words(tensor.name) == layer_words(layer->weight->name))) {
+    if (layer != nullptr &&
+        (layer->bias == nullptr || layer_words(tensor.name) == layer_words(layer->weight->name))) {
       std::swap(layer->bias, left_over);
     }
     if (left_over) extra.push_back(left_over);

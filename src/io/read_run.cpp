@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "core/errors.hpp"
@@ -77,6 +78,7 @@ void read_context(const Json& context, SavedRun& saved) {
     run.ceilings = peaks_of(object_of(context, "ceilings"), unused);
   }
   run.budget = amount_of(context, "budget").value_or(kDefaultBudget);
+  run.budget_top1 = amount_of(context, "budget_top1");
   run.goal = text_of(context, "minimize") == name_of(Goal::energy) ? Goal::energy : Goal::time;
   run.idle_watts = amount_of(context, "idle_watts");
   run.prices = {amount_of(context, "price_per_hour"), amount_of(context, "price_per_kwh"),
@@ -133,6 +135,17 @@ void read_loads(const Json& entry, Result& row) {
   });
 }
 
+std::optional<Predictions> predictions_of(const Json& entry) {
+  const auto images = whole_of<std::int64_t>(entry, "test_images", 1e12);
+  if (images == 0) return std::nullopt;
+  const auto count = [&](const char* key) {
+    const double percent = std::min(amount_of(entry, key).value_or(0), 100.0);
+    return std::llround(percent * static_cast<double>(images) / 100);
+  };
+  return Predictions{images, count("top1_pct"), count("agree_pct"),
+                     amount_of(entry, "logits_mse").value_or(0)};
+}
+
 /// From the one entry of a row that has its counters.
 void read_details(const Json& entry, Result& row, SavedRow& saved) {
   saved.counters = figures_of(entry);
@@ -152,6 +165,7 @@ void read_details(const Json& entry, Result& row, SavedRow& saved) {
   row.mse = amount_of(entry, "mse");
   row.rel_error = amount_of(entry, "rel_error");
   row.kernel_error = amount_of(entry, "kernel_error");
+  row.predictions = predictions_of(entry);
   for (const Json& reason : list_of(entry, "throttle_reasons")) {
     if (reason.is_string()) row.throttle_reasons.push_back(reason.get<std::string>());
   }

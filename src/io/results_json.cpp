@@ -3,6 +3,7 @@
 #include <numeric>
 #include <vector>
 
+#include "analysis/predictions.hpp"
 #include "analysis/rows.hpp"
 #include "analysis/verdict.hpp"
 #include "core/profilers.hpp"
@@ -57,6 +58,7 @@ Json context_json(const Run& run) {
   for (const auto& [key, version] : device.versions) put_text(json, key, version);
   for (const auto& [key, value] : run.context) json.emplace(key, value);
   put(json, "budget", run.budget);
+  put(json, "budget_top1", run.budget_top1);
   json["minimize"] = name_of(run.goal);
   put(json, "idle_watts", run.idle_watts);
   put(json, "price_per_hour", run.prices.per_hour);
@@ -179,7 +181,7 @@ Json untimed_entry(const Result& row, const Run& run) {
 }
 
 Json verdict_entry(std::span<const Result> group, const Run& run) {
-  const Verdict verdict = verdict_of(group, run.peaks, run.budget, run.goal);
+  const Verdict verdict = verdict_of(group, run);
   Json entry{{"case", group.front().case_name}, {"size", group.front().size}};
   if (verdict.choice != nullptr) {
     entry["choice"] = verdict.choice->name();
@@ -187,6 +189,10 @@ Json verdict_entry(std::span<const Result> group, const Run& run) {
     put(entry, "energy_gain", verdict.energy_gain);
     if (verdict.goal == Goal::energy) entry["by_energy"] = true;
     put(entry, "rel_error", verdict.choice->rel_error);
+    if (const auto scores = scores_of(*verdict.choice, run)) {
+      put(entry, "top1_pct", scores->top1_pct);
+      put(entry, "top1_lost", scores->lost);
+    }
   }
   if (verdict.roofline) {
     entry["bound"] = name_of(verdict.roofline->bound);

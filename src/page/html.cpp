@@ -105,7 +105,7 @@ Json json_of(const TitledRun& titled) {
   return {{"title", printable(titled.title)}, {"budget", saved.run.budget},
           {"peaks", std::move(peaks)},        {"gbps", saved.run.peaks.dram_gbps},
           {"plainUnit", units.plain_unit},    {"tensorUnit", units.tensor_unit},
-          {"rows", std::move(rows)}};
+          {"rows", std::move(rows)},          {"byTop1", saved.run.budget_top1.has_value()}};
 }
 
 /// With no '<' left, no text can end the element that holds it.

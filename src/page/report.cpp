@@ -17,7 +17,8 @@ namespace {
 
 /// Lengthens the titles that are shared, by whatever differs among the runs that share them.
 void tell_apart(std::vector<TitledRun>& runs) {
-  for (const std::string key : {"host_name", kCardKey, "timing_mode", "cache_mode", "file"}) {
+  for (const std::string key :
+       {"host_name", kCardKey, "timing_mode", "cache_mode", "weights", "file"}) {
     const auto detail = [&](const SavedRun& saved) {
       return key == "file" ? saved.file : saved.context(key);
     };
@@ -43,13 +44,17 @@ void warn_of_wrong_rows(const TitledRun& run, std::vector<Sentence>& warnings) {
 
 /// Times taken in different ways must not pass for a difference between devices.
 void warn_of_settings(Runs runs, std::vector<Sentence>& warnings) {
-  for (const char* key : {"timing_mode", "cache_mode", "fill", "hidden", "scales", "calibration"}) {
+  const auto warn = [&](const char* key, const char* what) {
     const auto differs = [&](const TitledRun& run) {
       return run.saved.context(key) != runs.front().saved.context(key);
     };
-    if (std::ranges::none_of(runs, differs)) continue;
-    warnings.push_back({{"the runs differ in "}, quote(key), {", which alters their times"}});
+    if (std::ranges::none_of(runs, differs)) return;
+    warnings.push_back({{"the runs differ in "}, quote(key), {", which alters their "}, {what}});
+  };
+  for (const char* key : {"timing_mode", "cache_mode", "fill", "hidden", "scales", "calibration"}) {
+    warn(key, "times");
   }
+  for (const char* key : {"weights_hash", "normalization"}) warn(key, "errors and predictions");
 }
 
 }  // namespace
@@ -77,7 +82,8 @@ Report make_report(std::vector<SavedRun> files) {
   warn_of_settings(report.runs, document.warnings);
 
   document.findings.insert(document.findings.begin(),
-                           {verdict_section(report.runs), totals_section(report.runs)});
+                           {verdict_section(report.runs), predictions_section(report.runs),
+                            totals_section(report.runs)});
   document.findings.push_back(devices_section(report.runs));
   for (const auto make : {shares_section, latency_section, rows_section, machine_section}) {
     document.details.push_back(make(report.runs));

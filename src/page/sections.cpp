@@ -9,6 +9,7 @@
 #include "analysis/rows.hpp"
 #include "report/cost.hpp"
 #include "report/names.hpp"
+#include "report/predictions.hpp"
 #include "report/text.hpp"
 #include "report/totals.hpp"
 
@@ -24,6 +25,8 @@ constexpr std::size_t kMostSentences = 4;
 Text ratio(Figure value) { return figure(value, format_ratio(value)); }
 Text error(Figure value) { return figure(value, format_error(value)); }
 Text percent(Figure value) { return figure(value, format_percent(value)); }
+Text points(Figure value) { return figure(value, format_points(value)); }
+Text top1(Figure value) { return figure(value, format_share(value.value_or(0))); }
 Text number(Figure value) { return figure(value, format_number(value.value_or(0), 3, 4)); }
 Text micros(Figure us) { return figure(us, format_time(us.value_or(0))); }
 Text joules(Figure value) { return figure(value, format_joules(value.value_or(0))); }
@@ -84,10 +87,13 @@ void add_advice(Sentence& sentence, const Judged& judged) {
   }
   sentence.insert(sentence.end(), {{", use "}, judged.title(verdict.choice)});
   const Figure speedup = judged["speedup"];
-  sentence.push_back({fmt::format(
-      ": {}relative error {}{}.",
-      speedup.value_or(1) == 1 ? "" : format_ratio(speedup) + " as fast as FP32, ",
-      format_error(judged["rel_error"]), verdict.unreliable.empty() ? "" : " (unreliable)")});
+  const Figure top1_pct = judged["top1_pct"];
+  sentence.push_back(
+      {fmt::format(": {}relative error {}{}{}.",
+                   speedup.value_or(1) == 1 ? "" : format_ratio(speedup) + " as fast as FP32, ",
+                   format_error(judged["rel_error"]),
+                   top1_pct ? ", " + top1_phrase(*top1_pct, judged["top1_lost"]) : "",
+                   verdict.unreliable.empty() ? "" : " (unreliable)")});
 }
 
 /// The first and last sizes of the last case, which is the whole MLP if there is one.
@@ -95,12 +101,12 @@ Sentence headline(const TitledRun& run, const std::vector<Judged>& all) {
   const Judged& last = all.back();
   const Judged& first = *std::ranges::find(all, last.row->case_name,
                                            [](const Judged& one) { return one.row->case_name; });
-  Sentence sentence{
-      quote(case_title(*last.row)),
-      {" on "},
-      quote(run.title),
-      {fmt::format(", {}within a relative error of {}.",
-                   run.saved.run.goal == Goal::energy ? "by energy, " : "", run.saved.run.budget)}};
+  const Run& terms = run.saved.run;
+  Sentence sentence{quote(case_title(*last.row)),
+                    {" on "},
+                    quote(run.title),
+                    {fmt::format(", {}{}.", terms.goal == Goal::energy ? "by energy, " : "",
+                                 budget_phrase(terms, is_judged_by_top1(*last.row, terms)))}};
   add_advice(sentence, first);
   if (&first != &last) add_advice(sentence, last);
   return sentence;
@@ -121,7 +127,7 @@ Section verdict_section(Runs runs) {
       .id = "verdict",
       .title = "Verdict",
       .table = {.headings = {"Run", "Case", "Size", "Use", "Speed-up", "Type", "Tensor", "Error",
-                             "Energy", "Bound", "Tie", "Unreliable"}},
+                             "Lost", "Energy", "Bound", "Tie", "Unreliable"}},
       .key = "Speed-up: over the fastest FP32 row without Tensor Cores, with the cast counted."};
   const std::vector<const TitledRun*> shown = leading(runs);
   for (const TitledRun* run : shown) {
@@ -136,8 +142,8 @@ Section verdict_section(Runs runs) {
            quote(size_title(*one.row)),
            verdict.choice.empty() ? Text{"none qualifies"} : one.title(verdict.choice),
            ratio(one["speedup"]), ratio(one["type_gain"]), ratio(one["tensor_gain"]),
-           error(one["rel_error"]), ratio(one["energy_gain"]), quote(verdict.bound),
-           one.title(verdict.tied_with), one.title(verdict.unreliable)});
+           error(one["rel_error"]), points(one["top1_lost"]), ratio(one["energy_gain"]),
+           quote(verdict.bound), one.title(verdict.tied_with), one.title(verdict.unreliable)});
     }
   }
   section.table.drop_empty_columns();
@@ -145,12 +151,38 @@ Section verdict_section(Runs runs) {
        {std::pair{"Type",
                   " Type times Tensor is the speed-up: the smaller type's gain, and that of Tensor "
                   "Cores."},
+        {"Lost", " Lost: points of top-1 accuracy below FP32's."},
         {"Energy", " Energy: FP32's joules over the choice's."},
         {"Tie", " Tie: a row that does as well."},
         {"Unreliable",
          " Unreliable: a row behind the verdict that was noisy or shared its cores."}}) {
     if (std::ranges::count(section.table.headings, heading) > 0) section.key += meaning;
   }
+  return section;
+}
+
+Section predictions_section(Runs runs) {
+  Section section{.id = "predictions",
+                  .title = "Predictions",
+                  .table = {.headings = {"Run", "Precision", "Kernel", "Top-1", "Interval", "Lost",
+                                         "Agrees", "MSE"}},
+                  .key = std::string(kPredictionsKey)};
+  const std::vector<const TitledRun*> shown = leading(runs);
+  for (const TitledRun* titled : shown) {
+    const Run& run = titled->saved.run;
+    if (reference_accuracy(run) && shown.size() <= kMostSentences) {
+      section.sentences.push_back(
+          {{"With "}, quote(titled->saved.context("weights")), {", " + reference_sentence(run)}});
+    }
+    for (const Result* row : scored_rows(run)) {
+      const Scores scores = scores_of(*row, run).value();
+      section.table.rows.push_back(
+          {run_cell(*titled, runs), quote(row->precision), quote(row->kernel),
+           top1(scores.top1_pct), figure(scores.low_pct, format_interval(scores)),
+           points(scores.lost), top1(scores.agree_pct), error(row->predictions->logits_mse)});
+    }
+  }
+  section.table.drop_empty_columns();
   return section;
 }
 
@@ -271,7 +303,7 @@ Section rows_section(Runs runs) {
            timed ? micros(row.time_us()) : Text{}, spread ? percent(100 * *spread) : Text{},
            number(speed("tflops")), percent(speed("compute_sol_pct")),
            percent(speed("memory_sol_pct")), ratio(speed("speedup")), error(row.rel_error),
-           error(row.mse), percent(counter("top1_pct")), percent(counter("agree_pct")),
+           error(row.mse), top1(counter("top1_pct")), top1(counter("agree_pct")),
            joules(speed("joules")), quote(timed ? row.label : row.reason)});
     }
   }

@@ -11,6 +11,7 @@
 #include "report/ladder.hpp"
 #include "report/names.hpp"
 #include "report/pipeline.hpp"
+#include "report/predictions.hpp"
 #include "report/text.hpp"
 
 namespace gemmscope {
@@ -196,8 +197,8 @@ std::string tally(const Run& run, Style style) {
 
 std::string format_summary(const Run& run, Style style) {
   const auto cases = cases_of(run);
-  std::string text =
-      format_ladder(cases, style) + '\n' + style.bold("Summary\n") + overview(cases, run, style);
+  std::string text = format_ladder(cases, style) + format_predictions(run, style) + '\n' +
+                     style.bold("Summary\n") + overview(cases, run, style);
   for (const std::vector<Group>& groups : cases) text += conclusion(groups, run);
   return text + pipeline_conclusions(run) + noise_warning(run) + tally(run, style);
 }

@@ -14,6 +14,7 @@
 #include "report/cost.hpp"
 #include "report/names.hpp"
 #include "report/pipeline.hpp"
+#include "report/quoting.hpp"
 #include "report/text.hpp"
 
 namespace gemmscope {
@@ -46,12 +47,19 @@ std::string peak_lines(const Peaks& peaks) {
 }
 
 /// Images from a file do not show that --fill made the weights something other than normal.
-std::string weights_line(const Run& run) {
+std::string fill_line(const Run& run) {
   const auto fill = run.context.find("fill");
   const auto data = run.context.find("data_source");
   if (fill == run.context.end() || fill->second == "normal") return {};
   if (data != run.context.end() && data->second == "synthetic, " + fill->second) return {};
   return field("Weights", fill->second);
+}
+
+std::string weights_line(const Run& run) {
+  const auto& context = run.context;
+  if (!context.contains("weights")) return fill_line(run);
+  return field("Weights", fmt::format("{} (hidden size {}, {})", printable(context.at("weights")),
+                                      context.at("hidden"), context.at("normalization")));
 }
 
 std::string scales_line(const Run& run) {

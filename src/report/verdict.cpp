@@ -9,6 +9,7 @@
 #include "analysis/verdict.hpp"
 #include "report/cost.hpp"
 #include "report/names.hpp"
+#include "report/predictions.hpp"
 #include "report/text.hpp"
 
 namespace gemmscope {
@@ -20,7 +21,13 @@ using Group = std::vector<Result>;
 constexpr std::size_t kMostSentences = 4;
 constexpr std::size_t kMostCliffs = 3;
 
-std::string choice_sentence(const Verdict& verdict, const UnitNames& units) {
+std::string accuracy_phrase(const Result& row, const Run& run) {
+  const std::optional<Scores> scores = scores_of(row, run);
+  return scores ? ", " + top1_phrase(scores->top1_pct, scores->lost) : "";
+}
+
+std::string choice_sentence(const Verdict& verdict, const Run& run) {
+  const UnitNames units = unit_names(run.device.backend);
   const Result& choice = *verdict.choice;
   std::string text = "use " + row_title(choice);
   if (verdict.tied_with != nullptr) text += " (a tie with " + row_title(*verdict.tied_with) + ')';
@@ -32,7 +39,8 @@ std::string choice_sentence(const Verdict& verdict, const UnitNames& units) {
     text += format_ratio(verdict.speedup) + " as fast as FP32";
     text += choice.cast_us ? " with its cast, " : ", ";
   }
-  return text + "relative error " + format_error(choice.rel_error) + '.';
+  return text + "relative error " + format_error(choice.rel_error) + accuracy_phrase(choice, run) +
+         '.';
 }
 
 std::string energy_sentence(const Verdict& verdict) {
@@ -55,15 +63,24 @@ std::string caveat(const Verdict& verdict) {
                       : "has a spread of " + format_percent(100 * spread(row).value_or(0)));
 }
 
-std::string advice(const Verdict& verdict, const Run& run) {
+std::string advice(const Group& group, const Run& run) {
+  const Verdict verdict = verdict_of(group, run);
+  const bool by_top1 = is_judged_by_top1(group.front(), run);
   const UnitNames units = unit_names(run.device.backend);
-  if (verdict.most_accurate == nullptr) return "no row was verified.";
+  if (verdict.most_accurate == nullptr) {
+    return by_top1 ? "no timed row has predictions." : "no row was verified.";
+  }
+  if (verdict.choice == nullptr && by_top1) {
+    return fmt::format("nothing meets the budget. The most accurate is {}{}.",
+                       row_title(*verdict.most_accurate),
+                       accuracy_phrase(*verdict.most_accurate, run));
+  }
   if (verdict.choice == nullptr) {
     return fmt::format("nothing meets the budget. The least error is {}, from {}.",
                        format_error(verdict.most_accurate->rel_error),
                        row_title(*verdict.most_accurate));
   }
-  std::string text = caveat(verdict) + choice_sentence(verdict, units);
+  std::string text = caveat(verdict) + choice_sentence(verdict, run);
   if (const auto& roofline = verdict.roofline) {
     text +=
         fmt::format(" Bound by {} ({} FLOP/byte; ridge {}).", name_of(roofline->bound),
@@ -107,9 +124,10 @@ std::string cliff_lines(std::span<const Result> rows) {
 struct Extras {
   bool split = false;
   bool energy = false;
+  bool top1 = false;
 };
 
-Cells cells_of(const Verdict& verdict, Extras extras) {
+Cells cells_of(const Verdict& verdict, const Run& run, Extras extras) {
   if (verdict.choice == nullptr)
     return {verdict.most_accurate ? "none in budget" : "none verified"};
   Cells cells{row_title(*verdict.choice) + (verdict.unsteady != nullptr ? " ?" : ""),
@@ -118,6 +136,9 @@ Cells cells_of(const Verdict& verdict, Extras extras) {
     cells.insert(cells.end(), {format_ratio(verdict.type_gain), format_ratio(verdict.tensor_gain)});
   }
   cells.push_back(format_error(verdict.choice->rel_error));
+  if (extras.top1) {
+    cells.push_back(format_points(scores_of(*verdict.choice, run).value_or(Scores{}).lost));
+  }
   if (extras.energy) cells.push_back(format_ratio(verdict.energy_gain));
   const auto& roofline = verdict.roofline;
   cells.push_back(roofline ? fmt::format("{:7} {}/{}", name_of(roofline->bound),
@@ -133,10 +154,10 @@ Cells cells_of(const Verdict& verdict, Extras extras) {
 std::string table(std::span<const Group> groups, const Run& run, Style style) {
   const UnitNames units = unit_names(run.device.backend);
   std::vector<Verdict> verdicts;
-  Extras extras{.energy = run.idle_watts.has_value()};
+  Extras extras{.energy = run.idle_watts.has_value(), .top1 = !scored_rows(run).empty()};
   bool unreliable = false;
   for (const Group& group : groups) {
-    verdicts.push_back(verdict_of(group, run.peaks, run.budget, run.goal));
+    verdicts.push_back(verdict_of(group, run));
     extras.split = extras.split || verdicts.back().type_gain.has_value();
     unreliable = unreliable || verdicts.back().unsteady != nullptr;
   }
@@ -147,7 +168,7 @@ std::string table(std::span<const Group> groups, const Run& run, Style style) {
     const bool again = title == case_title(first);
     title = case_title(first);
     Cells& cells = rows.emplace_back(Cells{again ? "" : title, size_title(first)});
-    std::ranges::move(cells_of(verdicts[i], extras), std::back_inserter(cells));
+    std::ranges::move(cells_of(verdicts[i], run, extras), std::back_inserter(cells));
   }
   std::vector<Column> columns{{"case", true}, {"size", true}, {"use", true}, {"speedup"}};
   std::string key = "speedup: over FP32, with the cast counted";
@@ -156,6 +177,10 @@ std::string table(std::span<const Group> groups, const Run& run, Style style) {
     key += fmt::format("; it is the gain from the type times that from {}", units.tensor_unit);
   }
   columns.push_back({"error"});
+  if (extras.top1) {
+    columns.push_back({"lost"});
+    key += ". lost: points of top-1 accuracy";
+  }
   if (extras.energy) {
     columns.push_back({"energy"});
     key += ". energy: FP32's joules over the choice's";
@@ -181,10 +206,17 @@ std::string sentences(std::span<const Group> groups, const Run& run, Style style
       title = case_title(group.front());
       text += style.bold(title + '\n');
     }
-    text += wrap(fmt::format("  {:11} ", size_title(group.front()) + ':'),
-                 advice(verdict_of(group, run.peaks, run.budget, run.goal), run));
+    text += wrap(fmt::format("  {:11} ", size_title(group.front()) + ':'), advice(group, run));
   }
   return text;
+}
+
+/// A layer makes no predictions, so it is held to its error under either budget.
+std::string terms(std::span<const Result> rows, const Run& run) {
+  const auto by_top1 = [&](const Result& row) { return is_judged_by_top1(row, run); };
+  const bool any = std::ranges::any_of(rows, by_top1);
+  if (!any || std::ranges::all_of(rows, by_top1)) return budget_phrase(run, any);
+  return fmt::format("{}; each layer {}", budget_phrase(run, true), budget_phrase(run, false));
 }
 
 }  // namespace
@@ -194,8 +226,9 @@ std::string format_verdicts(const Run& run, Style style) {
   if (rows.empty()) return {};
   const std::string text =
       '\n' +
-      style.bold(fmt::format("Verdict, {}within a relative error of {}\n",
-                             run.goal == Goal::energy ? "by energy, " : "", run.budget)) +
+      style.bold(
+          wrap("", fmt::format("Verdict, {}{}", run.goal == Goal::energy ? "by energy, " : "",
+                               terms(rows, run)))) +
       cliff_lines(rows);
   const std::vector<Group> groups = groups_of(rows);
   if (groups.size() <= kMostSentences) return text + sentences(groups, run, style);

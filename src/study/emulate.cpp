@@ -39,7 +39,7 @@ Emulation emulate(Device& device, std::span<const Kernel* const> vendors,
     const Inputs::Sums& sums = sums_of(device, vendors, problem, given);
     const auto rows = std::span(sums.values).first(elements(problem.m, problem.n));
     result.y.assign(rows.begin(), rows.end());
-    const float largest = apply_epilogue(result.y, problem, layer.bias);
+    const float largest = apply_epilogue(result.y, problem, layer.stored_bias(problem));
     result.overflow = sums.overflow ? sums.overflow : output_overflow(problem, largest);
     if (result.overflow) {
       if (!sums.overflow) result.losses.push_back(output_losses(problem, result.y));

@@ -55,12 +55,23 @@ Footprint working_set(const Plan& plan, std::span<const Problem> layers) {
   return needed;
 }
 
+/// The same while a batch of the test images, which has an X of its own, is classified.
+Footprint scoring_set(const Plan& plan, std::vector<Problem> layers) {
+  for (Problem& layer : layers) layer.m = plan.mlp->scoring_batch();
+  Footprint needed = working_set(plan, layers);
+  needed.device += 2 * fp32_bytes(layers.front().m, layers.front().k);
+  return needed;
+}
+
 Footprint footprint_of(const Plan& plan, const Group& group) {
   Footprint most;
   Footprint kept;  // From one trial to the next: quantized weights and emulated sums.
-  for (const Trial& trial : group.trials) {
-    const Footprint needed = working_set(plan, trial.layers);
+  const auto allow = [&](const Footprint& needed) {
     most = {std::max(most.device, needed.device), std::max(most.host, needed.host)};
+  };
+  for (const Trial& trial : group.trials) {
+    allow(working_set(plan, trial.layers));
+    if (group.case_name == "mlp" && plan.mlp->is_scored()) allow(scoring_set(plan, trial.layers));
     const Problem& first = trial.layers.front();
     const int block = first.precision->block;
     if (first.precision->scales_w()) {

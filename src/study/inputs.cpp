@@ -7,7 +7,9 @@
 
 #include "core/hash.hpp"
 #include "core/link.hpp"
+#include "core/numbers.hpp"
 #include "core/parallel.hpp"
+#include "study/trained.hpp"
 
 namespace gemmscope {
 namespace {
@@ -37,6 +39,16 @@ Source images(const MlpOptions& mlp, std::span<const std::uint8_t> pixels, std::
 }
 
 }  // namespace
+
+std::vector<float> Layer::stored_bias(const Problem& problem) const {
+  // These are the types in which cuBLASLt takes a bias, and every kernel must be given the same.
+  const Type type = problem.precision->unit == Unit::tensor_fp8 ? Type::bf16 : problem.output;
+  std::vector<float> rounded = bias;
+  if (size_of(type) == 2) {
+    for (float& value : rounded) value = round_to(type, value);
+  }
+  return rounded;
+}
 
 const Stored& Layer::stored(Device& device, const Problem& problem) const {
   const Problem key{.precision = problem.precision, .scaling = problem.scaling};
@@ -110,11 +122,21 @@ Inputs gemm_inputs(Device& device, const Shape& shape, Fill fill, std::uint64_t 
 Inputs mlp_inputs(Device& device, const MlpOptions& mlp, std::int64_t batch, Fill fill,
                   std::uint64_t seed) {
   const std::uint64_t key = split_mix(seed, 0);
+  const auto seeded = [&] {
+    return std::vector{make_layer(device, mlp.hidden, mlp.features, fill, split_mix(seed, 1)),
+                       make_layer(device, mlp.classes, mlp.hidden, fill, split_mix(seed, 2))};
+  };
   return {
       .x = make_matrix(device, batch, mlp.features,
                        has_images(mlp, fill) ? images(mlp, mlp.pixels, key) : filled(fill, key)),
-      .layers = {make_layer(device, mlp.hidden, mlp.features, fill, split_mix(seed, 1)),
-                 make_layer(device, mlp.classes, mlp.hidden, fill, split_mix(seed, 2))}};
+      .layers = mlp.network ? trained_layers(device, *mlp.network) : seeded()};
+}
+
+Matrix test_images(Device& device, const MlpOptions& mlp, std::int64_t first, std::int64_t count) {
+  const Source all = images(mlp, mlp.pixels, 0);
+  return make_matrix(device, count, mlp.features, [&](std::size_t place, std::span<float> values) {
+    all(elements(first, mlp.features) + place, values);
+  });
 }
 
 Matrix calibration_images(Device& device, const MlpOptions& mlp, Fill fill, std::uint64_t seed) {

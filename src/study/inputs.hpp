@@ -23,6 +23,8 @@ struct Layer {
   std::vector<float> bias;  ///< Read only by a problem with an epilogue.
   std::optional<Calibration> calibration;
 
+  /// The bias as `problem` stores it: in 16 bits where its output has them, and in FP8.
+  [[nodiscard]] std::vector<float> stored_bias(const Problem& problem) const;
   /// W as `problem` stores it. It is made once, and serves all batches and all copies of this.
   [[nodiscard]] const Stored& stored(Device& device, const Problem& problem) const;
 
@@ -63,6 +65,9 @@ void write_pixels(const MlpOptions& mlp, std::uint64_t seed, std::span<std::uint
 Inputs gemm_inputs(Device& device, const Shape& shape, Fill fill, std::uint64_t seed);
 Inputs mlp_inputs(Device& device, const MlpOptions& mlp, std::int64_t batch, Fill fill,
                   std::uint64_t seed);
+
+/// `count` of the MLP's own images as an X, from number `first` on, around and around.
+Matrix test_images(Device& device, const MlpOptions& mlp, std::int64_t first, std::int64_t count);
 
 /// An X to calibrate the MLP on, which is not the one that it is measured on: the training images,
 /// or else synthetic ones.

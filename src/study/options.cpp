@@ -47,6 +47,10 @@ std::int64_t MlpOptions::calibration_count() const {
   return std::min(kCalibrationImages, std::ssize(training_pixels) / features);
 }
 
+std::int64_t MlpOptions::scoring_batch() const {
+  return std::min(kScoringBatch, std::ssize(labels));
+}
+
 Fill fill_named(std::string_view name) {
   const auto place = std::ranges::find(kFills, name) - kFills.begin();
   if (place == std::ssize(kFills)) {

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,7 @@
 
 #include "core/problem.hpp"
 #include "core/result.hpp"
+#include "io/network.hpp"
 #include "io/stl10.hpp"
 
 namespace gemmscope {
@@ -71,6 +73,7 @@ struct StudyOptions {
   bool fp32_output = false;  ///< Bare GEMMs write FP32 in every precision.
   Timing timing;
   double budget = kDefaultBudget;
+  std::optional<double> budget_top1;  ///< See Run.
   Goal goal = Goal::time;
   Prices prices;
   bool energy = false;        ///< Also measure each verified row's energy.
@@ -86,6 +89,9 @@ struct StudyOptions {
 
 /// The most images that the MLP is calibrated on.
 inline constexpr std::int64_t kCalibrationImages = 256;
+
+/// The most images that are classified in one call.
+inline constexpr std::int64_t kScoringBatch = 512;
 
 /// The MLP, whose study has the cases "layer1", "layer2", "mlp" and, on a GPU, "pipeline".
 struct MlpOptions {
@@ -103,8 +109,16 @@ struct MlpOptions {
   /// As `pixels`, to calibrate on.
   std::vector<std::uint8_t> training_pixels;
   std::string training_source;
+  /// Of the sizes above. Null for seeded weights.
+  std::shared_ptr<const Network> network;
+  std::string network_source;
+  std::string assumed;  ///< Such as "std 1": what neither the network's file nor the user states.
+  /// The class of each image of `pixels`, from 1. With a network, "mlp" rows are scored on them.
+  std::vector<std::uint8_t> labels;
 
   [[nodiscard]] std::int64_t calibration_count() const;
+  [[nodiscard]] bool is_scored() const { return network && !labels.empty(); }
+  [[nodiscard]] std::int64_t scoring_batch() const;
 };
 
 }  // namespace gemmscope

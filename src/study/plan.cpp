@@ -34,6 +34,16 @@ void check_mlp(const MlpOptions& mlp) {
   }
 }
 
+void check_scoring(const MlpOptions& mlp, const StudyOptions& options) {
+  if (options.budget_top1 && !mlp.is_scored()) {
+    throw InputError("--budget-top1 needs predictions to judge: give --weights and --data");
+  }
+  if (mlp.is_scored() && mlp.classes != kStl10Classes) {
+    throw InputError(fmt::format("the network in '{}' has {} classes, and STL-10 has {}",
+                                 mlp.network_source, mlp.classes, kStl10Classes));
+  }
+}
+
 void check_logits(const Plan& plan) {
   std::size_t trials = 0;
   for (const Group& group : plan.groups) {
@@ -115,6 +125,7 @@ Plan plan_mlp(MlpOptions mlp, const StudyOptions& options, Device& device,
       mlp.batches.empty() ? std::vector<std::int64_t>{1, 512, 4096} : mlp.batches;
   if (mlp.batches.empty()) mlp.batches = default_batches(device.info().backend);
   check_mlp(mlp);
+  check_scoring(mlp, options);
   Planner planner(options, device, kernels);
   for (const std::int64_t batch : mlp.batches) {
     add_gemm(planner, "layer1", {{batch, mlp.hidden, mlp.features}}, options, false);

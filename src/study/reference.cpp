@@ -20,6 +20,10 @@ Matrix as_written(Device& device, std::span<const float> hidden, std::span<const
   return matrix;
 }
 
+std::vector<float> bias_of(const Layer& layer, const Problem& problem, Rounding rounding) {
+  return rounding == Rounding::stored ? layer.stored_bias(problem) : layer.bias;
+}
+
 }  // namespace
 
 std::vector<const Kernel*> reference_kernels(std::span<const Kernel> kernels, Backend backend) {
@@ -71,8 +75,9 @@ void Reference::add_stage(std::span<const Problem> layers, const Inputs& given, 
                    {{x_name(index), x.losses()}, {w_name(index, layers.size()), w.losses()}});
   }
   stage.overflows_int32 = stage.y.overflows_int32;
-  stage.largest_y = apply_epilogue(stage.y.fp32, problem, layer.bias);
-  apply_epilogue(stage.y.fp64, problem, layer.bias);
+  const std::vector<float> bias = bias_of(layer, problem, rounding);
+  stage.largest_y = apply_epilogue(stage.y.fp32, problem, bias);
+  apply_epilogue(stage.y.fp64, problem, bias);
   // After an operand has overflowed, every result is lost for that one reason.
   if (last && total_of(losses_).overflows == 0 && output_overflow(problem, stage.largest_y)) {
     losses_.push_back(output_losses(problem, stage.y.fp32));
@@ -98,7 +103,7 @@ Fp64Sample Reference::logits_in_fp64(std::span<const Problem> layers, Rounding r
   }
   Fp64Sample logits = multiply_on_host(
       hidden, download_floats(*device_, w.data, elements(problem.n, problem.k)), problem.n);
-  apply_epilogue(logits, problem, layer.bias);
+  apply_epilogue(logits, problem, bias_of(layer, problem, rounding));
   return logits;
 }
 

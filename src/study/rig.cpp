@@ -155,7 +155,12 @@ void Rig::add_w(std::size_t layer, const Layer& inputs) {
     const auto bind = [](Operands& operands, std::byte* data) {
       operands.bias = reinterpret_cast<const float*>(data);
     };
-    add("bias", bind, &Device::upload, inputs.bias.data(), elements(1, problem.n) * sizeof(float));
+    const std::size_t bytes = elements(1, problem.n) * sizeof(float);
+    const auto write = [=, bias = inputs.stored_bias(problem)](void* to) {
+      device->upload(to, bias.data(), bytes);
+    };
+    parts_.push_back(
+        {.name = "bias", .layer = layer, .bytes = bytes, .bind = bind, .write = write});
   }
 }
 

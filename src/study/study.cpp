@@ -4,12 +4,15 @@
 
 #include <algorithm>
 
+#include "analysis/predictions.hpp"
 #include "core/errors.hpp"
 #include "core/os.hpp"
 #include "core/peaks.hpp"
 #include "study/calibrate.hpp"
 #include "study/meter.hpp"
 #include "study/pipeline.hpp"
+#include "study/scoring.hpp"
+#include "study/trained.hpp"
 #include "study/trial.hpp"
 
 namespace gemmscope {
@@ -60,6 +63,20 @@ void note_scales(Run& run, const Plan& plan, const Warn& warn) {
   }
 }
 
+void note_network(Run& run, const MlpOptions& mlp, const Warn& warn) {
+  run.context.insert({{"weights", mlp.network_source},
+                      {"weights_hash", hash_of(*mlp.network)},
+                      {"normalization", fmt::format("mean {}, std {}", mlp.mean, mlp.std)}});
+  if (!mlp.assumed.empty()) {
+    warn(
+        fmt::format("assuming {}, which the weights file does not state: give --mean and --std "
+                    "as in training",
+                    mlp.assumed));
+  }
+  if (!mlp.is_scored())
+    warn("accuracy needs --data: without labelled images, no row has predictions");
+}
+
 /// Idle power, whose measurement also shows whether there is a counter.
 void try_meter(Run& run, const Plan& plan, Device& device, const Warn& warn) {
   const double window = plan.options.window_seconds;
@@ -84,6 +101,7 @@ Run begin_run(const Plan& plan, Device& device, const Warn& warn) {
   const StudyOptions& options = plan.options;
   Run run{.device = device.info(),
           .budget = options.budget,
+          .budget_top1 = options.budget_top1,
           .goal = options.goal,
           .prices = options.prices,
           .workloads = plan.workloads};
@@ -97,6 +115,7 @@ Run begin_run(const Plan& plan, Device& device, const Warn& warn) {
                       {"cache_mode", options.timing.warm ? "warm" : "cold"}});
   // The names of the MLP's rows do not hold it.
   if (plan.mlp) run.context["hidden"] = std::to_string(plan.mlp->hidden);
+  if (plan.mlp && plan.mlp->network) note_network(run, *plan.mlp, warn);
   if (options.tune_cache) run.context["tuned"] = "true";
   note_scales(run, plan, warn);
   return run;
@@ -208,13 +227,20 @@ Run run_study(const Plan& plan, Device& device, const Listener& listener) {
           .cache = cache ? &*cache : nullptr,
           .meters_energy = run.idle_watts.has_value()};
   Supply supply(plan, device);
+  Scorer scorer(lab);
 
   for (std::size_t done = 0; done < plan.groups.size() && !os::interrupted(); ++done) {
     const Group& group = plan.groups[done];
     if (listener.progress) {
       listener.progress(done, plan.groups.size(), group.case_name + '/' + group.size);
     }
-    const std::vector<Outcome> outcomes = run_if_it_fits(lab, group, supply, run.results);
+    std::vector<Outcome> outcomes = run_if_it_fits(lab, group, supply, run.results);
+    if (group.case_name == "mlp" && plan.mlp->is_scored()) {
+      scorer.score(group, supply.inputs_of(group), outcomes);
+      if (const auto correct = scorer.reference_correct()) {
+        run.context[kReferenceCorrectKey] = std::to_string(*correct);
+      }
+    }
     if (os::interrupted()) break;
     for (const Outcome& outcome : outcomes) run.results.push_back(outcome.row);
     if (listener.group_done) listener.group_done(std::span(run.results).last(outcomes.size()), run);

@@ -331,6 +331,7 @@ void reject(Result& row, Status status, std::string reason) {
   row.samples.clear();
   row.trip.reset();
   row.heat.reset();
+  row.predictions.reset();
   row.call_us = row.cast_us = row.sm_mhz = row.mse = row.rel_error = row.kernel_error =
       row.max_abs_error = row.prune_error = std::nullopt;
 }

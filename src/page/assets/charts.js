@@ -164,7 +164,8 @@ function pareto(run) {
       }));
       const front = { ...guide("Pareto front", paretoFront(timed).map(pointOf)), stepped: "before" };
       const budget = guide("Budget", [y.min, y.max].map((end) => ({ x: run.budget, y: end })), [6, 4]);
-      const datasets = [...marksByPrecision(timed, pointOf), ...untimed, front, ...(run.budget > 0 ? [budget] : [])];
+      const applies = run.budget > 0 && !(run.byTop1 && all[0].case === "mlp");
+      const datasets = [...marksByPrecision(timed, pointOf), ...untimed, front, ...(applies ? [budget] : [])];
       return [{ type: "scatter", datasets, x, y }];
     },
   };
