@@ -59,8 +59,10 @@ const Result* fastest(std::span<const Result> group,
 }
 
 const Result* baseline_of(std::span<const Result> group) {
-  return fastest(group,
-                 [](const Result& row) { return row.precision == "fp32" && !is_tensor(row.unit); });
+  // Every solver gives FP64's answer, so theirs is FP64 Cholesky.
+  return fastest(group, [](const Result& row) {
+    return row.case_name == "solve" ? row.vendor : row.precision == "fp32" && !is_tensor(row.unit);
+  });
 }
 
 std::optional<double> speedup(const Result& row, const Result* baseline) {

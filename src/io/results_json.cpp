@@ -234,7 +234,8 @@ std::string to_json(const Run& run) {
   Json verdicts = Json::array();
   std::size_t family = 0;
   for (const std::vector<Result>& group : groups_of(run.results)) {
-    if (!is_pipeline(group.front()) && profiler_in(run.context) == nullptr) {
+    const Result& first = group.front();
+    if (!is_pipeline(first) && first.case_name != "solve" && profiler_in(run.context) == nullptr) {
       verdicts.push_back(verdict_entry(group, run));
     }
     const Result* baseline = baseline_of(group);

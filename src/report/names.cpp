@@ -29,6 +29,7 @@ std::string case_title(const Result& row) {
 }
 
 std::string size_title(const Result& row) {
+  if (row.case_name == "solve") return "n = " + row.size;
   return row.case_name == "gemm" ? row.size : fmt::format("batch {}", row.m);
 }
 
