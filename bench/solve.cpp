@@ -56,8 +56,8 @@ Listener listener_for(BenchmarkFormat format) {
   listener.started = [](const Run& run) {
     console::print(format_solve_header(run, stdout_style()));
   };
-  listener.group_done = [](std::span<const Result> group, const Run& /*run*/) {
-    console::print(format_solves(group, stdout_style()));
+  listener.group_done = [](std::span<const Result> group, const Run& run) {
+    console::print(format_solves(group, run, stdout_style()));
   };
   return listener;
 }

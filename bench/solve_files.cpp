@@ -84,7 +84,7 @@ Exit solve_files(const SystemFiles& files, const StudyRequest& request) {
   // Nothing is said until here, so that bad input gets one line.
   if (fallback_note) console::note(*fallback_note);
   console::print(format_solve_header(run, stdout_style()) +
-                 format_solves(run.results, stdout_style()));
+                 format_solves(run.results, run, stdout_style()));
   if (answer.condition * row.solution->backward_error > kDoubtfulError) {
     console::warning(fmt::format(
         "the condition number is about {:.0e}, so the solution may have few right digits",

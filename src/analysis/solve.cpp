@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <map>
 
 #include "analysis/rows.hpp"
 
@@ -27,29 +28,29 @@ std::string condition_of(const Result& row) {
   return place == std::string::npos ? "" : row.size.substr(place + mark.size());
 }
 
-const Result* rival_of(const Result& row, std::span<const Result> rows) {
-  return fastest(rows, [&](const Result& other) { return other.vendor && other.size == row.size; });
-}
-
 std::vector<Payoff> payoffs_of(std::span<const Result> rows) {
-  std::vector<const Result*> raced;
-  for (const Result& row : rows) {
-    if (!row.vendor && is_timed(row) && rival_of(row, rows) != nullptr) raced.push_back(&row);
+  const auto groups = groups_of(rows);
+  std::multimap<std::int64_t, std::pair<const Result*, double>> gains;
+  for (const std::vector<Result>& group : groups) {
+    for (const Result& row : group) {
+      const auto gain = speedup(row, baseline_of(group));
+      if (gain && !row.vendor) gains.emplace(row.n, std::pair{&row, *gain});
+    }
   }
-  std::ranges::stable_sort(raced, {}, &Result::n);
   std::vector<Payoff> payoffs;
-  for (const Result* row : raced) {
+  for (const auto& [n, entry] : gains) {
+    const Result* row = entry.first;
     const std::string condition = condition_of(*row);
     const auto known = std::ranges::find_if(payoffs, [&](const Payoff& payoff) {
       return payoff.precision == row->precision && payoff.condition == condition;
     });
     Payoff& payoff =
         known == payoffs.end() ? payoffs.emplace_back(Payoff{row->precision, condition}) : *known;
-    if (row->time_us() >= rival_of(*row, rows)->time_us()) {
-      payoff.loses = row->n;
+    if (entry.second <= 1) {
+      payoff.loses = n;
       payoff.from.reset();
     } else if (!payoff.from) {
-      payoff.from = row->n;
+      payoff.from = n;
     }
   }
   return payoffs;

@@ -21,9 +21,6 @@ std::string condition_text(double condition);
 /// What follows kConditionMark in the row's size; empty if nothing does.
 std::string condition_of(const Result& row);
 
-/// The vendor's row for the same system, if it has a time; else null.
-const Result* rival_of(const Result& row, std::span<const Result> rows);
-
 /// From which size a precision beats the rival, among the sizes at which both were timed.
 struct Payoff {
   std::string precision;

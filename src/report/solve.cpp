@@ -1,12 +1,12 @@
 #include "report/solve.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "analysis/rows.hpp"
 #include "report/names.hpp"
+#include "report/table.hpp"
 #include "report/text.hpp"
 
 namespace gemmscope {
@@ -38,7 +38,7 @@ std::string table_of(std::span<const Result> group, Style style) {
   for (const Result& row : group) {
     if (!is_timed(row)) continue;
     rows.push_back({row_title(row)});
-    figures.push_back(cells_of(row, rival_of(row, group)));
+    figures.push_back(cells_of(row, baseline_of(group)));
   }
   if (rows.empty()) return "";
   for (std::size_t i = 0; i < figures.front().size(); ++i) {
@@ -55,12 +55,7 @@ std::string note_of(const Result& row, Style style) {
   const std::string title = row_title(row);
   if (row.status == Status::wrong) return style.bad(wrap(title + " WRONG: ", row.reason));
   if (!is_timed(row)) return wrap(title + " skipped: ", row.reason);
-  std::string text = row.label;
-  if (is_noisy(row)) text += "; its times are noisy";
-  if (!row.throttle_reasons.empty()) {
-    text += fmt::format("; throttled: {}", fmt::join(row.throttle_reasons, ", "));
-  }
-  return style.dim(wrap(title + ": ", text));
+  return wrap(title + ": ", row.label + (is_noisy(row) ? "; its times are noisy" : ""));
 }
 
 std::string sentence_of(const Payoff& payoff) {
@@ -90,7 +85,7 @@ std::string format_solve_header(const Run& run, Style style) {
                          "as a share of it."));
 }
 
-std::string format_solves(std::span<const Result> group, Style style) {
+std::string format_solves(std::span<const Result> group, const Run& run, Style style) {
   const std::string condition = condition_of(group.front());
   std::string text =
       '\n' +
@@ -98,7 +93,7 @@ std::string format_solves(std::span<const Result> group, Style style) {
                                       condition.empty() ? "" : ", condition number ", condition)));
   text += table_of(group, style);
   for (const Result& row : group) text += note_of(row, style);
-  return text;
+  return text + clock_note(group, run.device);
 }
 
 std::string format_solve_findings(const Run& run, std::span<const Reach> reaches, Style style) {

@@ -14,7 +14,7 @@ namespace gemmscope {
 std::string format_solve_header(const Run& run, Style style);
 
 /// The rows of one system.
-std::string format_solves(std::span<const Result> group, Style style);
+std::string format_solves(std::span<const Result> group, const Run& run, Style style);
 
 /// From which size, and up to which condition number, mixed precision pays.
 std::string format_solve_findings(const Run& run, std::span<const Reach> reaches, Style style);

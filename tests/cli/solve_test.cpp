@@ -165,7 +165,20 @@ TEST_F(SolveCommand, RacesAndWritesAFileThatOtherCommandsRead) {
             1e4);
   EXPECT_EQ(gemmscope("compare run.json run.json").status, 0);
   EXPECT_EQ(gemmscope("report run.json -o page.md").status, 0);
-  EXPECT_THAT(read_file(folder / "page.md"), HasSubstr("mixed"));
+  EXPECT_THAT(read_file(folder / "page.md"),
+              AllOf(HasSubstr("mixed"), Not(HasSubstr("qualifies"))));
+  EXPECT_EQ(figures("solve/150" + rival()).at("speedup"), 1);
+}
+
+TEST_F(SolveCommand, GoesOnWithoutOpenBlasAndSaysWhatIsLost) {
+  if (!real_device(Backend::cpu).device) GTEST_SKIP() << real_device(Backend::cpu).why_absent;
+  write_file(folder / "lib/libopenblas.so.0", "");
+  const std::string solve = "LD_LIBRARY_PATH=lib:$LD_LIBRARY_PATH gemmscope --device cpu ";
+  EXPECT_THAT(
+      shell(solve + "solve --n 40").out,
+      AllOf(HasSubstr("backward"), HasSubstr("fp64 lapack skipped"), HasSubstr("OpenBLAS")));
+  write({{2, 2}, {1, 2, 2, 1}}, {{2}, {6, 7}});
+  EXPECT_TRUE(refused(shell(solve + kFiles), "needs OpenBLAS", 3));
 }
 
 TEST_F(SolveCommand, NamesRowsByTheirConditionIfThereAreSeveral) {

@@ -39,8 +39,13 @@ Payoff payoff_of(const Vector& mixed_us) {
   std::vector<Result> rows;
   for (std::int64_t n = std::ssize(mixed_us); n > 0; --n) {
     const std::string size = std::to_string(n);
-    rows.push_back({.size = size, .n = n, .samples = {{.device_us = mixed_us[n - 1]}}});
-    rows.push_back({.size = size, .vendor = true, .n = n, .samples = {{.device_us = 1}}});
+    rows.push_back(
+        {.case_name = "solve", .size = size, .n = n, .samples = {{.device_us = mixed_us[n - 1]}}});
+    rows.push_back({.case_name = "solve",
+                    .size = size,
+                    .vendor = true,
+                    .n = n,
+                    .samples = {{.device_us = 1}}});
   }
   return payoffs_of(rows).at(0);
 }
