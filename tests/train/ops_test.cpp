@@ -13,7 +13,7 @@
 #include "core/link.hpp"
 #include "core/numbers.hpp"
 #include "study/inputs.hpp"
-#include "support/devices.hpp"
+#include "train/host.hpp"
 
 namespace gemmscope::test {
 namespace {
@@ -69,17 +69,10 @@ struct Moments {
   Floats square;
 };
 
-class Ops : public testing::TestWithParam<Backend> {
+class Ops : public OnDevice {
  protected:
   static constexpr std::size_t kGuard = 1024;
   static constexpr std::byte kPoison{0xFF};  ///< NaN in every type.
-
-  void SetUp() override {
-    const RealDevice& real = real_device(GetParam());
-    if (!real.device) GTEST_SKIP() << real.why_absent;
-    device = real.device.get();
-    ops = &step_ops(GetParam());
-  }
 
   void* poisoned(std::size_t bytes) {
     const Buffer buffer = device->allocate(bytes + (2 * kGuard));
@@ -161,7 +154,7 @@ class Ops : public testing::TestWithParam<Backend> {
     head.w2_gradient = poisoned_floats(head.classes * head.hidden);
     head.b2_gradient = poisoned_floats(head.classes);
     head.state = put(StepState{.loss = 9, .loss_scale = batch.scale, .steps = 3});
-    run(ops->head(head, *device));
+    run(ops.head(head, *device));
     return head;
   }
 
@@ -279,7 +272,7 @@ class Ops : public testing::TestWithParam<Backend> {
                        .padded = padded,
                        .w1 = {.count = hidden * features, .copy_type = type},
                        .adam = adam};
-    if (ops->refuses_fused(update, device->info())) return false;
+    if (ops.refuses_fused(update, device->info())) return false;
     const auto operand = [&](Index rows) {
       Floats values = normal(rows * padded, 1, type);
       for (Index i = 0; i < rows * padded; ++i) values[i] = i % padded < batch ? values[i] : 0;
@@ -299,7 +292,7 @@ class Ops : public testing::TestWithParam<Backend> {
     update.x_transposed = put(x, type);
     update.w1 = put(before, type);
     update.state = put(state);
-    const LabelledWork fused = ops->fused_update(update, *device);
+    const LabelledWork fused = ops.fused_update(update, *device);
     run(fused.work, 1);
     check_update(before, update.w1, gradient, state, features);
     const Moments between{get(update.w1.value, update.w1.count),
@@ -317,8 +310,6 @@ class Ops : public testing::TestWithParam<Backend> {
                                                      {.loss_scale = 4, .steps = 5000},
                                                      {.overflow = 1, .steps = 2}}};
 
-  Device* device = nullptr;
-  const StepOps* ops = nullptr;
   /// Large enough an epsilon to show where it is added.
   Adam adam{.rate = 0.01F, .epsilon = 1e-3F};
   std::uint64_t key = 0;
@@ -340,8 +331,8 @@ TEST_P(Ops, GatherNormalizesThePickedImagesToTheBit) {
         x.values[i] = normalize(pixels[(picks[i / features] * features) + (i % features)]);
       }
       float* out = poisoned_floats(batch * features);
-      run(ops->gather(
-          {put(pixels), put(picks), batch, features, normalize.mean, normalize.std, out}, *device));
+      run(ops.gather({put(pixels), put(picks), batch, features, normalize.mean, normalize.std, out},
+                     *device));
       EXPECT_TRUE(agree(get(out, batch * features), x, features));
       finish();
     }
@@ -362,7 +353,7 @@ TEST_P(Ops, CastRoundsTransposesAndPads) {
     cast.x = put(x);
     if (plain) cast.plain = poisoned(x.size() * size_of(cast.type));
     if (transposed) cast.transposed = poisoned(turned.values.size() * size_of(cast.type));
-    run(ops->cast(cast, *device));
+    run(ops.cast(cast, *device));
     EXPECT_TRUE(plain ? agree(get(cast.plain, std::ssize(x), cast.type), as_is, cast.features)
                       : testing::AssertionSuccess());
     EXPECT_TRUE(transposed ? agree(get(cast.transposed, std::ssize(turned.values), cast.type),
@@ -447,7 +438,7 @@ TEST_P(Ops, AdamFollowsItsFormulaUnlessTheStepOverflowed) {
         exact.values.assign(gradient.begin(), gradient.end());
         const Moments before = make_moments(count, state.steps);
         const Parameter parameter = put(before, type);
-        run(ops->adam(parameter, put(gradient), adam, put(state), *device), 1);
+        run(ops.adam(parameter, put(gradient), adam, put(state), *device), 1);
         check_update(before, parameter, exact, state, count);
         finish();
       }
@@ -458,7 +449,7 @@ TEST_P(Ops, AdamFollowsItsFormulaUnlessTheStepOverflowed) {
 TEST_P(Ops, AdvanceCountsStepsAndMovesTheScale) {
   const auto after = [&](const StepState& before, bool scales_loss) {
     StepState* state = put(before);
-    run(ops->advance(state, scales_loss, *device), 1);
+    run(ops.advance(state, scales_loss, *device), 1);
     return get(state);
   };
   using testing::FieldsAre;
@@ -470,7 +461,7 @@ TEST_P(Ops, AdvanceCountsStepsAndMovesTheScale) {
 }
 
 TEST_P(Ops, FusedUpdateIsAdamOnTheProduct) {
-  if (ops->fused_update == nullptr) GTEST_SKIP() << "this back end has no fused update";
+  if (ops.fused_update == nullptr) GTEST_SKIP() << "this back end has no fused update";
   std::size_t taken = 0;
   for (const Type type : {Type::bf16, Type::f16}) {
     for (const Index batch : kBatches) {
@@ -484,15 +475,13 @@ TEST_P(Ops, FusedUpdateIsAdamOnTheProduct) {
     check_fused(67, 264, 1032, type, kStates.back());
   }
   if (taken == 0) GTEST_SKIP() << "this device has no fused update";
+  if (GetParam() == Backend::cpu) return;
   // More tiles than a card has SMs, and then more steps along the batch than a ring has stages.
   EXPECT_TRUE(check_fused(8, 1160, 4104, Type::bf16, kStates[1]));
   EXPECT_TRUE(check_fused(1027, 264, 520, Type::f16, kStates[1]));
 }
 
-INSTANTIATE_TEST_SUITE_P(Train, Ops, testing::Values(Backend::cpu, Backend::cuda),
-                         [](const auto& test) {
-                           return test.param == Backend::cpu ? "cpu" : "cuda";
-                         });
+INSTANTIATE_TEST_SUITE_P(Train, Ops, testing::Values(Backend::cpu, Backend::cuda), backend_name);
 
 }  // namespace
 }  // namespace gemmscope::test

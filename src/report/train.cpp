@@ -1,0 +1,165 @@
+#include "report/train.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "analysis/rows.hpp"
+#include "analysis/train.hpp"
+#include "report/cost.hpp"
+#include "report/names.hpp"
+#include "report/table.hpp"
+#include "report/text.hpp"
+
+namespace gemmscope {
+namespace {
+
+/// Where Adam takes this much of a step, no GEMM can make it three times as fast.
+constexpr double kLargeShare = 1.0 / 3;
+
+std::string milliseconds(double us) { return format_number(us / 1000, 3, 3); }
+
+std::string share_text(std::optional<double> share) {
+  return format_percent(share ? std::optional(100 * *share) : std::nullopt);
+}
+
+Cells cells_of(const Result& row, const Result* baseline, bool is_fastest) {
+  if (!is_timed(row)) return {row.precision, row.kernel};
+  const StepPhases& phases = row.phases.value();
+  return {row.precision,
+          row.kernel,
+          format_time(row.time_us()),
+          share_text(spread(row)),
+          format_number(1e6 * static_cast<double>(row.m) / row.time_us(), 3, 1),
+          format_ratio(speedup(row, baseline)) + (is_fastest ? '*' : ' '),
+          milliseconds(row.cast_us.value_or(0)),
+          milliseconds(phases.forward_us),
+          milliseconds(phases.backward_us),
+          phases.gradient_us ? milliseconds(*phases.gradient_us) : "fused",
+          milliseconds(phases.adam_us),
+          format_bytes(static_cast<std::size_t>(phases.peak_bytes)),
+          format_error(row.rel_error)};
+}
+
+Cells verdict_cells(const Result& first, const StepVerdict& step, bool energy) {
+  const Verdict& verdict = step.verdict;
+  if (verdict.choice == nullptr) return {first.size, "none"};
+  Cells cells{first.size,
+              row_title(*verdict.choice),
+              format_time(verdict.choice->time_us()),
+              format_ratio(verdict.speedup),
+              format_ratio(step.gemm_gain),
+              share_text(step.adam_share)};
+  const auto gain = verdict.energy_gain;
+  if (energy) cells.push_back(share_text(gain ? std::optional(1 - (1 / *gain)) : std::nullopt));
+  return cells;
+}
+
+/// Of the smallest batch.
+std::string adam_sentence(const StepVerdict& step, Backend backend) {
+  if (step.adam_share.value_or(0) < kLargeShare) return {};
+  const Result& row = *step.unfused;
+  std::string text = fmt::format(
+      "At batch {}, Adam takes {} of the step in {}: it moves the FP32 weights and both moments, "
+      "whatever the batch and the precision.",
+      row.m, share_text(step.adam_share), row_title(row));
+  if (is_tensor(row.unit) && step.gemm_gain > step.verdict.speedup) {
+    text += fmt::format(
+        " That memory traffic hides what {} gain: the GEMMs are {} as fast as in fp32, and the "
+        "best step only {}.",
+        unit_names(backend).tensor_unit, format_ratio(step.gemm_gain),
+        format_ratio(step.verdict.speedup));
+  }
+  return wrap("", text);
+}
+
+std::string doubts(std::span<const Result> group, const Verdict& verdict, double budget) {
+  std::string text;
+  const auto add = [&](const std::string& doubt) {
+    text += wrap("", fmt::format("At batch {}, {}.", group.front().m, doubt));
+  };
+  if (verdict.choice == nullptr && verdict.most_accurate != nullptr) {
+    add(fmt::format("no row's error is within the --budget of {}", budget));
+  }
+  if (verdict.tied_with != nullptr) {
+    add(row_title(*verdict.tied_with) + " does as well, within noise");
+  }
+  if (verdict.unsteady != nullptr) {
+    add(fmt::format("the verdict is unreliable: the time of {} was not steady",
+                    row_title(*verdict.unsteady)));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string format_step_header(const Run& run, Style style) {
+  return format_setting(run, style) +
+         style.dim(field(
+             "Columns",
+             fmt::format("time: the median of a whole step. speedup: over the fastest fp32 row on "
+                         "{}; * marks the fastest. cast to Adam: each phase alone, in ms; back is "
+                         "the loss and the small gradients, and grad that of W1. error: of W1's "
+                         "gradient, relative.",
+                         unit_names(run.device.backend).plain_unit)));
+}
+
+std::string format_step_group(std::span<const Result> group, const Run& run, Style style) {
+  const Result* best = fastest(group, [](const Result&) { return true; });
+  const Result* baseline = baseline_of(group);
+  std::vector<Cells> rows;
+  for (const Result& row : group) rows.push_back(cells_of(row, baseline, &row == best));
+  const std::vector<std::string> lines = align({{"type", true},
+                                                {"kernel", true, 8},
+                                                {"time", false, 8},
+                                                {"spread"},
+                                                {"images/s"},
+                                                {"speedup"},
+                                                {"cast", false, 5},
+                                                {"forward"},
+                                                {"back", false, 5},
+                                                {"grad", false, 5},
+                                                {"Adam", false, 5},
+                                                {"memory", false, 8},
+                                                {"error", false, 7}},
+                                               rows, 1);
+  const Result& first = group.front();
+  std::string text =
+      '\n' +
+      style.bold(wrap("", fmt::format("Training step, batch {}, hidden {}", first.m, first.n))) +
+      style.dim(wrap("", lines.front()));
+  for (std::size_t i = 0; i < group.size(); ++i) {
+    const Result& row = group[i];
+    const std::string& line = lines[i + 1];
+    if (row.status == Status::wrong) {
+      text += style.bad(wrap(line + " WRONG: ", row.reason));
+    } else if (!is_timed(row)) {
+      text += style.dim(wrap(line + " skipped: ", row.reason));
+    } else {
+      text += &row == best ? style.good(line + '\n') : line + '\n';
+    }
+  }
+  return text + clock_note(group, run.device) + format_costs(group, run, style);
+}
+
+std::string format_step_verdict(const Run& run, Style style) {
+  std::vector<Column> columns{{"batch"},     {"best", true},  {"time"},
+                              {"over fp32"}, {"GEMMs alone"}, {"Adam's share"}};
+  const bool energy = run.idle_watts.has_value();
+  if (energy) columns.push_back({"energy saved"});
+  std::vector<Cells> rows;
+  std::string lesson;
+  std::string notes;
+  std::optional<std::int64_t> smallest;
+  for (const std::vector<Result>& group : groups_of(run.results)) {
+    const StepVerdict step = step_verdict_of(group, run);
+    rows.push_back(verdict_cells(group.front(), step, energy));
+    notes += doubts(group, step.verdict, run.budget);
+    if (smallest && *smallest < group.front().m) continue;
+    smallest = group.front().m;
+    lesson = adam_sentence(step, run.device.backend);
+  }
+  return '\n' + style.bold(run.goal == Goal::energy ? "Verdict, by energy\n" : "Verdict\n") +
+         format_columns(columns, rows, 2, style) + lesson + notes;
+}
+
+}  // namespace gemmscope

@@ -1,0 +1,212 @@
+// The benchmark of a step, with right kernels and with planted faults.
+
+#include "train/benchmark.hpp"
+
+#include <gmock/gmock.h>
+
+#include "analysis/rows.hpp"
+#include "input_error.hpp"
+#include "train/host.hpp"
+
+namespace gemmscope::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+bool is_gradient(const Problem& problem) { return problem.epilogue == Epilogue::none; }
+
+class StepBenchmark : public OnDevice {
+ protected:
+  StepBenchmark() { options.timing = {.repetitions = 2, .burst_calls = 2}; }
+
+  [[nodiscard]] StepPlan plan() const { return plan_steps(sizes, options, *device, ops, kernels); }
+
+  /// As `run_steps` does, but without the second that it takes to find the device's peaks.
+  [[nodiscard]] std::vector<Result> run_trial(const std::string& precision) {
+    options.precisions = {precision};
+    const StepPlan planned = plan();
+    const StepTrial& trial = planned.groups.at(0).at(0);
+    const StepShape& shape = trial.shape;
+    const Inputs inputs =
+        mlp_inputs(*device, {{}, shape.features, shape.hidden, shape.classes, 0.5F, 0.29F},
+                   shape.batch, Fill::normal, options.seed);
+    const Problem layer =
+        mlp_layers({shape.batch, shape.hidden, shape.features}, 1, precision_named("fp32"))[0];
+    const Reference hidden(*device, planned.study.references, {&layer, 1}, inputs, Rounding::none);
+    Lab lab{.device = device, .plan = &planned.study};
+    lab.last_busy = device->now();
+    std::vector<Result> rows = blank_rows(trial, device->info());
+    run_step_trial(lab, trial,
+                   {*device, inputs, hidden.fp32(), shape, labels_for(shape, options.seed, 0)},
+                   rows);
+    return rows;
+  }
+
+  StepSizes sizes{.batches = {12}, .hidden = 136, .features = 264};
+  StudyOptions options;
+};
+
+TEST_P(StepBenchmark, EveryRowIsCheckedTimedAndSplitIntoPhases) {
+  sizes.batches = {3, 20};
+  const StepPlan planned = plan();
+  const gemmscope::Run run = run_steps(planned, *device);
+  std::vector<std::string> names;
+  for (const Result& row : run.results) {
+    SCOPED_TRACE(row.name() + ": " + row.reason);
+    names.push_back(row.name());
+    ASSERT_NE(row.status, Status::wrong);
+    if (row.precision == "fp32") {
+      ASSERT_EQ(row.status, Status::ok);
+    }
+    if (!is_timed(row)) continue;
+    EXPECT_EQ(row.samples.size(), 2);
+    EXPECT_LT(row.rel_error.value(), row.precision == "fp32" ? 1e-5 : 2e-2);
+    EXPECT_GT(row.rel_error.value(), row.precision == "fp32" ? 0 : 1e-4);
+    const StepPhases& phases = row.phases.value();
+    EXPECT_GT(std::min({phases.forward_us, phases.backward_us, phases.adam_us}), 0);
+    EXPECT_EQ(phases.gradient_us.has_value(), row.kernel != "fused");
+  }
+  EXPECT_EQ(names, planned.row_names());
+  EXPECT_EQ(run.context.at("hidden"), "136");
+}
+
+TEST_P(StepBenchmark, ARowThatCannotFitIsSkippedWithItsBytes) {
+  sizes.hidden = 1 << 30;
+  options.precisions = {"fp32"};
+  for (const Result& row : run_steps(plan(), *device).results) {
+    EXPECT_EQ(row.status, Status::skipped);
+    EXPECT_THAT(row.reason, testing::ContainsRegex("needs [0-9]{13} bytes"));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Train, StepBenchmark, testing::Values(Backend::cpu, Backend::cuda),
+                         backend_name);
+
+class PlantedStep : public StepBenchmark {
+ protected:
+  /// Why a kernel that does `after` is wrong. It comes after a right one, on the same arrays.
+  std::string fault_of(const After& after, const std::string& precision = "bf16") {
+    std::erase_if(kernels, [](const Kernel& kernel) { return kernel.name == "planted"; });
+    kernels.push_back(host_kernel("planted", after));
+    options.kernels = {"wgmma", "planted"};
+    const std::vector<Result> rows = run_trial(precision);
+    EXPECT_TRUE(is_timed(rows.at(0))) << rows.at(0).reason;
+    return reason_of_wrong(rows.at(1));
+  }
+
+  /// The same for whatever has been done to `ops`.
+  std::string fault_of_ops(const std::string& kernel = "wgmma") {
+    options.kernels = {kernel};
+    return reason_of_wrong(run_trial("bf16").at(0));
+  }
+
+  static std::string reason_of_wrong(const Result& row) {
+    EXPECT_EQ(row.status, Status::wrong);
+    EXPECT_TRUE(row.samples.empty() && !row.phases && !row.rel_error);
+    return row.reason;
+  }
+};
+
+/// Scales every element of the gradient of W1.
+After gradient_times(float factor) {
+  return [factor](const Problem& problem, const Operands& operands) {
+    if (!is_gradient(problem)) return;
+    for (float& value : std::span(static_cast<float*>(operands.y), problem.m * problem.n))
+      value *= factor;
+  };
+}
+
+TEST_P(PlantedStep, AGradientThatIsSlightlyTooLargeIsWrong) {
+  EXPECT_THAT(fault_of(gradient_times(1.001F)), HasSubstr("gradient of W1"));
+  EXPECT_THAT(fault_of(gradient_times(1.0001F), "fp32"), HasSubstr("gradient of W1"));
+  EXPECT_THAT(fault_of(gradient_times(1.01F), "tf32"), HasSubstr("gradient of W1"));
+}
+
+TEST_P(PlantedStep, OneLostElementOfTheGradientIsWrongWhereverItIs) {
+  for (const int place : {0, (70 * 264) + 131, (71 * 264) + 130, (136 * 264) - 1}) {
+    EXPECT_THAT(fault_of([place](const Problem& problem, const Operands& operands) {
+                  if (is_gradient(problem)) static_cast<float*>(operands.y)[place] = 0;
+                }),
+                HasSubstr("gradient of W1"))
+        << place;
+  }
+}
+
+TEST_P(PlantedStep, AWrongForwardPassIsNamed) {
+  EXPECT_THAT(fault_of([](const Problem& problem, const Operands& operands) {
+                if (problem.epilogue != Epilogue::bias_relu) return;
+                encode(std::array{9.0F}, problem.output, operands.y);
+              }),
+              HasSubstr("the hidden layer: element 0 is 9"));
+  EXPECT_THAT(fault_of([](const Problem& problem, const Operands& operands) {
+                if (problem.epilogue == Epilogue::bias) *static_cast<float*>(operands.y) += 3;
+              }),
+              testing::ContainsRegex("the loss|the gradient of b2"));
+}
+
+TEST_P(PlantedStep, AKernelThatIsRightOnlyAtFirstIsWrong) {
+  const auto calls = std::make_shared<int>(0);
+  EXPECT_THAT(fault_of([calls](const Problem& problem, const Operands& operands) {
+                if (is_gradient(problem) && ++*calls > 3) gradient_times(2)(problem, operands);
+              }),
+              testing::StartsWith("after timing, a sample of the gradient of W1"));
+}
+
+TEST_P(PlantedStep, TimedStepsThatSkipTheirUpdateAreWrong) {
+  const auto calls = std::make_shared<int>(0);
+  EXPECT_THAT(fault_of([calls](const Problem& problem, const Operands& operands) {
+                if (problem.epilogue != Epilogue::bias || ++*calls != 4) return;
+                *static_cast<float*>(operands.y) = NAN;
+              }),
+              HasSubstr("after timing, only 1 of 2 steps made an update"));
+}
+
+TEST_P(PlantedStep, GradientsThatCollapseToZeroAreWrong) {
+  // The first step, which is the one that is checked, is right.
+  ops.head = [](const Head& head, Device& host) -> Work {
+    return [head, work = step_ops(Backend::cpu).head(head, host), &host](Stream stream) {
+      work(stream);
+      if (head.state->steps == 0) return;
+      host.fill(head.hidden_gradient, std::byte{0}, head.hidden * head.padded * 2);
+    };
+  };
+  EXPECT_THAT(fault_of_ops(), HasSubstr("the gradients have collapsed"));
+}
+
+TEST_P(PlantedStep, AnUpdateThatDepartsFromAdamIsWrong) {
+  ops.fused_update = [](const FusedUpdate& update, Device& host) {
+    FusedUpdate other = update;
+    other.adam.rate *= 1.1F;
+    return host_fused_update(other, host);
+  };
+  EXPECT_THAT(fault_of_ops("fused"), HasSubstr("the update of W1"));
+  ops.fused_update = [](const FusedUpdate& update, Device& host) {
+    FusedUpdate other = update;
+    other.adam.beta2 = 0.99F;
+    return host_fused_update(other, host);
+  };
+  EXPECT_THAT(fault_of_ops("fused"), HasSubstr("Adam's square of W1"));
+  ops.fused_update = [](const FusedUpdate& update, Device& host) {
+    FusedUpdate other = update;
+    other.w1.copy = nullptr;
+    return host_fused_update(other, host);
+  };
+  EXPECT_THAT(fault_of_ops("fused"), HasSubstr("the copy of W1"));
+}
+
+TEST_P(PlantedStep, ThePlanHeedsKernelsPrecisionsAndTheFilter) {
+  options.kernels = {"fused", "wgmma"};
+  options.filter = "f(p32|used)";
+  EXPECT_THAT(plan().row_names(),
+              ElementsAre("train/12/fp32/wgmma", "train/12/fp16/fused", "train/12/bf16/fused"));
+  options.filter = "nothing";
+  EXPECT_THAT([&] { return plan(); }, is_refused_with("selects nothing"));
+  options.precisions = {"fp8"};
+  EXPECT_THAT([&] { return plan(); }, is_refused_with("no training in 'fp8'"));
+}
+
+INSTANTIATE_TEST_SUITE_P(Train, PlantedStep, testing::Values(Backend::cpu), backend_name);
+
+}  // namespace
+}  // namespace gemmscope::test

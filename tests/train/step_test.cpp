@@ -1,0 +1,273 @@
+// Whole steps on real devices: against finite differences, and against the check of a benchmark.
+
+#include "train/step.hpp"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <set>
+
+#include "study/reference.hpp"
+#include "train/check.hpp"
+#include "train/host.hpp"
+#include "train/simulate.hpp"
+
+namespace gemmscope::test {
+namespace {
+
+using Doubles = std::vector<double>;
+
+/// W1, b1, W2 and b2.
+using Weights = std::array<Doubles, 4>;
+
+double loss_of(const Weights& weights, const StepShape& shape, std::span<const float> x,
+               std::span<const std::int32_t> labels) {
+  const auto& [w1, b1, w2, b2] = weights;
+  double loss = 0;
+  for (std::int64_t i = 0; i < shape.batch; ++i) {
+    Doubles logits = b2;
+    for (std::int64_t j = 0; j < shape.hidden; ++j) {
+      double sum = b1[j];
+      for (std::int64_t p = 0; p < shape.features; ++p) {
+        sum += x[(i * shape.features) + p] * w1[(j * shape.features) + p];
+      }
+      for (int c = 0; c < shape.classes; ++c) {
+        logits[c] += std::max(sum, 0.0) * w2[(c * shape.hidden) + j];
+      }
+    }
+    double total = 0;
+    for (const double logit : logits) total += std::exp(logit);
+    loss += std::log(total) - logits[labels[i]];
+  }
+  return loss / static_cast<double>(shape.batch);
+}
+
+class WholeStep : public OnDevice {
+ protected:
+  void make_inputs(const StepShape& shape, std::uint64_t seed = 1) {
+    inputs = mlp_inputs(*device,
+                        {.features = shape.features,
+                         .hidden = shape.hidden,
+                         .classes = shape.classes,
+                         .mean = 0.5F,
+                         .std = 0.29F},
+                        shape.batch, Fill::normal, seed);
+    labels = labels_for(shape, seed, 0);
+  }
+
+  void restart(Model& model) const {
+    model.restart(inputs.layers);
+    model.write_labels(labels);
+  }
+
+  [[nodiscard]] Step step_of(Model& model, const Method& method,
+                             const StepOptions& options = {}) const {
+    restart(model);
+    return {model, method, reinterpret_cast<const float*>(inputs.x.data.get()), options};
+  }
+
+  void run(const Step& step, int calls = 1) const {
+    device->record([&](int, Stream stream) { step.run(stream); }, calls, false)();
+  }
+
+  [[nodiscard]] Weights read(const Model& model, float* Parameter::* array) const {
+    Weights weights;
+    std::ranges::transform(std::array{model.w1, model.b1, model.w2, model.b2}, weights.begin(),
+                           [&](const Parameter& part) {
+                             const auto values = download_numbers(*device, part.*array, part.count);
+                             return Doubles(values.begin(), values.end());
+                           });
+    return weights;
+  }
+
+  /// Of every element, at the weights that the model had before its one step.
+  void expect_finite_differences(const Model& model, Weights weights) const {
+    const StepShape& shape = model.shape();
+    const auto x = download_floats(*device, inputs.x.data, elements(shape.batch, shape.features));
+    EXPECT_NEAR(model.read_state().loss, loss_of(weights, shape, x, labels), 1e-5);
+    const Weights means = read(model, &Parameter::mean);
+    constexpr double kNudge = 1e-7;
+    for (std::size_t part = 0; part < weights.size(); ++part) {
+      for (std::size_t i = 0; i < weights[part].size(); ++i) {
+        const auto nudged = [&](double by) {
+          const double kept = std::exchange(weights[part][i], weights[part][i] + by);
+          const double loss = loss_of(weights, shape, x, labels);
+          weights[part][i] = kept;
+          return loss;
+        };
+        ASSERT_NEAR(means[part][i] / (1 - Adam().beta1),
+                    (nudged(kNudge) - nudged(-kNudge)) / (2 * kNudge), 3e-6)
+            << "element " << i << " of parameter " << part;
+      }
+    }
+  }
+
+  void expect_every_method_right(const StepShape& shape, std::uint64_t seed) {
+    make_inputs(shape, seed);
+    const Problem layer =
+        mlp_layers({shape.batch, shape.hidden, shape.features}, 1, precision_named("fp32"))[0];
+    const Reference hidden(*device, reference_kernels(kernels, GetParam()), {&layer, 1}, inputs,
+                           Rounding::none);
+    const StepReference reference(*device, inputs, hidden.fp32(), shape, labels);
+    for (const std::string_view name : kStepPrecisions) {
+      Model model(*device, shape, precision_named(name));
+      for (const Method& method : methods_for(shape, model.precision())) {
+        const Step step = step_of(model, method);
+        run(step);
+        EXPECT_EQ(judge(step, reference).fault, std::nullopt)
+            << name << ' ' << method.name << " [" << step.label() << "], batch " << shape.batch
+            << ", features " << shape.features << ", hidden " << shape.hidden << ", seed " << seed;
+      }
+    }
+  }
+
+  Inputs inputs;
+  std::vector<std::int32_t> labels;
+};
+
+TEST_P(WholeStep, GradientsAgreeWithFiniteDifferences) {
+  const StepShape shape{5, 19, 13, 4};
+  make_inputs(shape);
+  Model model(*device, shape, precision_named("fp32"));
+  const std::vector<Method> methods = methods_for(shape, model.precision());
+  ASSERT_GE(methods.size(), 2);
+  for (const Method& method : methods) {
+    SCOPED_TRACE(method.name);
+    const Step step = step_of(model, method);
+    const Weights before = read(model, &Parameter::value);
+    run(step);
+    expect_finite_differences(model, before);
+  }
+}
+
+TEST_P(WholeStep, EveryMethodPassesTheCheckAtAwkwardSizes) {
+  for (const StepShape& shape : {StepShape{1, 77, 1, 10},
+                                 {3, 520, 100, 16},
+                                 {67, 77, 264, 10},
+                                 {130, 1032, 24, 2},
+                                 {1027, 40, 8, 10}}) {
+    expect_every_method_right(shape, 1);
+  }
+}
+
+TEST_P(WholeStep, TheCheckRaisesNoFalseAlarmWhereFewErrorsAverageOut) {
+  const std::uint64_t seeds = GetParam() == Backend::cpu ? 40 : 2;
+  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
+    for (const StepShape& shape : {StepShape{1, 64, 2, 10}, {1, 128, 96, 10}, {4, 128, 8, 10}}) {
+      expect_every_method_right(shape, seed);
+    }
+  }
+}
+
+TEST_P(WholeStep, EveryMethodLearnsOneBatchFromTheWeightsThatItUpdates) {
+  const StepShape shape{16, 72, 40, 10};
+  make_inputs(shape);
+  for (const std::string_view name : kStepPrecisions) {
+    Model model(*device, shape, precision_named(name));
+    for (const Method& method : methods_for(shape, model.precision())) {
+      run(step_of(model, method, {.adam = {.rate = 0.01F}}), 30);
+      EXPECT_LT(model.read_state().loss, 0.02) << name << ' ' << method.name;
+      EXPECT_EQ(model.read_state().steps, 30) << name << ' ' << method.name;
+    }
+  }
+}
+
+TEST_P(WholeStep, Fp16SkipsStepsThatOverflowUntilItsScaleFits) {
+  const StepShape shape{16, 72, 40, 10};
+  make_inputs(shape);
+  Model model(*device, shape, precision_named("fp16"));
+  for (const Method& method : methods_for(shape, model.precision())) {
+    SCOPED_TRACE(method.name);
+    const Step step = step_of(model, method);
+    const Weights before = read(model, &Parameter::value);
+    model.write_state({.loss_scale = 0x1p30F});
+    run(step, 2);
+    EXPECT_THAT(model.read_state(), testing::FieldsAre(testing::Gt(1), 0x1p28F, 0, 0, 2, 0));
+    EXPECT_EQ(read(model, &Parameter::value), before);
+    while (model.read_state().steps == 0 && model.read_state().loss_scale > 1) run(step);
+    EXPECT_THAT(model.read_state().loss_scale,
+                testing::AllOf(testing::Ge(0x1p16F), testing::Lt(0x1p24F)));
+    EXPECT_NE(read(model, &Parameter::value), before);
+  }
+}
+
+TEST_P(WholeStep, TheMemoryThatARowReportsIsWhatItsModelHolds) {
+  const StepShape shape{67, 520, 100, 10};
+  make_inputs(shape);
+  for (const std::string_view name : kStepPrecisions) {
+    for (const Method& method : methods_for(shape, precision_named(name))) {
+      Model model(*device, shape, precision_named(name));
+      const Step step = step_of(model, method);
+      EXPECT_EQ(step_bytes(shape, model.precision(), method.extras()),
+                model.bytes() + (std::size_t{67} * 520 * sizeof(float)))
+          << name << ' ' << method.name;
+    }
+  }
+}
+
+TEST(StepBytes, TheFullSizeAndItsCheckFitAnEightGigabyteCard) {
+  const StepShape shape{4096, 27648, 8192, 10};
+  for (const std::string_view name : kStepPrecisions) {
+    EXPECT_LT(step_bytes(shape, precision_named(name), {}) + (4.0 * 27648 * 8192), 6.3e9);
+  }
+}
+
+TEST_P(WholeStep, SimulatedWeightsAreThoseThatTheStudyStores) {
+  const StepShape shape{1, 300, 9, 10};
+  make_inputs(shape);
+  const Layer& layer = inputs.layers.front();
+  const Buffer out = device->allocate(elements(9, 300) * sizeof(float));
+  for (const char* name : {"int8", "w4a16"}) {
+    const Precision& format = precision_named(name);
+    simulate_weights(*device, format, reinterpret_cast<const float*>(layer.w.data.get()),
+                     {out.get()}, 9, 300)(device->stream());
+    const Matrix stored = layer.stored(*device, problem_of({1, 9, 300}, format)).restored();
+    EXPECT_EQ(download_floats(*device, out, 2700), download_floats(*device, stored.data, 2700));
+  }
+}
+
+TEST_P(WholeStep, GradientsPassStraightThroughSimulatedWeights) {
+  const StepShape shape{5, 19, 13, 4};
+  make_inputs(shape);
+  const Precision& format = precision_named("w4a16");
+  Model model(*device, shape, precision_named("fp32"));
+  const Step step =
+      step_of(model, methods_for(shape, model.precision()).front(), {.simulated = &format});
+  Weights seen = read(model, &Parameter::value);
+  const Doubles master = seen[0];
+  for (const std::size_t layer : {0U, 1U}) {
+    const Matrix& w = inputs.layers[layer].w;
+    const Matrix stored =
+        Stored::w_of(*device, problem_of({1, w.rows(), w.columns}, format), w).restored();
+    std::ranges::copy(download_floats(*device, stored.data, seen[2 * layer].size()),
+                      seen[2 * layer].begin());
+  }
+  run(step);
+  expect_finite_differences(model, seen);
+  EXPECT_THAT(read(model, &Parameter::value)[0],
+              testing::Pointwise(testing::DoubleNear(1.01e-3), master));
+}
+
+TEST_P(WholeStep, SimulatedInt8LeavesAtMost256HiddenValues) {
+  const StepShape shape{64, 72, 40, 10};
+  make_inputs(shape);
+  for (const char* name : {"fp32", "fp16", "bf16"}) {
+    Model model(*device, shape, precision_named(name));
+    for (const Method& method : methods_for(shape, model.precision())) {
+      run(step_of(model, method, {.simulated = &precision_named("int8")}));
+      std::vector<float> values(elements(64, 40));
+      const auto raw = download_numbers(*device, static_cast<const std::byte*>(model.activations),
+                                        std::ssize(values) * size_of(model.type()));
+      decode(raw.data(), model.type(), values);
+      EXPECT_THAT(std::set(values.begin(), values.end()).size(),
+                  testing::AllOf(testing::Gt(100), testing::Le(256)))
+          << name << ' ' << method.name;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Train, WholeStep, testing::Values(Backend::cpu, Backend::cuda),
+                         backend_name);
+
+}  // namespace
+}  // namespace gemmscope::test
