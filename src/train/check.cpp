@@ -59,8 +59,8 @@ double sum_grain(Unit unit, std::int64_t length) {
   double grain = 0x1p-23 * (std::sqrt(k) + 8);
   if (is_tensor(unit)) grain += 0x1p-27 * k;
   if (unit == Unit::fp16) grain += 4 * format_of(Type::f16).roundoff;
-  // It may truncate the FP32 operands that it is given.
-  if (unit == Unit::tensor_tf32) grain += 2 * format_of(Type::tf32).roundoff;
+  // It may truncate the FP32 operands that it is given, which errs twice as far and always one way.
+  if (unit == Unit::tensor_tf32) grain += 3 * format_of(Type::tf32).roundoff;
   return grain;
 }
 

@@ -36,8 +36,8 @@ inline Kernel host_kernel(std::string name, const After& after = {}) {
                       problem.precision->operand == Type::tf32 ? truncating_dot : fp32_dot);
       if (after) after(problem, operands);
     };
-    return std::vector<Config>{
-        {"host", problem.precision->unit, [launch](std::span<const Operands>) { return launch; }}};
+    return std::vector<Config>{{"host", problem.precision->unit,
+                                [launch](std::span<const Operands>) { return Launch(launch); }}};
   };
   return {.name = std::move(name),
           .backend = Backend::cpu,
@@ -89,7 +89,8 @@ inline int count_right(const Network& network, const Images& images) {
 }
 
 /// A test on a real device. On the CPU, `wgmma` and `fused` are stand-ins.
-struct OnDevice : testing::TestWithParam<Backend> {
+class OnDevice : public testing::TestWithParam<Backend> {
+ protected:
   void SetUp() override {
     const RealDevice& real = real_device(GetParam());
     if (!real.device) GTEST_SKIP() << real.why_absent;

@@ -257,7 +257,7 @@ TEST_P(WholeStep, SimulatedInt8LeavesAtMost256HiddenValues) {
       run(step_of(model, method, {.simulated = &precision_named("int8")}));
       std::vector<float> values(elements(64, 40));
       const auto raw = download_numbers(*device, static_cast<const std::byte*>(model.activations),
-                                        std::ssize(values) * size_of(model.type()));
+                                        std::ssize(values) * bits_of(model.type()) / 8);
       decode(raw.data(), model.type(), values);
       EXPECT_THAT(std::set(values.begin(), values.end()).size(),
                   testing::AllOf(testing::Gt(100), testing::Le(256)))
