@@ -577,6 +577,17 @@ def list_of(choices: Iterable[str]) -> Callable[[str], list[str]]:
     return read
 
 
+def check_device_and_outputs(
+    parser: argparse.ArgumentParser, device: str, *outputs: Path | None
+) -> None:
+    kind, _, index = device.partition(":")
+    if device not in ("auto", "cpu", "cuda") and not (kind == "cuda" and index.isdecimal()):
+        parser.error("--device must be auto, cpu or cuda[:N]")
+    for out in outputs:
+        if out and (out.is_dir() or not os.access(out if out.exists() else out.parent, os.W_OK)):
+            parser.error(f"cannot write '{out}'")
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
@@ -595,16 +606,9 @@ def parse_arguments() -> argparse.Namespace:
     add("--backends", metavar="LIST", help="torch.compile's (default: TRITON; on a CPU, ATEN,CPP)")
     add("--seed", type=int, default=1)
     arguments = parser.parse_args()
-    kind, _, index = arguments.device.partition(":")
-    if arguments.device not in ("auto", "cpu", "cuda") and not (
-        kind == "cuda" and index.isdecimal()
-    ):
-        parser.error("--device must be auto, cpu or cuda[:N]")
+    check_device_and_outputs(parser, arguments.device, arguments.out)
     if arguments.shapes == "-" and sys.stdin.isatty():
         parser.error("name a file of shapes, or pipe 'gemmscope shapes SOURCE' into this")
-    out = arguments.out
-    if out and (out.is_dir() or not os.access(out if out.exists() else out.parent, os.W_OK)):
-        parser.error(f"cannot write '{out}'")
     return arguments
 
 

@@ -1,4 +1,4 @@
-"""Tests of scripts/torch_rival.py, which torch_rival_test.sh runs."""
+"""Tests of scripts/torch_rival.py and torch_train.py, which torch_rival_test.sh runs."""
 
 import contextlib
 import importlib
@@ -6,6 +6,7 @@ import importlib.util
 import io
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -27,6 +28,11 @@ def gemmscope(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
 def run_rival(shapes: str, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
     command = [sys.executable, "-B", SCRIPTS / "torch_rival.py", *arguments]
     return subprocess.run(command, input=shapes, capture_output=True, text=True, check=False)
+
+
+def run_trainer(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
+    command = [sys.executable, "-B", SCRIPTS / "torch_train.py", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
 class InFolder(unittest.TestCase):
@@ -65,6 +71,22 @@ class WithoutTorch(InFolder):
         for shapes, arguments, cause in cases:
             with self.subTest(cause):
                 outcome = run_rival(shapes, *arguments)
+                self.assertEqual(outcome.returncode, 2)
+                self.assertIn(cause, outcome.stderr)
+
+    def test_bad_usage_of_the_trainer_is_named(self) -> None:
+        out = self.folder / "mlp.safetensors"
+        cases: list[tuple[list[str | Path], str]] = [
+            (["-o", out], "need --data"),
+            (["--data", self.folder], "either -o or --weights"),
+            (["--data", self.folder, "-o", out, "--batch", "1,2"], "one --batch"),
+            (["--data", self.folder, "-o", self.folder / "absent/mlp"], "cannot write"),
+            (["--precision", "int8"], "choose from"),
+            (["--batch", "0"], "--batch"),
+        ]
+        for arguments, cause in cases:
+            with self.subTest(cause):
+                outcome = run_trainer(*arguments)
                 self.assertEqual(outcome.returncode, 2)
                 self.assertIn(cause, outcome.stderr)
 
@@ -136,6 +158,27 @@ class WithTorch(InFolder):
                 row = rival.Row(problem, "torch-eager")
                 rival.race([row], device, "")
                 self.assertEqual((row.status, row.samples), ("wrong", []))
+
+    def test_times_the_step_of_another_run(self) -> None:
+        out = self.folder / "train.json"
+        gemmscope("train", "--batch", "8", "--hidden", "16", "--precision", "fp32", "--out", out)
+        outcome = run_trainer("--against", out)
+        self.assertRegex(outcome.stdout, r"train/8/fp32/torch +[0-9.]+ us +[0-9.]+x the time of")
+
+    def test_both_get_the_same_logits_from_either_ones_weights(self) -> None:
+        numpy = importlib.import_module("numpy")
+        for split in ("train", "test"):
+            (self.folder / f"{split}_X.bin").write_bytes(random.Random(split).randbytes(20 * 27648))
+            (self.folder / f"{split}_y.bin").write_bytes(bytes(range(1, 11)) * 2)
+        weights, ours, theirs = (self.folder / name for name in ("w.safetensors", "a.npy", "b.npy"))
+        fit: list[str | Path] = ["--data", self.folder, "--hidden", "24", "-o", weights]
+        load: list[str | Path] = ["--data", self.folder, "--weights", weights, "--save-logits"]
+        for train in (lambda: gemmscope("train", *fit), lambda: run_trainer(*fit)):
+            self.assertEqual(train().returncode, 0)
+            scored = gemmscope(*load, ours, "--batch", "20", "--precision", "fp32")
+            self.assertEqual((scored.returncode, run_trainer(*load, theirs).returncode), (0, 0))
+            got, expected = numpy.load(ours), numpy.load(theirs)
+            self.assertLess(numpy.linalg.norm(got - expected), 1e-4 * numpy.linalg.norm(expected))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# scripts/torch_rival.py. The tests that need PyTorch are skipped unless $PYTHON, or python3, has it.
+# scripts/torch_*.py. The tests that need PyTorch are skipped unless $PYTHON, or python3, has it.
 set -uo pipefail
 export PYTHON=${PYTHON:-python3}
 if ! command -v "$PYTHON" >/dev/null; then
