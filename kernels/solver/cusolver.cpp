@@ -3,6 +3,7 @@
 #include <cusolverDn.h>
 #include <fmt/format.h>
 
+#include "cuda/libraries.hpp"
 #include "cuda/runtime.hpp"
 #include "kernels/solver/elements.hpp"
 #include "kernels/solver/factors.hpp"
@@ -27,12 +28,14 @@ class CusolverFactor final : public Factor {
         matrix_(device.allocate(sizeof(double) * n * n)),
         info_(device.allocate(sizeof(int))) {
     cusolverDnHandle_t handle = nullptr;
-    check(cusolverDnCreate(&handle), "cusolverDnCreate");
-    handle_.reset(handle, cusolverDnDestroy);
-    check(cusolverDnSetStream(handle, cuda::native(device.stream())), "cusolverDnSetStream");
+    check(GEMMSCOPE_FROM(cusolver, cusolverDnCreate)(&handle), "cusolverDnCreate");
+    handle_.reset(handle, GEMMSCOPE_FROM(cusolver, cusolverDnDestroy));
+    check(GEMMSCOPE_FROM(cusolver, cusolverDnSetStream)(handle, cuda::native(device.stream())),
+          "cusolverDnSetStream");
     std::size_t host_bytes = 0;
-    check(cusolverDnXpotrf_bufferSize(handle, nullptr, kTriangle, n, CUDA_R_64F, matrix_.get(), n,
-                                      CUDA_R_64F, &workspace_bytes_, &host_bytes),
+    check(GEMMSCOPE_FROM(cusolver, cusolverDnXpotrf_bufferSize)(
+              handle, nullptr, kTriangle, n, CUDA_R_64F, matrix_.get(), n, CUDA_R_64F,
+              &workspace_bytes_, &host_bytes),
           "cusolverDnXpotrf_bufferSize");
     workspace_ = device.allocate(workspace_bytes_);
     host_workspace_.resize(host_bytes);
@@ -46,9 +49,10 @@ class CusolverFactor final : public Factor {
   }
 
   std::optional<std::int64_t> factorize() override {
-    check(cusolverDnXpotrf(handle_.get(), nullptr, kTriangle, n_, CUDA_R_64F, matrix_.get(), n_,
-                           CUDA_R_64F, workspace_.get(), workspace_bytes_, host_workspace_.data(),
-                           host_workspace_.size(), info()),
+    check(GEMMSCOPE_FROM(cusolver, cusolverDnXpotrf)(
+              handle_.get(), nullptr, kTriangle, n_, CUDA_R_64F, matrix_.get(), n_, CUDA_R_64F,
+              workspace_.get(), workspace_bytes_, host_workspace_.data(), host_workspace_.size(),
+              info()),
           "cusolverDnXpotrf");
     int minor = 0;
     device_.download(&minor, info(), sizeof minor);
@@ -56,8 +60,9 @@ class CusolverFactor final : public Factor {
   }
 
   void apply(double* vectors, std::int64_t count) override {
-    check(cusolverDnXpotrs(handle_.get(), nullptr, kTriangle, n_, count, CUDA_R_64F, matrix_.get(),
-                           n_, CUDA_R_64F, vectors, n_, info()),
+    check(GEMMSCOPE_FROM(cusolver, cusolverDnXpotrs)(handle_.get(), nullptr, kTriangle, n_, count,
+                                                     CUDA_R_64F, matrix_.get(), n_, CUDA_R_64F,
+                                                     vectors, n_, info()),
           "cusolverDnXpotrs");
   }
 

@@ -4,13 +4,31 @@
 #include <array>
 #include <string>
 
+#include "cuda/libraries.hpp"
 #include "cuda/runtime.hpp"
 
 namespace gemmscope::cuda {
+namespace {
+
+// The header overloads these two for C++, so their names do not tell their types.
+template <typename... Parameters>
+using Function = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
+                                const void*, Parameters..., cublasComputeType_t, cublasGemmAlgo_t);
+using GemmEx = Function<const void*, cudaDataType, int, const void*, cudaDataType, int, const void*,
+                        void*, cudaDataType, int>;
+using BatchedEx = Function<const void*, cudaDataType, int, long long, const void*, cudaDataType,
+                           int, long long, const void*, void*, cudaDataType, int, long long, int>;
+static_assert(requires(GemmEx* one, BatchedEx* many) {
+  one = cublasGemmEx;
+  many = cublasGemmStridedBatchedEx;
+});
+
+}  // namespace
 
 void check(cublasStatus_t status, const char* call) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  const std::string message = std::string(call) + ": " + cublasGetStatusString(status);
+  const std::string message =
+      std::string(call) + ": " + GEMMSCOPE_FROM(cublas, cublasGetStatusString)(status);
   if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH) {
     throw Unsupported(message);
   }
@@ -70,17 +88,20 @@ Sides sides_of(const Problem& problem) {
 
 CublasGemm::CublasGemm(Device& device) : workspace_(device.allocate(kCublasWorkspaceBytes)) {
   cublasHandle_t handle = nullptr;
-  check(cublasCreate(&handle), "cublasCreate");
-  handle_.reset(handle, cublasDestroy);
+  check(GEMMSCOPE_FROM(cublas, cublasCreate_v2)(&handle), "cublasCreate");
+  handle_.reset(handle, GEMMSCOPE_FROM(cublas, cublasDestroy_v2));
   // Without this, split-K may add its parts in the 16-bit output type.
-  check(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
+  check(GEMMSCOPE_FROM(cublas, cublasSetMathMode)(handle,
+                                                  CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
         "cublasSetMathMode");
 }
 
 void CublasGemm::operator()(const Problem& problem, const Operands& operands, Stream stream) const {
   // In this order: setting the stream drops the workspace.
-  check(cublasSetStream(handle_.get(), native(stream)), "cublasSetStream");
-  check(cublasSetWorkspace(handle_.get(), workspace_.get(), kCublasWorkspaceBytes),
+  check(GEMMSCOPE_FROM(cublas, cublasSetStream_v2)(handle_.get(), native(stream)),
+        "cublasSetStream");
+  check(GEMMSCOPE_FROM(cublas, cublasSetWorkspace_v2)(handle_.get(), workspace_.get(),
+                                                      kCublasWorkspaceBytes),
         "cublasSetWorkspace");
   const auto m = static_cast<int>(problem.m);
   const auto n = static_cast<int>(problem.n);
@@ -92,17 +113,18 @@ void CublasGemm::operator()(const Problem& problem, const Operands& operands, St
   const auto w_length = static_cast<int>(std::max(w.rows, problem.pitch));
   const auto x_length = static_cast<int>(std::max(x.rows, problem.pitch));
   if (problem.batch == 1) {
-    check(cublasGemmEx(handle_.get(), w.operation, x.operation, n, m, k, scalars.one, operands.w,
-                       operand, w_length, operands.x, operand, x_length, scalars.zero, operands.y,
-                       output, n, compute_type(problem), CUBLAS_GEMM_DEFAULT),
+    static auto* const gemm = function_in<GemmEx>(Library::cublas, "cublasGemmEx");
+    check(gemm(handle_.get(), w.operation, x.operation, n, m, k, scalars.one, operands.w, operand,
+               w_length, operands.x, operand, x_length, scalars.zero, operands.y, output, n,
+               compute_type(problem), CUBLAS_GEMM_DEFAULT),
           "cublasGemmEx");
     return;
   }
-  check(cublasGemmStridedBatchedEx(
-            handle_.get(), w.operation, x.operation, n, m, k, scalars.one, operands.w, operand,
-            w_length, w.rows * w.columns, operands.x, operand, x_length, x.rows * x.columns,
-            scalars.zero, operands.y, output, n, problem.m * problem.n,
-            static_cast<int>(problem.batch), compute_type(problem), CUBLAS_GEMM_DEFAULT),
+  static auto* const gemms = function_in<BatchedEx>(Library::cublas, "cublasGemmStridedBatchedEx");
+  check(gemms(handle_.get(), w.operation, x.operation, n, m, k, scalars.one, operands.w, operand,
+              w_length, w.rows * w.columns, operands.x, operand, x_length, x.rows * x.columns,
+              scalars.zero, operands.y, output, n, problem.m * problem.n,
+              static_cast<int>(problem.batch), compute_type(problem), CUBLAS_GEMM_DEFAULT),
         "cublasGemmStridedBatchedEx");
 }
 

@@ -8,6 +8,7 @@
 #include <bit>
 #include <span>
 
+#include "cuda/libraries.hpp"
 #include "cuda/runtime.hpp"
 
 namespace gemmscope::cuda {
@@ -82,7 +83,7 @@ DeviceInfo select_gpu(int ordinal) {
   gpu.instruction_set = fmt::format("sm_{}", gpu.capability);
   gpu.max_mhz = attribute(cudaDevAttrClockRate) * 1e-3;
   gpu.units = units_of(gpu);
-  const std::size_t cublas = cublasLtGetVersion();
+  const std::size_t cublas = GEMMSCOPE_FROM(cublaslt, cublasLtGetVersion)();
   gpu.versions["cuda_version"] = version_text(CUDART_VERSION);
   gpu.versions["cublas_version"] =
       fmt::format("{}.{}.{}", cublas / 10000, cublas / 100 % 100, cublas % 100);
