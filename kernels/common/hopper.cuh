@@ -20,6 +20,10 @@ class Barrier {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address()), "r"(arrivals));
   }
 
+  __device__ void arrive() {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address()) : "memory");
+  }
+
   __device__ void arrive_expecting(int bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address()),
                  "r"(bytes)
@@ -113,21 +117,12 @@ __device__ inline void multicast_box(void* to, const CUtensorMap& map, int row, 
       : "memory");
 }
 
-/// Starts to load a plain run of bytes, for this block or, as above, for those of `ranks`.
+/// Starts to load a plain run of bytes.
 __device__ inline void load_run(void* to, const void* from, int bytes, Barrier& barrier) {
   asm volatile(
       "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
           "r"(shared_address(to)),
       "l"(from), "r"(bytes), "r"(barrier.address())
-      : "memory");
-}
-
-__device__ inline void multicast_run(void* to, const void* from, int bytes, Barrier& barrier,
-                                     int ranks) {
-  asm volatile(
-      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-      " [%0], [%1], %2, [%3], %4;" ::"r"(shared_address(to)),
-      "l"(from), "r"(bytes), "r"(barrier.address()), "h"(static_cast<std::uint16_t>(ranks))
       : "memory");
 }
 

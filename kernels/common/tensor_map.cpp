@@ -25,7 +25,6 @@ Encode find_encoder() {
 
 CUtensorMap tensor_map(const Matrix& matrix, int box_rows, bool to_tf32) {
   static const Encode kEncode = find_encoder();
-  static const auto kPromo = static_cast<CUtensorMapL2promotion>(getenv("PROMO") ? atoi(getenv("PROMO")) : 2);
   const cuuint64_t pitch = cuuint64_t{kChunkBytes} * matrix.pitch;
   const std::array sizes{cuuint64_t{kChunkBytes} / 4 * matrix.chunks,
                          static_cast<cuuint64_t>(matrix.rows)};
@@ -36,7 +35,7 @@ CUtensorMap tensor_map(const Matrix& matrix, int box_rows, bool to_tf32) {
   const CUresult status =
       kEncode(&map, type, 2, const_cast<void*>(matrix.data), sizes.data(), &pitch, box.data(),
               dense.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-              kPromo, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+              CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (status != CUDA_SUCCESS) {
     throw DeviceError(fmt::format("cuTensorMapEncodeTiled: error {}", static_cast<int>(status)));
   }

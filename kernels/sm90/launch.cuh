@@ -20,6 +20,7 @@ struct Sides {
 };
 
 /// Each tile with W as A: alone and, unless B is too small to matter, in both kinds of pair.
+/// Packed weights are never shared.
 template <typename Step, template <typename, int> typename Epilogue, typename... Tiles>
 std::vector<Variant> hopper_variants() {
   using Format = Step::Format;
@@ -33,7 +34,7 @@ std::vector<Variant> hopper_variants() {
     const double efficiency = T::kB / (T::kB + overhead);
     for (const Cluster cluster : {Cluster{1, 1}, {2, 1}, {1, 2}}) {
       const bool alone = cluster.size() == 1;
-      if (!alone && T::kB < 32 && !Step::kPacked) continue;
+      if (Step::kPacked ? cluster.b > 1 : !alone && T::kB < 32) continue;
       all.push_back({entry,
                      {T::kA, T::kB, T::kBoxes * kBoxBytes / Format::kBytes, T::kStages, efficiency,
                       cluster, alone, 1.0 * Step::kTeamSpace / kTeamRows},

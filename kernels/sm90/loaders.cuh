@@ -54,20 +54,18 @@ class BoxLoader {
   const CUtensorMap& map_;
 };
 
-/// For packed weights, where a step of one team is one run of memory.
+/// For packed weights, where a step of one team is one run of memory. A pair never shares them:
+/// each thread that reads them would have to release the stage in both blocks.
 template <typename T>
 class RunLoader {
   static constexpr int kRun = sizeof(typename T::StageOfA) / T::kTeams / kChunkBytes;
-  static_assert(kRun % 2 == 0);
 
  public:
-  __device__ RunLoader(const Boxes& /*boxes*/, const Matrix& matrix, int first_row, int half,
-                       bool for_both)
-      : offset_(half * kRun / 2), for_both_(for_both) {
+  __device__ RunLoader(const Boxes& /*boxes*/, const Matrix& matrix, int first_row, int /*half*/,
+                       bool /*for_both*/) {
 #pragma unroll
     for (int team = 0; team < T::kTeams; ++team) {
-      from_[team] =
-          static_cast<const uint4*>(band_of(matrix, first_row / kTeamRows + team)) + offset_;
+      from_[team] = static_cast<const uint4*>(band_of(matrix, first_row / kTeamRows + team));
     }
   }
 
@@ -76,19 +74,12 @@ class RunLoader {
   __device__ void load(T::StageOfA& stage, int step, Barrier& full) const {
 #pragma unroll
     for (int team = 0; team < T::kTeams; ++team) {
-      uint4* to = reinterpret_cast<uint4*>(stage[team]) + offset_;
-      if (for_both_) {
-        multicast_run(to, from_[team] + step * kRun, kRun / 2 * kChunkBytes, full, kBothBlocks);
-      } else {
-        load_run(to, from_[team] + step * kRun, kRun * kChunkBytes, full);
-      }
+      load_run(stage[team], from_[team] + step * kRun, kRun * kChunkBytes, full);
     }
   }
 
  private:
   const uint4* from_[T::kTeams];
-  int offset_;
-  bool for_both_;
 };
 
 template <typename T>

@@ -94,7 +94,7 @@ __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int te
   const auto release = [&](int stage) {
     if (stage < 0) return;
     // The Tensor Cores read a stage for a whole team, but each thread reads packed weights itself.
-    if (T::Step::kPacked) meet(crew.barrier, kWarpgroup);
+    if (T::Step::kPacked) shared.empty[stage].arrive();
     if (crew.thread < seat.cluster.size()) shared.empty[stage].arrive_in(partner);
   };
   Epilogue epilogue(shared.epilogue[team], arguments, crew);
@@ -144,7 +144,8 @@ __device__ void set_up(Shared& shared, const Feed& feed, const Job& job, const S
     prefetch(job.b.rows < feed.b.rows ? feed.b.last : feed.b.whole);
     for (int stage = 0; stage < T::kStages; ++stage) {
       shared.full[stage].init(2);
-      shared.empty[stage].init(seat.cluster.size() * T::kTeams);
+      shared.empty[stage].init((seat.cluster.size() + (T::Step::kPacked ? kWarpgroup : 0)) *
+                               T::kTeams);
     }
     publish_barriers();
   }
