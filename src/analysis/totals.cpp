@@ -36,16 +36,18 @@ Index index_of(const Run& run) {
 Total total_in(std::string_view precision, const Workload& workload, const Index& index) {
   Total total{.precision = std::string(precision), .vendor_us = 0};
   std::map<Key, Share> shares;
+  std::set<Key> others;
   for (const Item& item : workload.items) {
     const std::string_view own = item.precision != nullptr ? item.precision->name : precision;
     if (precision != kAsListed && own != precision) {
-      total.is_part = true;
+      others.insert({to_string(item.gemm), std::string(own)});
       continue;
     }
     Share& share = shares[{to_string(item.gemm), std::string(own)}];
     if (share.items++ == 0) share.item = &item;
     share.calls += static_cast<double>(item.calls);
   }
+  total.others = others.size();
   for (auto& [key, share] : shares) {
     const auto found = index.find(key);
     if (found == index.end()) {
@@ -81,14 +83,14 @@ Totals totals_of(const Workload& workload, const Index& index, double budget) {
   if (is_mixed(workload)) totals.push_back(total_in(kAsListed, workload, index));
   std::erase_if(totals, [](const Total& total) { return total.shares.empty(); });
 
-  const auto is_whole = [](const Total& total) { return !total.is_part && total.missing == 0; };
+  const auto is_whole = [](const Total& total) { return total.left_out() == 0; };
   const auto fp32 = std::ranges::find(totals, "fp32", &Total::precision);
   for (Total& total : totals) {
     if (fp32 == totals.end() || !is_whole(*fp32) || !is_whole(total)) continue;
     total.speedup = fp32->time_us / total.time_us;
   }
   const auto lead = std::ranges::min_element(totals, {}, [&](const Total& total) {
-    return std::tuple(total.is_part, total.missing, total.rel_error > budget, total.time_us);
+    return std::tuple(total.others > 0, total.missing, total.rel_error > budget, total.time_us);
   });
   all.lead = static_cast<std::size_t>(lead - totals.begin());
   return all;

@@ -29,12 +29,14 @@ struct Total {
   std::string precision;
   std::vector<Share> shares;  ///< Never empty; the longest first.
   std::size_t missing = 0;    ///< GEMMs with no time, which every figure leaves out.
-  bool is_part = false;       ///< The workload has other GEMMs, which state other precisions.
+  std::size_t others = 0;     ///< The workload's GEMMs that state other precisions.
   double time_us = 0;
   double flops = 0;
   std::optional<double> vendor_us;  ///< With the vendor's kernels alone, if they ran every share.
   std::optional<double> speedup;    ///< Over fp32's total, if both have every GEMM.
   std::optional<double> rel_error;  ///< The greatest.
+
+  [[nodiscard]] std::size_t left_out() const { return missing + others; }
 };
 
 struct Totals {

@@ -21,8 +21,8 @@ std::string totals_table(const Totals& all, Style style) {
   for (const Total& total : all.totals) {
     const std::size_t timed = total.shares.size();
     rows.push_back({total.precision,
-                    total.missing > 0 ? fmt::format("{} of {}", timed, timed + total.missing)
-                                      : std::to_string(timed),
+                    total.left_out() > 0 ? fmt::format("{} of {}", timed, timed + total.left_out())
+                                         : std::to_string(timed),
                     format_time(total.time_us),
                     total.vendor_us ? format_time(*total.vendor_us) : std::string(kNoFigure),
                     format_number(total.flops / total.time_us * 1e-6, 3, 4),
@@ -80,7 +80,7 @@ std::string format_totals(const Run& run, Style style) {
   for (const Totals& all : totals_of(run)) {
     text += '\n' + style.bold(fmt::format("GEMM time of {}\n", printable(all.workload->title)));
     if (all.totals.empty()) {
-      text += "None of its GEMMs was timed.\n";
+      text += "None of its GEMMs was timed. --precision overrides the precisions that it states.\n";
       continue;
     }
     text += totals_table(all, style);

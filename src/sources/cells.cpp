@@ -43,6 +43,11 @@ std::string_view without_zero_fraction(std::string_view number) {
 /// "1.024e+03" as "1024". A spreadsheet's "1.02E+03" has lost a digit, and stays as it is.
 std::string without_exponent(std::string_view number) {
   const std::string_view mantissa = until(number, "eE");
+  // R writes 100000 as 1e+05, and only if that is exact.
+  const std::string_view zeros = after(number, "e+");
+  if (mantissa.size() == 1 && zeros.size() == 2 && is_digits(zeros)) {
+    return std::string(mantissa).append(std::stoul(std::string(zeros)), '0');
+  }
   if (mantissa.size() == number.size() || mantissa.find_first_of(".,") != 1) {
     return std::string(number);
   }
@@ -106,16 +111,21 @@ std::vector<std::string> sides_in(std::string_view cell) {
   return sides;
 }
 
-const Precision& read_precision(std::string_view cell) {
+const Precision* find_precision(std::string_view cell) {
   // What precedes a dot is a module, as in torch.float16.
   std::string word = plain_word(cell.substr(cell.rfind('.') + 1));
   if (word.starts_with("cudar")) word.erase(0, 5);
   for (const Precision& precision : precisions()) {
-    if (word == plain_word(precision.name)) return precision;
+    if (word == plain_word(precision.name)) return &precision;
   }
   for (const auto& [spellings, name] : kSpellings) {
-    if (has(spellings, ' ' + word + ' ')) return precision_named(name);
+    if (has(spellings, ' ' + word + ' ')) return &precision_named(name);
   }
+  return nullptr;
+}
+
+const Precision& read_precision(std::string_view cell) {
+  if (const Precision* precision = find_precision(cell)) return *precision;
   throw InputError(
       fmt::format("unknown type {}: 'gemmscope list' names the precisions", excerpt(cell)));
 }

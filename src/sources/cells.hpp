@@ -21,6 +21,8 @@ std::int64_t read_count(std::string_view cell, std::string_view what, std::int64
 /// The parts of "8x16x32", "8_16_32" or "(8, 16, 32)". One part if it is none of those.
 std::vector<std::string> sides_in(std::string_view cell);
 
+/// Null if it names none.
+const Precision* find_precision(std::string_view cell);
 /// By our name for it, or by that of PyTorch, NumPy or CUDA.
 const Precision& read_precision(std::string_view cell);
 

@@ -22,21 +22,33 @@ constexpr auto kHeadings = std::to_array<std::string_view>(
      " k gemmk dimk kdim sizek ksize ", " shape shapes gemmshape size problemsize dims ",
      " name layername layer opname op operator label ",
      " batch batchcount batches numbatches b batchsize ", " precision dtype datatype prec type ",
-     " calls count callcount numcalls ncalls repeats repeat occurrences frequency ", " layout "});
+     " calls count callcount numcalls ncalls repeats occurrences ", " layout "});
 
 std::optional<std::size_t>& place_of(Columns& columns, Role role) {
   return columns.places.at(static_cast<std::size_t>(role));
 }
 
-/// Without a remark in brackets, as in "M (tokens)".
+/// What a heading has in brackets, as a plain word.
+std::string remark_of(std::string_view heading) {
+  return plain_word(until(heading.substr(until(heading, "([").size()), ")]"));
+}
+
+/// "m" for "M (tokens)" and for "Tokens (M)".
 std::string word_of(std::string_view heading) {
   const std::string word = plain_word(until(heading, "(["));
+  const std::string remark = remark_of(heading);
+  const auto is_side = [](std::string_view name) { return name.size() == 1 && has("mnk", name); };
+  // In "Params (M)" or "Size (K)" the letter is a unit.
+  const bool names_side =
+      has(" batch tokens rows out outputs outfeatures in inputs infeatures ", ' ' + word + ' ');
+  if (names_side && is_side(remark)) return remark;
   return word.empty() ? plain_word(heading) : word;
 }
 
 /// "mkn" for a heading such as "MxKxN" or "shape (M, K, N)"; empty for any other.
 std::string order_in(std::string_view heading) {
-  for (const std::string& word : {word_of(heading), plain_word(until(after(heading, "("), ")"))}) {
+  const std::string last_word = plain_word(heading.substr(heading.find_last_of(" _") + 1));
+  for (const std::string& word : {word_of(heading), remark_of(heading), last_word}) {
     const std::string letters = replaced(word, "x", "");
     for (const std::string_view all : {"mnk", "bmnk"}) {
       if (std::ranges::is_permutation(letters, all)) return letters;
@@ -66,13 +78,15 @@ void place_role(const Cells& headings, std::size_t role, Columns& columns) {
 
 /// Other columns are ignored in silence, but a user may expect these to count.
 void note_unread(const Cells& headings, Columns& columns) {
-  constexpr auto kStems = std::to_array<std::string_view>(
-      {"type", "prec", "batch", "count", "call", "trans", "layout"});
+  constexpr auto kStems =
+      std::to_array<std::string_view>({"type", "prec", "batch", "count", "call", "trans", "layout",
+                                       "repeat", "freq", "qty", "cnt"});
   std::vector<std::string> unread;
   for (std::size_t i = 0; i < headings.size() && unread.size() < 8; ++i) {
     const std::string word = plain_word(headings[i]);
     if (std::ranges::count(columns.places, std::optional(i)) == 0 &&
-        std::ranges::any_of(kStems, [&](std::string_view stem) { return has(word, stem); })) {
+        (word == "at" || word == "bt" ||
+         std::ranges::any_of(kStems, [&](std::string_view stem) { return has(word, stem); }))) {
       unread.push_back(excerpt(headings[i]));
     }
   }
@@ -89,9 +103,44 @@ int sides_of(const Columns& columns) {
                                                 [&](Role role) { return columns.has(role); }));
 }
 
-Columns columns_of(const Cells& headings, char separator) {
+/// Two headings of the batch count often mean something else.
+void weigh_batch(const Cells& headings, Columns& columns) {
+  if (!columns.has(Role::batch)) return;
+  const std::string_view heading = columns.cell(headings, Role::batch);
+  const auto is_a = [](std::string_view other) { return word_of(other) == "a"; };
+  if (word_of(heading) == "b" && std::ranges::any_of(headings, is_a)) {
+    place_of(columns, Role::batch).reset();
+  } else if (word_of(heading) == "batchsize") {
+    columns.notes.push_back(fmt::format(
+        "{} was read as the number of such products in a call: rename it if M includes it",
+        excerpt(heading)));
+  }
+}
+
+/// Whether the next few rows have text in that column, and none of it is a precision.
+bool names_no_precision(Rows rows, const Columns& columns) {
+  constexpr int kRowsToTry = 100;
+  bool has_text = false;
+  for (int i = 0; i < kRowsToTry && !rows.rest.empty(); ++i) {
+    const auto row = rows.take(columns.separator);
+    if (!row) break;
+    const std::string_view cell = columns.cell(*row, Role::precision);
+    if (find_precision(cell) != nullptr) return false;
+    has_text = has_text || !cell.empty();
+  }
+  return has_text;
+}
+
+/// `below` are the rows under the headings, if those are the file's own.
+Columns columns_of(const Cells& headings, char separator, const Rows* below = nullptr) {
   Columns columns{.separator = separator, .count = headings.size()};
   for (std::size_t role = 0; role < kHeadings.size(); ++role) place_role(headings, role, columns);
+  weigh_batch(headings, columns);
+  // It may be the type of layer.
+  if (below && word_of(columns.cell(headings, Role::precision)) == "type" &&
+      names_no_precision(*below, columns)) {
+    place_of(columns, Role::precision).reset();
+  }
   const auto shape = std::exchange(place_of(columns, Role::shape), std::nullopt);
   const std::string order = shape ? order_in(headings[*shape]) : "";
   if (shape && (sides_of(columns) == 0 || (sides_of(columns) < 3 && !order.empty()))) {
@@ -126,8 +175,9 @@ std::optional<Cells> cells_by(const Rows& rows, char separator) {
   const std::string_view line = trim(rows.peek_line());
   if (line.size() > 64 * kMostColumns) return std::nullopt;
   if (separator == kWholeLine) {
-    // "M x N x K" is one cell, and "M N K" three.
+    // "M x N x K" is one cell, as is "Shape MxKxN", and "M N K" three.
     const bool spaced =
+        order_in(line.substr(line.rfind(' ') + 1)).empty() &&
         has(replaced(replaced(replaced(line, " x ", ""), " X ", ""), " × ", ""), " ");
     if (spaced || line.find_first_of("\t;|,") != std::string_view::npos) return std::nullopt;
   } else if (separator != ' ' && rows.peek_line().find(separator) == std::string_view::npos) {
@@ -148,9 +198,16 @@ std::string_view Columns::cell(const Cells& row, Role role) const {
 std::optional<Columns> header_at(const Rows& rows) {
   std::optional<Columns> best;
   for (const char separator : kSeparators) {
-    const auto headings = cells_by(rows, separator);
+    auto headings = cells_by(rows, separator);
     if (!headings) continue;
-    Columns columns = columns_of(*headings, separator);
+    Rows below = rows;
+    below.take(separator);
+    // A # heads the rows' numbers, or else starts a comment, as NumPy writes its header.
+    if (separator == ' ' && !headings->empty() && headings->front() == "#" &&
+        below.peek(separator).value_or(Cells{}).size() + 1 == headings->size()) {
+      headings->erase(headings->begin());
+    }
+    Columns columns = columns_of(*headings, separator, &below);
     // A title such as "GEMM shapes" is no header, though one of its words could be a heading.
     const bool prose = separator == ' ' && columns.has(Role::shape) && !columns.notes.empty();
     if (!prose && sides_of(columns) > (best ? sides_of(*best) : 0)) best = std::move(columns);

@@ -10,7 +10,7 @@
 namespace gemmscope::sources {
 namespace {
 
-constexpr std::string_view kMark = "][cublasLt][";
+constexpr std::string_view kMark = "[cublasLt][";
 
 /// What is in the brackets that `opening` ends with; empty if they never close.
 std::string_view group(std::string_view record, std::string_view opening) {

@@ -26,6 +26,8 @@ struct Family {
   /// Keys that must be there. Without them transformers takes a number of its own for this family,
   /// and not the one that follows from the other keys.
   std::string_view needs;
+  /// Those numbers, as JSON, for a family whose published files rely on them.
+  std::string_view defaults = "{}";
 };
 
 /// Null if it is not understood. Case and punctuation do not count.

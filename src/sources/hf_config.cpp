@@ -76,6 +76,7 @@ const Family& family_in(const Json& config, const Json& text) {
     refuse(config, "it attends to an encoder");
   }
   if (find_size(text, {"kv_lora_rank"}, 0)) refuse(config, "it has latent attention");
+  if (flag_of(text, "multi_query")) refuse(config, "it has multi-query attention");
   const Family* family = family_of(type);
   if (family == nullptr) {
     refuse(config, &text == &config ? "" : "its text model is " + excerpt(type));
@@ -85,7 +86,8 @@ const Family& family_in(const Json& config, const Json& text) {
                           [&](const char* ending) { return architecture.ends_with(ending); });
   if (!architecture.empty() && !generates) refuse(config, "it has no language-model head");
   if (family->routing == Routing::none &&
-      find_size(text, {"num_local_experts", "num_experts", "n_routed_experts"}, 0) > 1) {
+      find_size(text, {"num_local_experts", "num_experts", "n_routed_experts", "moe_num_experts"},
+                0) > 1) {
     refuse(config, "it has experts, which that family does not");
   }
   for (const std::string_view key : split(family->needs, ' ')) {
@@ -159,8 +161,18 @@ Source read_hf_config(const std::filesystem::path& path) {
   if (!config.is_object()) throw InputError("it is JSON, but no Hugging Face configuration");
   const Json& nested = object_of(config, "text_config");
   const Json& text = nested.empty() ? config : nested;
-  const Transformer model = transformer_of(text, family_in(config, text));
-  Source source{.model = [model](std::int64_t tokens) { return layers_of(model, tokens); }};
+  const Family& family = family_in(config, text);
+  Json completed = Json::parse(family.defaults);
+  Source source;
+  for (const auto& [key, value] : completed.items()) {
+    if (text.contains(key)) continue;
+    source.notes.push_back(
+        fmt::format("it has no \"{}\", so transformers' {} was taken", key, value.dump()));
+  }
+  completed.update(text);
+  source.model = [model = transformer_of(completed, family)](std::int64_t tokens) {
+    return layers_of(model, tokens);
+  };
   if (!nested.empty() || config.contains("vision_config")) {
     source.notes.emplace_back("only its language model was counted, and no image or audio encoder");
   }

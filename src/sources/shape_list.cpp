@@ -54,6 +54,14 @@ std::optional<Table> find_header(Rows rows) {
   return table;
 }
 
+/// Such as "fc1,8x16" or "1x4096x4k", and unlike a title such as "Mixtral 8x7B".
+bool ends_in_broken_shape(std::string_view line) {
+  const std::string_view row = trim(line, " \t,;|");
+  const std::string_view last = trim(row.substr(row.find_last_of("\t,;|") + 1));
+  const std::vector<std::string> sides = sides_in(last);
+  return sides.size() > 1 && is_digits(sides[0]) && is_digits(sides[1]);
+}
+
 Table assume_header(Rows rows) {
   std::optional<Rows> title;
   for (; !rows.rest.empty() && rows.line <= kMostTitleLines; rows.skip_line()) {
@@ -61,7 +69,8 @@ Table assume_header(Rows rows) {
     if (is_blank(line) || is_comment(line)) continue;
     auto columns = columns_assumed_at(rows);
     if (!columns) {
-      if (line.find_first_not_of("0123456789 \t,;|\"+-._xX") == std::string_view::npos) {
+      if (line.find_first_not_of("0123456789 \t,;|\"+-._xX") == std::string_view::npos ||
+          ends_in_broken_shape(line)) {
         throw error_at(rows.line, fmt::format("{} is not three sizes, M,N,K", excerpt(line)));
       }
       title = rows;
@@ -129,9 +138,13 @@ Item item_of(const Cells& row, const Columns& columns) {
 bool is_caption(const Cells& row, const Columns& columns) {
   if (row.empty()) return true;
   for (const std::string_view label : {std::string_view(row[0]), columns.cell(row, Role::name)}) {
-    const std::string word = plain_word(label);
-    if (word == "total" || word == "totals" || word == "subtotal" || word == "grandtotal")
+    // "mean" or "sum_proj" may be a layer, but "Total (all layers)" is none.
+    if (has(" total totals subtotal grand grandtotal ",
+            ' ' + plain_word(until(label, " (")) + ' ') ||
+        has(" Sum SUM Average AVERAGE Avg Mean Geomean average geomean ",
+            fmt::format(" {} ", trim(label, " :")))) {
       return true;
+    }
   }
   if (columns.has(Role::shape)) return columns.cell(row, Role::shape).empty();
   if (row.size() == 1) return !is_digit(row[0].front()) && !has("+-", row[0].substr(0, 1));
@@ -169,6 +182,7 @@ Source read_rows(Rows rows, Columns columns) {
   Tally tally;
   Skipped comments;
   Skipped captions;
+  bool like_blas = false;
   while (!rows.rest.empty()) {
     const Rows start = rows;
     if (is_blank(rows.peek_line()) || is_comment(rows.peek_line())) {
@@ -181,6 +195,8 @@ Source read_rows(Rows rows, Columns columns) {
       if (!row) throw InputError("a quote is not closed, or has text after it");
       if (!is_caption(*row, columns)) {
         tally.add(item_of(*row, columns));
+        const std::string_view layout = columns.cell(*row, Role::layout);
+        like_blas = like_blas || layout == "TN" || layout == "NT";
       } else if (columns_assumed_at(start) && row->size() == 1) {
         throw InputError("its cells are not separated as those of the lines above are");
       } else if (Rows next = start; take_new_header(next, columns)) {
@@ -197,6 +213,9 @@ Source read_rows(Rows rows, Columns columns) {
     }
   }
   if (tally.empty()) throw InputError("it has a header, but no row with a shape");
+  if (like_blas) {
+    source.notes.emplace_back("layouts are row-major: a linear layer is nt, which BLAS calls TN");
+  }
   comments.report("# starts a comment", source.notes);
   captions.report("a heading or a total, and no shape", source.warnings);
   source.items = std::move(tally).items();

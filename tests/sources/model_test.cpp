@@ -74,6 +74,13 @@ TEST(HfConfig, AMultimodalModelGivesItsLanguageModelAndSaysSo) {
   EXPECT_THAT(source_of(llava).notes, ElementsAre(HasSubstr("only its language model")));
 }
 
+TEST(HfConfig, Gemma3TakesTheSizesThatItsFilesLeaveOutAndSaysSo) {
+  const char* text = R"({"model_type": "gemma3", "text_config": {"model_type": "gemma3_text",
+      "hidden_size": 2560, "intermediate_size": 10240, "num_hidden_layers": 34}})";
+  EXPECT_THAT(layers(text), IsSupersetOf({"7x2048x2560 *34", "7x1024x2560 *68", "7x262208x2560"}));
+  EXPECT_THAT(source_of(text).notes, testing::Contains(HasSubstr("no \"head_dim\"")));
+}
+
 TEST(HfConfig, WhatIsNotUnderstoodIsRefusedByName) {
   expect_refusal(config("mamba2", R"("time_step_limit": [0.0, Infinity])"),
                  "'mamba2' is not understood");
@@ -85,6 +92,8 @@ TEST(HfConfig, WhatIsNotUnderstoodIsRefusedByName) {
   expect_refusal(config("llama", R"("architectures": ["LlamaForSequenceClassification"])"),
                  "no language-model head");
   expect_refusal(config("llama", R"("num_local_experts": 8)"), "it has experts");
+  expect_refusal(config("llama", R"("moe_num_experts": 8)"), "it has experts");
+  expect_refusal(config("gpt2", R"("multi_query": true)"), "multi-query");
   expect_refusal(
       fmt::format(R"({{"model_type": "llama4", "text_config": {}}})", config("llama4_text")),
       "'llama4_text'");

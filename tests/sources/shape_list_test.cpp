@@ -26,6 +26,13 @@ TEST(ShapeList, IsTheSameHoweverItWasSaved) {
            "M,N,K\n8.0e+00,4.096000e+03,3.2E1\n1,2,3\n",
            "M;N;K\n8;4\u202F096;32\u00A0\n1;2;3\n",
            ",M,N,K,note\n0,8,4096,32,\"two\nlines, and \"\"quotes\"\"\"\n1,1,2,3,\n",
+           "# M K N\n8 32 4096\n1 3 2\n",
+           "# M N K\n1 8 4096 32\n2 1 2 3\n",
+           "Batch (M),Out (N),In (K),Params (M)\n8,4096,32,7\n1,2,3,7\n",
+           "M,N,K,A (bytes),B (bytes)\n8,4096,32,512,1024\n1,2,3,6,12\n",
+           "Shape [M x K x N],ms\n8x32x4096,1\n1x3x2,2\n",
+           "Shape MxKxN\n8x32x4096\n1x3x2\n",
+           "Layer,shape_mkn\na,8x32x4096\nb,1x3x2\n",
            "# M,N,K\n8,4096,32\n1,2,3\n",
            "M,N,K\n8,4096,32\n\uFEFFK;M;N\n3;1;2\n",
            "MxNxK\n8x4096x32\n1X2×3\n",
@@ -75,6 +82,19 @@ TEST(ShapeList, OptionalColumnsCountAndRepeatsMerge) {
   EXPECT_THAT(gemms_in("MxNxK\n1x2x3_b4_tn\n"), ElementsAre("1x2x3_b4_tn"));
 }
 
+TEST(ShapeList, SaysHowItTookAColumnThatHasTwoMeanings) {
+  for (const auto& [text, gemm, note] :
+       {std::array{"M,N,K,Frequency (MHz)\n1,2,3,1980\n", "1x2x3", "ignored 'Frequency (MHz)'"},
+        {"M,N,K,repeat\n1,2,3,4\n", "1x2x3", "ignored 'repeat'"},
+        {"type,M,N,K\nlinear,1e+05,2,3\n", "100000x2x3", "ignored 'type'"},
+        {"batch_size,M,N,K\n8,1,2,3\n", "1x2x3_b8", "rename it"},
+        {"M,N,K,layout,type\n1,2,3,TN,half\n", "1x2x3_tn fp16", "BLAS calls TN"}}) {
+    const auto source = source_of(text);
+    EXPECT_THAT(described(source.items), ElementsAre(gemm));
+    EXPECT_THAT(source.notes, ElementsAre(HasSubstr(note)));
+  }
+}
+
 TEST(ShapeList, SaysWhenItAssumesTheOrder) {
   for (const char* text : {"8,16,32\n", "My shapes\n8 16 32\n", "fc1;8;16;32;\n", "8x16x32\n",
                            "sep=;\n8;16;32", "Shape\n8x16x32\n", "GEMM shapes\n8x16x32\n"}) {
@@ -91,6 +111,8 @@ TEST(ShapeList, SaysWhichLinesItLeftOut) {
   EXPECT_THAT(described(source.items), ElementsAre("1x2x3", "1x1x1"));
   EXPECT_THAT(source.notes, ElementsAre(HasSubstr("line 4")));
   EXPECT_THAT(source.warnings, ElementsAre(HasSubstr("line 2 and 2 more")));
+  EXPECT_THAT(gemms_in("name,M,N,K\nsum,1,2,3\nSum,2,4,6\nAverage,1,1,1\nTotal (all),2,4,6\n"),
+              ElementsAre("1x2x3"));
 }
 
 TEST(ShapeList, ABadSizeIsNamedWithItsLine) {
@@ -105,6 +127,8 @@ TEST(ShapeList, ABadSizeIsNamedWithItsLine) {
   expect_refusal("M,N,K,calls\n1,2,3,-1\n", "line 2: the count of calls must");
   expect_refusal("MxNxK\n1x2\n", "line 2: '1x2' is not a shape");
   expect_refusal("1,2\n1,2,3\n", "line 1: '1,2' is not three sizes");
+  expect_refusal("1x4096x4k\n8x16x32\n", "line 1: '1x4096x4k' is not three sizes");
+  expect_refusal("fc1,8x16\nfc2,8x16x32\n", "line 1: 'fc1,8x16' is not three sizes");
 }
 
 TEST(ShapeList, WhatCouldBeReadInTwoWaysIsRefused) {

@@ -101,6 +101,8 @@ TEST_F(Workloads, AMixedListHasATotalAsListedAndNoSpeedUp) {
   EXPECT_EQ(all.totals[all.lead].precision, kAsListed);
   EXPECT_NEAR(all.totals[all.lead].time_us, 3000, 1e-3);
   for (const Total& total : all.totals) EXPECT_FALSE(total.speedup) << total.precision;
+  EXPECT_GT(all.totals.front().others, 0);
+  EXPECT_THAT(format_totals(done, {}), testing::ContainsRegex("fp32 +1 of [2-9]"));
 }
 
 TEST_F(Workloads, WhatDoesNotFitIsSkippedAmongOthersAndRefusedAlone) {
