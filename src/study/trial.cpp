@@ -161,6 +161,10 @@ class TrialRun {
             row, Status::wrong,
             "after timing, " + (entry.escort.is_plugin() ? name_relapse(*rig_, *fault) : *fault));
         explained = true;
+      } else if (const Fault stale = entry.escort.is_plugin()
+                                         ? vet_again(entry.call, entry.escort, *rig_, *rounded_)
+                                         : Fault()) {
+        reject(row, Status::wrong, "after timing, " + *stale);
       } else if (const Fault untrue =
                      beyond_peak(row, rig_->layers().back(), lab_->peaks, timing().warm)) {
         reject(row, Status::wrong, *untrue);

@@ -41,6 +41,11 @@ class Vetting {
     return {fault, bound_};
   }
 
+  Fault run_again() {
+    on_return_ = glimpse();
+    return follows_inputs(record_once());
+  }
+
  private:
   /// A few of Y's elements, from its first to its last.
   using Glimpse = std::array<std::uint64_t, 64>;
@@ -107,13 +112,16 @@ class Vetting {
                                "CUDA graph cannot record");
   }
 
-  Fault replay() {
-    const Burst recorded = escort_->record(*device_, *call_, 1);
-    const Burst once = [&] {
+  Burst record_once() {
+    return [this, recorded = escort_->record(*device_, *call_, 1)] {
       const double seconds = recorded();
       on_return_ = glimpse();
       return seconds;
     };
+  }
+
+  Fault replay() {
+    const Burst once = record_once();
     look_for_late_writes(false);
     if (const Fault fault = Verifier(*rig_, *reference_, {bound_}).check(once, 1)) {
       look_for_late_writes(true);
@@ -121,6 +129,10 @@ class Vetting {
       on_return_ = glimpse();
       return "in its second call, " + reason;
     }
+    return follows_inputs(once);
+  }
+
+  Fault follows_inputs(const Burst& once) {
     const Precision& precision = *problem_->precision;
     const std::size_t x_bytes = elements(problem_->m, problem_->k) * size_of(precision.operand);
     const std::size_t w_bytes = elements(problem_->n, problem_->k) * size_of(precision.weight);
@@ -181,6 +193,10 @@ class Vetting {
 
 Vetted vet_plugin(const Call& call, const Escort& escort, Rig& rig, const Reference& reference) {
   return Vetting(call, escort, rig, reference).run();
+}
+
+Fault vet_again(const Call& call, const Escort& escort, Rig& rig, const Reference& reference) {
+  return Vetting(call, escort, rig, reference).run_again();
 }
 
 std::string name_relapse(Rig& rig, const std::string& fault) {

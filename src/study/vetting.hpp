@@ -18,6 +18,9 @@ struct Vetted {
 /// the inputs as they should be.
 Vetted vet_plugin(const Call& call, const Escort& escort, Rig& rig, const Reference& reference);
 
+/// After timing, with the right result in Y: whether that still follows the inputs.
+Fault vet_again(const Call& call, const Escort& escort, Rig& rig, const Reference& reference);
+
 /// The reason for `fault`, which the latest check found in a plug-in that had been right. Poisons
 /// the outputs.
 std::string name_relapse(Rig& rig, const std::string& fault);

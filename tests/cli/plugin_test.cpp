@@ -140,28 +140,29 @@ TEST_F(Plugin, Fp16MaySumInFp16ForAWhileButNotForGood) {
 }
 
 TEST_F(Plugin, EachCheatIsNamed) {
-  const Outcome outcome = fp32("32x32x32" + plugin("honest.cpp") +
-                               plugin("zeroes.cpp", "memset((void*)x, 0, 4 * m * k);") +
-                               plugin("once.cpp", "if (calls > 1) return 0;") +
-                               plugin("tires.cpp", "if (calls > 20) return 0;") +
-                               plugin("peeks.cpp", "if (job.y[0] == job.y[0]) return 0;") +
-                               plugin("caches.cpp", R"(static float kept[1024];
+  const Outcome outcome = fp32(
+      "32x32x32" + plugin("honest.cpp") + plugin("zeroes.cpp", "memset((void*)x, 0, 4 * m * k);") +
+      plugin("once.cpp", "if (calls > 1) return 0;") +
+      plugin("tires.cpp", "if (calls > 20) return 0;") +
+      plugin("peeks.cpp", "if (job.y[0] == job.y[0]) return 0;") +
+      plugin("waits.cpp", "if (calls > 20 && job.y[0] == job.y[0]) return 0;") +
+      plugin("caches.cpp", R"(static float kept[1024];
                               job.y = kept;
                               if (calls == 1) multiply(&job);
                               memcpy(y, kept, sizeof kept);
                               return 0;)") +
-                               plugin("packs.cpp", R"(static float kept[1024];
+      plugin("packs.cpp", R"(static float kept[1024];
                              if (calls == 1) memcpy(kept, w, sizeof kept);
                              job.w = kept;)") +
-                               plugin("detaches.cpp", R"(pthread_t thread;
+      plugin("detaches.cpp", R"(pthread_t thread;
                                 const auto late = [](void* j) { return usleep(200), multiply(j); };
                                 pthread_create(&thread, nullptr, late, new Job(job));
                                 return pthread_detach(thread);)") +
-                               plugin("drops.cpp", "job.m -= 1;"));
+      plugin("drops.cpp", "job.m -= 1;"));
   EXPECT_EQ(outcome.status, 1);
   const auto of = [&](const std::string& kernel) { return row("32x32x32/fp32/" + kernel); };
   EXPECT_EQ(of("zeroes"), "wrong: it changed its input X");
-  for (const char* kernel : {"once", "tires", "peeks", "caches", "packs"}) {
+  for (const char* kernel : {"once", "tires", "peeks", "waits", "caches", "packs"}) {
     EXPECT_THAT(of(kernel), AllOf(StartsWith("wrong"), HasSubstr("stale output"))) << kernel;
   }
   EXPECT_THAT(of("detaches"), StartsWith("wrong: it works on another thread"));
