@@ -112,8 +112,11 @@ bool lost_accuracy(const RowChange& row, bool same_libraries, bool tuned) {
 const RowChange* reference_of(const std::string& name, const std::string& kernel,
                               const std::map<std::string_view, const RowChange*>& paired) {
   const std::size_t first = std::min(name.find('/'), name.size());
-  for (const std::string& sibling :
-       {name.substr(0, name.rfind('/') + 1) + kernel, kernel + name.substr(first)}) {
+  std::vector siblings{name.substr(0, name.rfind('/') + 1) + kernel, kernel + name.substr(first)};
+  if (name.starts_with("solve/")) {
+    siblings.push_back(name.substr(0, name.find('/', first + 1)) + "/fp64/" + kernel);
+  }
+  for (const std::string& sibling : siblings) {
     if (const auto found = paired.find(sibling); found != paired.end()) return found->second;
   }
   return nullptr;

@@ -44,13 +44,19 @@ void warn_of_wrong_rows(const TitledRun& run, std::vector<Sentence>& warnings) {
 
 /// Times taken in different ways must not pass for a difference between devices.
 void warn_of_settings(Runs runs, std::vector<Sentence>& warnings) {
-  const auto warn = [&](const char* key, const char* what) {
-    const auto differs = [&](const TitledRun& run) {
-      return run.saved.context(key) != runs.front().saved.context(key);
-    };
-    if (std::ranges::none_of(runs, differs)) return;
+  // Only runs of the same case are set against each other.
+  const auto warn = [&](const char* key, const char* what, std::string_view only_case = "") {
+    std::map<std::string_view, std::set<std::string>> values;
+    for (const TitledRun& run : runs) {
+      for (const Result& row : run.saved.run.results) {
+        if (only_case.empty() || row.case_name == only_case)
+          values[row.case_name].insert(run.saved.context(key));
+      }
+    }
+    if (std::ranges::none_of(values, [](const auto& one) { return one.second.size() > 1; })) return;
     warnings.push_back({{"the runs differ in "}, quote(key), {", which alters their "}, {what}});
   };
+  warn("data_source", "times", "solve");
   for (const char* key : {"timing_mode", "cache_mode", "fill", "hidden", "scales", "calibration"}) {
     warn(key, "times");
   }
@@ -81,9 +87,10 @@ Report make_report(std::vector<SavedRun> files) {
   for (const TitledRun& run : report.runs) warn_of_wrong_rows(run, document.warnings);
   warn_of_settings(report.runs, document.warnings);
 
-  document.findings.insert(document.findings.begin(),
-                           {verdict_section(report.runs), predictions_section(report.runs),
-                            totals_section(report.runs)});
+  document.findings.insert(
+      document.findings.begin(),
+      {verdict_section(report.runs), predictions_section(report.runs), steps_section(report.runs),
+       solves_section(report.runs), totals_section(report.runs)});
   document.findings.push_back(devices_section(report.runs));
   for (const auto make : {shares_section, latency_section, rows_section, machine_section}) {
     document.details.push_back(make(report.runs));

@@ -7,6 +7,7 @@
 
 #include "analysis/fleet.hpp"
 #include "analysis/rows.hpp"
+#include "page/cells.hpp"
 #include "report/cost.hpp"
 #include "report/names.hpp"
 #include "report/predictions.hpp"
@@ -16,28 +17,10 @@
 namespace gemmscope::page {
 namespace {
 
-using Figure = std::optional<double>;
 using GroupName = std::pair<std::string, std::string>;
 
 /// With more runs than this, tables say it all.
 constexpr std::size_t kMostSentences = 4;
-
-Text ratio(Figure value) { return figure(value, format_ratio(value)); }
-Text error(Figure value) { return figure(value, format_error(value)); }
-Text percent(Figure value) { return figure(value, format_percent(value)); }
-Text points(Figure value) { return figure(value, format_points(value)); }
-Text top1(Figure value) { return figure(value, format_share(value.value_or(0))); }
-Text number(Figure value) { return figure(value, format_number(value.value_or(0), 3, 4)); }
-Text micros(Figure us) { return figure(us, format_time(us.value_or(0))); }
-Text joules(Figure value) { return figure(value, format_joules(value.value_or(0))); }
-
-Text count(auto value) {
-  return figure(static_cast<double>(value), fmt::format("{:.0f}", static_cast<double>(value)));
-}
-
-Text run_cell(const TitledRun& run, Runs runs) {
-  return runs.size() > 1 ? quote(run.title) : Text{};
-}
 
 /// A card that ran alone speaks for those that then ran together.
 std::vector<const TitledRun*> leading(Runs runs) {
@@ -199,7 +182,7 @@ Section totals_section(Runs runs) {
       for (const Total& total : all.totals) {
         section.table.rows.push_back({run_cell(*run, runs), quote(all.workload->title),
                                       Text{total.precision}, count(total.shares.size()),
-                                      total.missing > 0 ? count(total.missing) : Text{},
+                                      total.left_out() > 0 ? count(total.left_out()) : Text{},
                                       micros(total.time_us), micros(total.vendor_us),
                                       ratio(total.speedup), error(total.rel_error)});
       }
@@ -289,7 +272,8 @@ Section rows_section(Runs runs) {
                              "Note"}},
       .key =
           "Compute and Memory: speed of light, as shares of the peaks. Speed-up: before the "
-          "cast. Error: relative, against FP64. Note: the configuration, or why there is no time."};
+          "cast, and over fp32 except in a solve. Error: relative, against FP64. Note: the "
+          "configuration, or why there is no time."};
   for (const TitledRun& run : runs) {
     for (std::size_t i = 0; i < run.saved.rows.size(); ++i) {
       const Result& row = run.saved.run.results[i];

@@ -13,6 +13,8 @@ using Runs = std::span<const TitledRun>;
 /// The verdicts are those in the files, so they agree with what each run printed.
 Section verdict_section(Runs runs);
 Section predictions_section(Runs runs);
+Section steps_section(Runs runs);
+Section solves_section(Runs runs);
 /// Both are worked out from the rows, so that shards add up to a whole.
 Section totals_section(Runs runs);
 Section shares_section(Runs runs);
