@@ -60,14 +60,22 @@ Words layer_words(std::string_view name) {
   return words;
 }
 
+bool has_word(std::string_view name, const Words& wanted) {
+  const Words words = words_of(name);
+  return std::ranges::find_first_of(words, wanted) != words.end();
+}
+
 /// A normalization's or an activation's vector has a bias's shape, and only its name tells.
-bool may_be_bias(const TensorEntry& tensor) {
-  constexpr std::array kOthers{"weight", "gamma", "scale", "gain",     "alpha", "slope",
-                               "mean",   "std",   "var",   "variance", "mask"};
-  const std::string_view last =
-      std::string_view(tensor.name).substr(tensor.name.find_last_of("./") + 1);
-  const Words words = words_of(last);
-  return tensor.shape.size() == 1 && std::ranges::find_first_of(words, kOthers) == words.end();
+bool may_be_bias(const TensorEntry& tensor, const Layers& layers) {
+  // Where weights are called that, so are biases.
+  const std::string& weight = layers[0].weight->name;
+  if (layer_words(weight) != words_of(weight) && !has_word(tensor.name, {"bias", "biases", "b"})) {
+    return false;
+  }
+  const std::string last = tensor.name.substr(tensor.name.find_last_of("./") + 1);
+  return tensor.shape.size() == 1 &&
+         !has_word(last, {"weight", "weights", "gamma", "scale", "gain", "alpha", "slope", "mean",
+                          "std", "var", "variance", "mask"});
 }
 
 Layers find_weights(const Safetensors& source, std::int64_t features) {
@@ -135,7 +143,8 @@ Layers find_layers(const Safetensors& source, std::int64_t features) {
   Tensors extra;
   for (const TensorEntry& tensor : source.tensors()) {
     if (tensor.shape.size() == 2) continue;
-    LayerTensors* layer = may_be_bias(tensor) ? owner_of(source.file(), tensor, layers) : nullptr;
+    LayerTensors* layer =
+        may_be_bias(tensor, layers) ? owner_of(source.file(), tensor, layers) : nullptr;
     const TensorEntry* left_over = &tensor;
     // Of two that fit one layer, the one that shares its name is the bias.
     if (layer != nullptr &&

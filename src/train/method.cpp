@@ -88,7 +88,7 @@ std::string memory_shortage(const Method& method, const StepShape& shape,
                             const Precision& precision, const DeviceInfo& device) {
   // Weights start from a copy, which a benchmark keeps for its checks.
   const double start = 4 * static_cast<double>(shape.hidden) * static_cast<double>(shape.features);
-  return fmt::format("needs {:.0f} bytes, which are not free of the device's {}",
+  return fmt::format("needs {:.0f} bytes, and fewer of the device's {} are free",
                      start + step_bytes(shape, precision, method.extras()), device.memory_bytes);
 }
 

@@ -129,6 +129,11 @@ std::optional<Network> Trainer::run(const std::function<void(const Epoch&)>& epo
   if (epoch.loss > kMostFinalLoss * std::log(shape_.classes)) {
     diverge(epoch.number, fmt::format("the loss ended at {:.4g}", epoch.loss));
   }
+  // Each loss so far was taken before its update.
+  for (const Phase phase : {Phase::cast, Phase::forward, Phase::backward}) {
+    step_->run(phase, device_->stream());
+  }
+  check_loss(epoch.number, state().loss);
   Network trained = network();
   for (const auto* part : {&trained.w1, &trained.b1, &trained.w2, &trained.b2}) {
     if (!is_finite(*part)) diverge(epoch.number, "a weight is not finite");
@@ -153,10 +158,7 @@ Epoch Trainer::run_epoch(std::int64_t number) {
     step_->run(device_->stream());
 
     const StepState now = state();
-    if (!std::isfinite(now.loss) || now.loss > kMostBatchLoss * std::log(shape_.classes)) {
-      diverge(number, std::isfinite(now.loss) ? fmt::format("the loss reached {:.4g}", now.loss)
-                                              : "the loss is not finite");
-    }
+    check_loss(number, now.loss);
     if (model_->scales_loss() ? now.loss_scale < 1 : now.skipped > 0) {
       diverge(number, "the gradients overflow");
     }
@@ -191,6 +193,13 @@ Network Trainer::network() const {
                             {"seed", std::to_string(options_.seed)}}};
   if (options_.simulated) trained.notes["qat"] = options_.simulated->name;
   return trained;
+}
+
+void Trainer::check_loss(std::int64_t epoch, float loss) const {
+  if (!std::isfinite(loss)) diverge(epoch, "the loss is not finite");
+  if (loss > kMostBatchLoss * std::log(shape_.classes)) {
+    diverge(epoch, fmt::format("the loss reached {:.4g}", loss));
+  }
 }
 
 void Trainer::diverge(std::int64_t epoch, const std::string& how) const {

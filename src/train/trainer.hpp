@@ -52,6 +52,7 @@ class Trainer {
   void prepare();
   Epoch run_epoch(std::int64_t number);
   [[nodiscard]] Network network() const;
+  void check_loss(std::int64_t epoch, float loss) const;
   [[noreturn]] void diverge(std::int64_t epoch, const std::string& how) const;
 
   Device* device_;

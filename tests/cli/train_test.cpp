@@ -47,7 +47,7 @@ TEST_F(TrainCommand, TimesTheStepIntoFilesThatCompareAndReportRead) {
   }
   EXPECT_EQ(gemmscope("compare run.json run.json").status, 0);
   EXPECT_EQ(gemmscope("report run.json -o run.md").status, 0);
-  EXPECT_THAT(read_file(folder / "run.md"), HasSubstr("batch 8"));
+  EXPECT_THAT(read_file(folder / "run.md"), AllOf(HasSubstr("batch 8"), HasSubstr("Images/s")));
 }
 
 TEST_F(TrainCommand, ListsRowsByGoogleBenchmarksFlags) {
@@ -99,6 +99,7 @@ TEST_F(TrainCommand, DivergenceStopsAndKeepsTheEarlierFile) {
   const Outcome run = train("--rate 100");
   EXPECT_EQ(run.status, 2);
   EXPECT_THAT(run.err, HasSubstr("training diverged in epoch 2"));
+  EXPECT_THAT(train("--rate 1e30 --epochs 1").err, HasSubstr("diverged in epoch 1"));
   EXPECT_EQ(written(), "earlier");
 }
 

@@ -138,6 +138,8 @@ TEST(NetworkFile, RefusesAnotherNetwork) {
        {file_of(layers_and({{"4.weight", {2, 2}}})), "it has 3, '4.weight' [2, 2]"},
        {file_of(layers_and({{"1.weight", {3}}})), "more than two linear layers: '1.weight' [3]"},
        {file_of(layers_and({{"1.bias", {3}}, {"0.bias", {3}}})), "layers: '1.bias' [3]"},
+       {file_of(layers_and({{"class_weights", {2}}})), "'class_weights' [2]"},
+       {file_of(layers_and({{"temperature", {2}}})), "'temperature' [2]"},
        {file_of(layers_and({{"temperature", {}}})), "'temperature' []"},
        {file_of(layers_and({{"0.bias", {2}}})), "'0.bias' [2] does not fit '0.weight' [3, 5]"},
        {file_of({{"a", {5, 3}}, {"b", {3, 2}}}), "transposed"},

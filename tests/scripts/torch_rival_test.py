@@ -173,8 +173,9 @@ class WithTorch(InFolder):
         weights, ours, theirs = (self.folder / name for name in ("w.safetensors", "a.npy", "b.npy"))
         fit: list[str | Path] = ["--data", self.folder, "--hidden", "24", "-o", weights]
         load: list[str | Path] = ["--data", self.folder, "--weights", weights, "--save-logits"]
-        for train in (lambda: gemmscope("train", *fit), lambda: run_trainer(*fit)):
-            self.assertEqual(train().returncode, 0)
+        for by_torch in (False, True):
+            trained = run_trainer(*fit) if by_torch else gemmscope("train", *fit)
+            self.assertEqual(trained.returncode, 0, trained.stderr)
             scored = gemmscope(*load, ours, "--batch", "20", "--precision", "fp32")
             self.assertEqual((scored.returncode, run_trainer(*load, theirs).returncode), (0, 0))
             got, expected = numpy.load(ours), numpy.load(theirs)

@@ -62,7 +62,9 @@ TEST_P(StepBenchmark, EveryRowIsCheckedTimedAndSplitIntoPhases) {
     if (!is_timed(row)) continue;
     EXPECT_EQ(row.samples.size(), 2);
     EXPECT_LT(row.rel_error.value(), row.precision == "fp32" ? 1e-5 : 2e-2);
-    EXPECT_GT(row.rel_error.value(), row.precision == "fp32" ? 0 : 1e-4);
+    // To the vendor tf32 is a permission, which it does not use on every shape.
+    const bool may_be_exact = row.precision == "fp32" || (row.vendor && row.precision == "tf32");
+    EXPECT_GT(row.rel_error.value(), may_be_exact ? 0 : 1e-4);
     const StepPhases& phases = row.phases.value();
     EXPECT_GT(std::min({phases.forward_us, phases.backward_us, phases.adam_us}), 0);
     EXPECT_EQ(phases.gradient_us.has_value(), row.kernel != "fused");
