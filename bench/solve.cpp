@@ -113,7 +113,7 @@ Exit solve(const SolveRequest& request, const Arguments& arguments) {
   std::ranges::for_each(request.study.out, check_result_path);
   if (request.has_files()) {
     constexpr std::string_view kFiles = "--matrix, --rhs or -o, which are for a system of your own";
-    request.refuse({"--n", "--cond", "--spectrum", "--nrhs", "--gp", "--energy"}, kFiles);
+    request.refuse({"--n", "--cond", "--spectrum", "--nrhs", "--gp", "--energy", "--seed"}, kFiles);
     if (!arguments.benchmark_flags.empty()) {
       throw InputError(fmt::format("{} does not go with {}", arguments.benchmark_flags[0], kFiles));
     }

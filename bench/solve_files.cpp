@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <ctime>
 #include <utility>
 
@@ -85,7 +86,7 @@ Exit solve_files(const SystemFiles& files, const StudyRequest& request) {
   if (fallback_note) console::note(*fallback_note);
   console::print(format_solve_header(run, stdout_style()) +
                  format_solves(run.results, run, stdout_style()));
-  if (answer.condition * row.solution->backward_error > kDoubtfulError) {
+  if (answer.condition * std::max(row.solution->backward_error, kRoundoff) > kDoubtfulError) {
     console::warning(fmt::format(
         "the condition number is about {:.0e}, so the solution may have few right digits",
         answer.condition));

@@ -193,11 +193,11 @@ LabelledWork prepare_fused_update(const FusedUpdate& update, Device& device) {
         if constexpr (std::is_same_v<Format, Bf16>) {
           switch (knob("TILE", 0)) {
             case 1:
-              return variant_of<UpdateTile<Format, 192, 4, 8>>(pair);
+              return variant_of<UpdateTile<Format, 160, 5, 5>>(pair);
             case 2:
-              return variant_of<UpdateTile<Format, 256, 3, 4>>(pair);
+              return variant_of<UpdateTile<Format, 128, 6, 8>>(pair);
             case 3:
-              return variant_of<UpdateTile<Format, 192, 4, 6>>(pair);
+              return variant_of<UpdateTile<Format, 160, 5, 10>>(pair);
             case 4:
               return variant_of<UpdateTile<Format, 192, 4, 4>>(pair);
           }

@@ -26,18 +26,14 @@ namespace {
 
 /// Every side is a multiple of this, which aligns each block to 256 bytes.
 constexpr std::int64_t kGrain = 128;
-
-std::int64_t knob(const char* name, std::int64_t usual) {
-  const char* value = getenv(name);
-  return value ? atoi(value) : usual;
-}
+constexpr std::int64_t kMostSlabRows = 4096;
+constexpr std::int64_t kMostExactColumns = 256;
 
 std::int64_t whole_grains(std::int64_t size) { return ceil_div(size, kGrain) * kGrain; }
 
 /// Wider blocks make faster GEMMs, but more work in FP32, and take more memory.
 std::int64_t block_for(std::int64_t side) {
-  return knob("NB",
-              std::clamp<std::int64_t>(std::bit_floor<std::uint64_t>(side / 16), kGrain, 1024));
+  return std::clamp<std::int64_t>(std::bit_floor<std::uint64_t>(side / 16), kGrain, 1024);
 }
 
 class NarrowFactor final : public Factor {
@@ -49,9 +45,9 @@ class NarrowFactor final : public Factor {
         n_(n),
         side_(whole_grains(n)),
         block_(block_for(side_)),
-        slab_(std::min<std::int64_t>(whole_grains(side_ / 4), knob("SLAB", 4096))),
-        exact_(size_of(type) == 2 ? std::min<std::int64_t>(block_, knob("EXACT", 256)) : 0) {
-    const std::size_t free_before = device.free_bytes();
+        slab_(std::min<std::int64_t>(whole_grains(side_ / 4), kMostSlabRows)),
+        exact_(size_of(type) == 2 ? std::min<std::int64_t>(block_, kMostExactColumns) : 0) {
+    const std::size_t before = device.bytes_allocated();
     square_ = hold<std::byte>(side_ * side_ * static_cast<int>(size_of(type)));
     panel_ = hold<float>((side_ + slab_) * block_);
     solved_ = hold<float>(slab_ * block_);
@@ -63,8 +59,7 @@ class NarrowFactor final : public Factor {
     rest_ = hold<float>(side_ * count);
     failed_row_ = hold<int>(1);
 
-    solve_slab_ =
-        product({.m = slab_, .n = block_, .k = block_}, knob("TF32", 0) ? "tf32" : "fp32-split");
+    solve_slab_ = product({.m = slab_, .n = block_, .k = block_}, "fp32-split");
     const char* precision = type == Type::f32 ? "fp32" : (type == Type::f16 ? "fp16" : "bf16");
     for (std::int64_t first = block_; first < side_; first += block_) {
       updates_.push_back(product(
@@ -75,7 +70,7 @@ class NarrowFactor final : public Factor {
                   precision));
     }
     // This counts the kernels' workspace too.
-    bytes_ = std::max(bytes_, free_before - std::min(free_before, device.free_bytes()));
+    bytes_ = device.bytes_allocated() - before;
   }
 
   void load(const SystemMatrix& a, const double* scale, double shift) override {
@@ -110,7 +105,6 @@ class NarrowFactor final : public Factor {
     const std::size_t bytes = sizeof(Number) * count;
     std::byte* memory = buffers_.emplace_back(device_.allocate(bytes)).get();
     device_.fill(memory, std::byte{0}, bytes);
-    bytes_ += bytes;
     return reinterpret_cast<Number*>(memory);
   }
 

@@ -5,6 +5,7 @@
 #include "kernels/solver/dots.hpp"
 #include "kernels/solver/elements.hpp"
 #include "kernels/solver/factors.hpp"
+#include "kernels/solver/mirrored.hpp"
 
 namespace gemmscope::gpu {
 namespace {
@@ -46,6 +47,7 @@ const SolverOpsRegistration kRegistration({.backend = Backend::cuda,
                                            .diagonal = copy_diagonal,
                                            .multiply = multiply_values,
                                            .multiply_magnitudes = multiply_magnitudes,
+                                           .prepare_mirrored = prepare_mirrored,
                                            .fill_spectral = fill_matrix<SpectralFormula>,
                                            .fill_matern = fill_matrix<MaternFormula>});
 

@@ -63,6 +63,8 @@ class Device {
   virtual std::size_t free_bytes() = 0;
   /// Throws OutOfMemory if there is no room.
   virtual Buffer allocate(std::size_t bytes) = 0;
+  /// By all calls of `allocate` so far, freed or not. Only a GPU counts them.
+  [[nodiscard]] virtual std::size_t bytes_allocated() const { return 0; }
   virtual void upload(void* to, const void* host, std::size_t bytes) = 0;
   virtual void download(void* host, const void* from, std::size_t bytes) = 0;
   virtual void copy(void* to, const void* from, std::size_t bytes) = 0;

@@ -50,8 +50,11 @@ class Gpu final : public Device {
     void* data = nullptr;
     check(cudaMalloc(&data, std::max<std::size_t>(bytes, 1)),
           fmt::format("cudaMalloc of {} bytes", bytes).c_str());
+    allocated_ += bytes;
     return {static_cast<std::byte*>(data), cudaFree};
   }
+
+  [[nodiscard]] std::size_t bytes_allocated() const override { return allocated_; }
 
   void upload(void* to, const void* host, std::size_t bytes) override {
     copy(to, host, bytes);
@@ -174,6 +177,7 @@ class Gpu final : public Device {
           "cudaEventRecordWithFlags");
   }
 
+  std::size_t allocated_ = 0;
   DeviceInfo info_;
   Nvml nvml_;
   OwnedStream stream_;

@@ -65,8 +65,10 @@ bool require_symmetric(const Vector& a, std::size_t n, const fs::path& path) {
   const auto [share, i, j] = worst_asymmetry(a, n);
   if (share <= kAsymmetry) return share < 0;
   if (share <= kFp32Asymmetry && std::ranges::all_of(a, fits_fp32)) return false;
-  throw InputError(fmt::format("'{0}' is not symmetric: [{1}, {2}] is {3}, but [{2}, {1}] is {4}",
-                               path.string(), i, j, a[i * n + j], a[j * n + i]));
+  throw InputError(
+      fmt::format("'{0}' is not symmetric: [{1}, {2}] is {3}, but [{2}, {1}] is {4}. "
+                  "If that is rounding, save (A + A.T) / 2",
+                  path.string(), i, j, a[i * n + j], a[j * n + i]));
 }
 
 Vector transposed(const Vector& values, std::size_t rows) {

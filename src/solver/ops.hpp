@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -67,6 +68,14 @@ class Factor {
   [[nodiscard]] virtual std::string label() const = 0;
 };
 
+inline constexpr int kMirroredVectors = 2;
+
+/// y = A · x or |A| · x for at most kMirroredVectors, from one triangle of a mirrored matrix.
+struct MirroredProduct {
+  std::size_t bytes = 0;  ///< The workspace that `run` owns.
+  std::function<void(const double* a, const double* x, double* y, int count, bool magnitudes)> run;
+};
+
 /// One back end's operations.
 struct SolverOps {
   Backend backend = Backend::cpu;
@@ -84,6 +93,8 @@ struct SolverOps {
                    Device&) = nullptr;
   /// y = |A| · x in FP64, for two vectors: the norms of A and of S · A · S in one pass.
   void (*multiply_magnitudes)(const SystemMatrix& a, const double* x, double* y, Device&) = nullptr;
+  /// Null if those two are as fast.
+  MirroredProduct (*prepare_mirrored)(std::int64_t n, Device&) = nullptr;
 
   /// Each sets a[i · n + j] = formula(i, j).
   void (*fill_spectral)(const SpectralFormula& formula, double* a, Device&) = nullptr;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/errors.hpp"
+#include "core/link.hpp"
 
 namespace gemmscope {
 
@@ -11,13 +12,32 @@ ScaledMatrix::ScaledMatrix(Device& device, std::int64_t n, std::int64_t count)
       ops_(&solver_ops(device.info().backend)),
       scale_(n),
       inverse_(n),
-      staging_(n * count),
       device_scale_(device, scale_.size()),
-      in_(device, staging_.size()),
-      out_(device, staging_.size()) {}
+      in_(device, scale_.size() * count),
+      out_(device, scale_.size() * count),
+      staging_(device.link() ? device.link()->allocate_pinned(in_.bytes())
+                             : device.allocate(in_.bytes())) {
+  if (ops_->prepare_mirrored) mirrored_ = ops_->prepare_mirrored(n, device);
+}
 
 std::span<double> ScaledMatrix::staged(std::size_t first, std::size_t count) {
-  return std::span(staging_).subspan(first * n(), count * n());
+  return {reinterpret_cast<double*>(staging_.get()) + first * n(), count * n()};
+}
+
+void ScaledMatrix::send(std::size_t count) {
+  device_->copy(in_.data(), staging_.get(), staged(0, count).size_bytes());
+}
+
+void ScaledMatrix::multiply_staged(std::size_t count, bool magnitudes) {
+  send(count);
+  if (mirrored_.run && a_.mirrored && count <= kMirroredVectors) {
+    mirrored_.run(a_.data, in_.data(), out_.data(), static_cast<int>(count), magnitudes);
+  } else if (magnitudes) {
+    ops_->multiply_magnitudes(a_, in_.data(), out_.data(), *device_);
+  } else {
+    ops_->multiply(a_, in_.data(), out_.data(), static_cast<std::int64_t>(count), *device_);
+  }
+  out_.download(staged(0, count));
 }
 
 void ScaledMatrix::survey(const SystemMatrix& a) {
@@ -39,9 +59,7 @@ void ScaledMatrix::survey(const SystemMatrix& a) {
   const double weight = 1 / largest(inverse_);
   std::ranges::fill(staged(0), weight);
   std::ranges::copy(scale_, staged(1).begin());
-  in_.upload(staged(0, 2));
-  ops_->multiply_magnitudes(a, in_.data(), out_.data(), *device_);
-  out_.download(staged(0, 2));
+  multiply_staged(2, /*magnitudes=*/true);
   given_norm_ = static_cast<long double>(largest(staged(0))) / weight;
   std::ranges::transform(staged(1), scale_, staged(1).begin(), std::multiplies());
   norm_ = largest(staged(1));
@@ -84,9 +102,7 @@ void ScaledMatrix::multiply(std::span<const Pair> pairs) {
   for_each_vector(pairs.size(), n(), [&](std::size_t v) {
     std::ranges::transform(*pairs[v].from, scale_, staged(v).begin(), std::multiplies());
   });
-  in_.upload(staged(0, pairs.size()));
-  ops_->multiply(a_, in_.data(), out_.data(), std::ssize(pairs), *device_);
-  out_.download(staged(0, pairs.size()));
+  multiply_staged(pairs.size(), /*magnitudes=*/false);
   for_each_vector(pairs.size(), n(), [&](std::size_t v) {
     std::ranges::transform(staged(v), scale_, pairs[v].to->begin(), std::multiplies());
   });
@@ -100,7 +116,7 @@ void ScaledMatrix::precondition(Factor& factor, std::span<const Pair> pairs) {
         *pairs[v].from, staged(v).begin(),
         [down = std::ldexp(1, -exponent)](double value) { return down * value; });
   });
-  in_.upload(staged(0, pairs.size()));
+  send(pairs.size());
   factor.apply(in_.data(), std::ssize(pairs));
   in_.download(staged(0, pairs.size()));
   for_each_vector(pairs.size(), n(),

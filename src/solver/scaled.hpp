@@ -25,7 +25,7 @@ class ScaledMatrix {
   /// ‖S · A · S‖∞
   [[nodiscard]] double norm() const { return norm_; }
   [[nodiscard]] std::size_t bytes() const {
-    return device_scale_.bytes() + in_.bytes() + out_.bytes();
+    return device_scale_.bytes() + in_.bytes() + out_.bytes() + mirrored_.bytes;
   }
 
   /// Sets c = S · b / 2ᵉ, with its largest element in [1, 2), and returns e.
@@ -48,12 +48,18 @@ class ScaledMatrix {
 
  private:
   std::span<double> staged(std::size_t first, std::size_t count = 1);
+  /// Starts to copy the first `count` staged vectors to `in_`. The next download waits for that.
+  void send(std::size_t count);
+  /// Replaces the first `count` staged vectors by their products with A or |A|.
+  void multiply_staged(std::size_t count, bool magnitudes);
 
   Device* device_;
   const SolverOps* ops_;
   SystemMatrix a_;
-  Vector scale_, inverse_, staging_;
+  Vector scale_, inverse_;
   Doubles device_scale_, in_, out_;
+  Buffer staging_;  ///< On the host, and pinned for a GPU.
+  MirroredProduct mirrored_;
   double norm_ = 0;
   long double given_norm_ = 0;  ///< ‖A‖∞, which may be past FP64's range.
 };

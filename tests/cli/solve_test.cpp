@@ -94,6 +94,9 @@ TEST_F(SolveCommand, SaysWhenItStepsUpAndWhenFewDigitsAreRight) {
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.out, testing::ContainsRegex("stepped[ \n]+up[ \n]+to[ \n]+fp64"));
   EXPECT_THAT(outcome.err, HasSubstr("few right digits"));
+  // Its residual is zero.
+  write({{2, 2}, {1, 1, 1, 1 + 0x1p-47}}, {{2}, {2, 2}});
+  EXPECT_THAT(gemmscope(kFiles).err, HasSubstr("few right digits"));
 }
 
 TEST_F(SolveCommand, RefusesABadSystemAndTouchesNoFile) {
@@ -166,7 +169,12 @@ TEST_F(SolveCommand, RacesAndWritesAFileThatOtherCommandsRead) {
   EXPECT_EQ(gemmscope("compare run.json run.json").status, 0);
   EXPECT_EQ(gemmscope("report run.json -o page.md").status, 0);
   EXPECT_THAT(read_file(folder / "page.md"),
-              AllOf(HasSubstr("mixed"), Not(HasSubstr("qualifies"))));
+              AllOf(HasSubstr("Backward error"), Not(HasSubstr("qualifies"))));
+  const std::string kernel = rival().substr(rival().rfind('/') + 1);
+  EXPECT_EQ(gemmscope("compare run.json run.json --relative-to " + kernel).status, 0);
+  EXPECT_EQ(gemmscope("solve --n 40 --cond 10 --out other.json").status, 0);
+  EXPECT_EQ(gemmscope("report run.json other.json -o page.md").status, 0);
+  EXPECT_THAT(read_file(folder / "page.md"), testing::ContainsRegex("differ in .?data.?_source"));
   EXPECT_EQ(figures("solve/150" + rival()).at("speedup"), 1);
 }
 

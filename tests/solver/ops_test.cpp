@@ -72,6 +72,28 @@ TEST_P(SolverOpsTest, MultipliesMagnitudes) {
   }
 }
 
+TEST_P(SolverOpsTest, MultipliesAMirroredMatrixFromOneTriangle) {
+  if (!ops().prepare_mirrored) GTEST_SKIP() << "this back end has no product of its own for that";
+  for (const std::int64_t n : kSizes) {
+    Vector host = tame_matrix(n, 1);
+    const Doubles a(device(), host);
+    const MirroredProduct mirrored = ops().prepare_mirrored(n, device());
+    for (const bool magnitudes : {false, true}) {
+      if (magnitudes) std::ranges::for_each(host, [](double& value) { value = std::abs(value); });
+      for (const int count : {2, 1}) {
+        const Vector x = random_vector(n * count, 2);
+        const Doubles in(device(), x);
+        const Doubles out(device(), Vector(n * count + 1, 9.0));
+        mirrored.run(a.data(), in.data(), out.data(), count, magnitudes);
+        Vector y = out.values();
+        EXPECT_EQ(y.back(), 9) << n << " x " << count;
+        y.pop_back();
+        EXPECT_LT(distance(y, product(host, x, n)), 1e-14) << n << " x " << count;
+      }
+    }
+  }
+}
+
 /// Also whether it is symmetric to the bit.
 template <typename Formula>
 testing::AssertionResult follows(const Vector& a, const Formula& formula) {

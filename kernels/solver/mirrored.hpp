@@ -1,0 +1,9 @@
+#pragma once
+
+#include "solver/ops.hpp"
+
+namespace gemmscope::gpu {
+
+MirroredProduct prepare_mirrored(std::int64_t n, Device& device);
+
+}  // namespace gemmscope::gpu
