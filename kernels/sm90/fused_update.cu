@@ -16,117 +16,111 @@
 namespace gemmscope::gpu {
 namespace {
 
-/// In a block of four warpgroups, no one instruction may take 128 registers.
+/// The products must ride out the optimizer's bursts of traffic, so stages count for more than
+/// width.
+constexpr int kWidth = 128;
+/// The quads that each of the optimizer's threads loads before it uses the first.
+constexpr int kInFlight = 8;
+
 template <typename Format>
-struct InHalves : Direct<Format> {
-  template <typename T, typename Sums>
-  __device__ static void run(Sums& sums, const T::StageOfA& a, const T::StageOfB& b,
-                             const Turns<T>& turns) {
-    begin_wgmmas();
-#pragma unroll
-    for (int first = 0; first < T::kB; first += T::kB / 2) {
-      multiply_box(Format{}, reinterpret_cast<float (&)[T::kB / 4]>(sums[first / 2]),
-                   descriptor_of(a[0][turns.team() * kTeamRows]), descriptor_of(b[0][first]), true);
-    }
-    commit_wgmmas();
-    await_wgmmas<1>();
+struct UpdateTile : HopperTile<Direct<Format>, 2 * kTeamRows, kWidth> {
+  static constexpr int kStages = 6;
+  static constexpr int kThreads = 4 * kWarpgroup;
+};
+
+/// One team's sums on their way to the optimizer.
+struct Band {
+  unsigned pairs[kTeamRows][kWidth / 2];  ///< Of bf16.
+  Barrier filled;
+  Barrier drained;
+  std::byte gap[1024 - 2 * sizeof(Barrier)];  ///< Aligns the stages that follow.
+
+  /// The eight rows that a warp writes at once lie in different banks.
+  [[nodiscard]] __device__ unsigned& pair_at(int row, int column) {
+    return pairs[row][(column / 2) ^ (row % 8 * 4)];
   }
 };
 
-template <typename Format, int kWidth, int kDepth, int kFlight>
-struct UpdateTile : HopperTile<std::conditional_t<kWidth == 256, InHalves<Format>, Direct<Format>>,
-                               2 * kTeamRows, kWidth> {
-  static constexpr int kStages = kDepth;
-  static constexpr int kThreads = 4 * kWarpgroup;
-  /// The quads that each of the optimizer's threads loads before it uses the first.
-  static constexpr int kInFlight = kFlight;
-};
-
-/// Named barriers, each of which one team shares with the optimizer.
-constexpr int kFilled = 4;
-constexpr int kDrained = 6;
-
 /// The consumers' epilogue.
-template <int kB>
 class HandOver {
  public:
   using Arguments = FusedUpdate;
-  /// Pairs of bf16. The gap puts the eight rows that a warp writes at once in different banks.
-  using Shared = unsigned[kTeamRows][kB / 2 + 4];
+  using Shared = Band;
 
-  __device__ HandOver(Shared& shared, const FusedUpdate& /*update*/, const Team& /*team*/)
-      : shared_(shared) {}
+  __device__ HandOver(Band& band, const FusedUpdate& /*update*/, const Team& /*team*/)
+      : band_(band) {}
 
   __device__ void begin(const Job& /*job*/, int /*a_row*/) const {}
 
-  __device__ void finish(const float (&sums)[kB / 2], const Job& /*job*/, int /*a_row*/,
+  __device__ void finish(const float (&sums)[kWidth / 2], const Job& /*job*/, int /*a_row*/,
                          int /*b_row*/) {
-    const int team = thread_index() / kWarpgroup;
     const int first_row = thread_index() % kWarpgroup / kWarp * 16;
-    meet(kDrained + team, 2 * kWarpgroup);
+    parity_ ^= 1U;
+    band_.drained.await(parity_);
 #pragma unroll
-    for (int i = 0; i < kB / 2; i += 2) {
-      shared_[first_row + row_of_sum(i)][column_of_sum(i) / 2] =
+    for (int i = 0; i < kWidth / 2; i += 2) {
+      band_.pair_at(first_row + row_of_sum(i), column_of_sum(i)) =
           pack<__nv_bfloat16>(sums[i], sums[i + 1]);
     }
-    arrive(kFilled + team, 2 * kWarpgroup);
+    band_.filled.arrive();
   }
 
-  /// Takes the optimizer's last arrival.
-  __device__ void drain() const { meet(kDrained + thread_index() / kWarpgroup, 2 * kWarpgroup); }
+  __device__ void drain() const {}
 
  private:
-  Shared& shared_;
+  Band& band_;
+  unsigned parity_ = 0;
 };
 
 /// Updates the weights from (`row`, `column`) on with one team's sums.
-template <typename T>
-__device__ void update_band(const typename HandOver<T::kB>::Shared& sums, const FusedUpdate& update,
-                            int row, int column, const AdamRule& rule) {
-  constexpr int kAcross = T::kB / 4;
-  static_assert(kTeamRows * kAcross % (T::kInFlight * kWarpgroup) == 0);
+template <typename Narrow>
+__device__ void update_band(Band& band, const FusedUpdate& update, int row, int column,
+                            const AdamRule& rule) {
+  constexpr int kAcross = kWidth / 4;
+  constexpr int kDown = kWarpgroup / kAcross;
   const int rows = min(static_cast<int>(update.hidden) - row, kTeamRows);
-  const int across = (static_cast<int>(update.features) - column) / 4;
-  const std::int64_t corner = row * update.features + column;
+  const int along = thread_index() % kAcross * 4;
+  if (column + along >= update.features) return;
+  const std::int64_t corner = row * update.features + column + along;
 #pragma unroll 1
-  for (int first = thread_index() % kWarpgroup; first < kTeamRows * kAcross;
-       first += T::kInFlight * kWarpgroup) {
-    Quad quads[T::kInFlight];
-    const auto each = [&](const auto& visit) {
+  for (int first = thread_index() % kWarpgroup / kAcross; first < rows;
+       first += kInFlight * kDown) {
+    Quad quads[kInFlight];
 #pragma unroll
-      for (int i = 0; i < T::kInFlight; ++i) {
-        const int down = (first + i * kWarpgroup) / unsigned{kAcross};
-        const int along = (first + i * kWarpgroup) % unsigned{kAcross};
-        if (down < rows && along < across) {
-          visit(quads[i], corner + down * update.features + 4 * along, sums[down] + 2 * along);
-        }
-      }
-    };
-    each([&](Quad& quad, std::int64_t at, const unsigned* /*pairs*/) { quad.load(update.w1, at); });
-    each([&](Quad& quad, std::int64_t at, const unsigned* pairs) {
-      const uint2 words = *reinterpret_cast<const uint2*>(pairs);
-      const auto sum = [&](int i) { return widen<__nv_bfloat16>({words.x, words.y, 0, 0}, i); };
-      quad.update<typename T::Format::Narrow>(update.w1, at, {sum(0), sum(1), sum(2), sum(3)},
-                                              rule);
-    });
+    for (int i = 0; i < kInFlight; ++i) {
+      const int down = first + i * kDown;
+      if (down < rows) quads[i].load(update.w1, corner + down * update.features);
+    }
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i) {
+      const int down = first + i * kDown;
+      if (down >= rows) break;
+      const uint2 words = reinterpret_cast<const uint2&>(band.pair_at(down, along));
+      const auto sum = [&](int at) { return widen<__nv_bfloat16>({words.x, words.y, 0, 0}, at); };
+      quads[i].update<Narrow>(update.w1, corner + down * update.features,
+                              {sum(0), sum(1), sum(2), sum(3)}, rule);
+    }
   }
 }
 
-template <typename T, typename Shared>
-__device__ void optimize(const Shared& shared, const Job& job, const Seat& seat,
+template <typename T>
+__device__ void optimize(Band (&bands)[T::kTeams], const Job& job, const Seat& seat,
                          const FusedUpdate& update) {
   const AdamRule rule(update.adam, *update.state);
   const bool skips = update.state->overflow != 0;
-  for (int team = 0; team < T::kTeams; ++team) arrive(kDrained + team, 2 * kWarpgroup);
+  unsigned parities = 0;  // A bit for each team.
   for (int tile = seat.worker; tile < job.schedule.whole_tiles; tile += job.schedule.workers) {
     const Place place = seat.place(job.schedule.place(tile));
 #pragma unroll 1
     for (int team = 0; team < T::kTeams; ++team) {
       const int row = place.a * T::kA + team * kTeamRows;
-      if (row >= job.a.rows || place.b * T::kB >= job.b.rows) break;
-      meet(kFilled + team, 2 * kWarpgroup);
-      if (!skips) update_band<T>(shared.epilogue[team], update, row, place.b * T::kB, rule);
-      arrive(kDrained + team, 2 * kWarpgroup);
+      if (row >= job.a.rows || place.b * kWidth >= job.b.rows) break;
+      bands[team].filled.await((parities >> team) & 1U);
+      parities ^= 1U << team;
+      if (!skips) {
+        update_band<typename T::Format::Narrow>(bands[team], update, row, place.b * kWidth, rule);
+      }
+      bands[team].drained.arrive();
     }
   }
 }
@@ -135,36 +129,40 @@ template <typename T>
 __global__ void __launch_bounds__(T::kThreads, 1)
     update_kernel(const __grid_constant__ Feed feed, const __grid_constant__ Job job,
                   const __grid_constant__ FusedUpdate update) {
-  auto& shared = shared_memory<HopperShared<T, HandOver<T::kB>>>();
+  auto& shared = shared_memory<HopperShared<T, HandOver>>();
   const Seat seat(feed.cluster);
   const int warp = uniform_warp();
+  if (thread_index() < T::kTeams) {
+    shared.epilogue[thread_index()].filled.init(kWarpgroup);
+    shared.epilogue[thread_index()].drained.init(kWarpgroup);
+  }
   set_up<T>(shared, feed, job, seat, warp);
 
   // Every thread starts with 128 registers.
   if (warp / 4 < T::kTeams) {
-    grow_registers<168>();
-    consume<T, HandOver<T::kB>>(shared, job, seat, warp / 4, update);
+    consume<T, HandOver>(shared, job, seat, warp / 4, update);
   } else if (warp / 4 == T::kTeams) {
-    shrink_registers<24>();
+    shrink_registers<40>();
     produce_both<T>(shared, feed, job, seat, warp);
   } else {
-    grow_registers<152>();
-    optimize<T>(shared, job, seat, update);
+    grow_registers<168>();
+    optimize<T>(shared.epilogue, job, seat, update);
   }
 }
 
-template <typename T>
+template <typename Format>
 Variant variant_of(const Cluster& pair) {
+  using T = UpdateTile<Format>;
   return {.entry = {.function = reinterpret_cast<const void*>(update_kernel<T>),
                     .threads = T::kThreads,
-                    .shared_bytes = sizeof(HopperShared<T, HandOver<T::kB>>),
+                    .shared_bytes = sizeof(HopperShared<T, HandOver>),
                     .starts_early = false},
           .tiling = {.a_rows = T::kA,
                      .b_rows = T::kB,
-                     .depth = kBoxBytes / T::Format::kBytes,
+                     .depth = kBoxBytes / Format::kBytes,
                      .stages = T::kStages,
                      .cluster = pair},
-          .unit = T::Format::kUnit};
+          .unit = Format::kUnit};
 }
 
 }  // namespace
@@ -182,34 +180,14 @@ LabelledWork prepare_fused_update(const FusedUpdate& update, Device& device) {
       .k = update.padded,
       .precision = &precision_named(update.w1.copy_type == Type::f16 ? "fp16" : "bf16"),
       .live = true};
-  const auto knob = [](const char* name, int usual) {
-    const char* value = getenv(name);
-    return value ? atoi(value) : usual;
-  };
-  Cluster pair{knob("PA", 2), knob("PB", 1)};
-  if (update.hidden <= 128 || update.features <= 256) pair = {};
-  const Variant variant =
-      with_narrow_format(update.w1.copy_type, [&]<typename Format>(Format /*format*/) {
-        if constexpr (std::is_same_v<Format, Bf16>) {
-          switch (knob("TILE", 0)) {
-            case 1:
-              return variant_of<UpdateTile<Format, 160, 5, 5>>(pair);
-            case 2:
-              return variant_of<UpdateTile<Format, 128, 6, 8>>(pair);
-            case 3:
-              return variant_of<UpdateTile<Format, 160, 5, 10>>(pair);
-            case 4:
-              return variant_of<UpdateTile<Format, 192, 4, 4>>(pair);
-          }
-        }
-        return variant_of<UpdateTile<Format, 256, 3, 8>>(pair);
-      });
+  const bool paired = update.hidden > 2 * kTeamRows && update.features > 2 * kWidth;
+  const Variant variant = with_narrow_format(
+      update.w1.copy_type,
+      [&]<typename Format>(Format /*format*/) { return variant_of<Format>({paired ? 2 : 1, 1}); });
   // A tile that workers shared would have no one place for its sums.
   const std::vector<Choice> choices = choices_for(problem, device.info(), {&variant, 1});
-  Choice choice =
+  const Choice& choice =
       *std::ranges::find(choices, 0, [](const Choice& one) { return one.plan.schedule.span; });
-  choice.plan.schedule.group =
-      std::min(knob("GROUP", choice.plan.schedule.group), choice.plan.schedule.tiles_a);
   const Operands operands{.x = update.hidden_gradient, .w = update.x_transposed};
   return {choice.label,
           [=, prepared = Prepared(problem, choice, {&operands, 1}, device)](Stream stream) {
