@@ -39,8 +39,8 @@ __device__ int eliminate(float (&row)[kSide]) {
 
 /// Tiles (i, j) with i ≤ step belong to the identity's rows, and the others to D's.
 __global__ void __launch_bounds__(kThreads) eliminate_kernel(DiagonalBlock block, int step) {
-  __shared__ __align__(
-      16) float solved[2][kSide][kSide];  // Tiles (i, step) and (j, step), transposed.
+  // Tiles (i, step) and (j, step), transposed.
+  __shared__ __align__(16) float solved[2][kSide][kSide];
   const int tiles = block.side / kSide;
   const int i = block_index() % tiles;
   const int j = block_index() / tiles + step;
@@ -50,7 +50,8 @@ __global__ void __launch_bounds__(kThreads) eliminate_kernel(DiagonalBlock block
   if (i > step && (j == step || j > i)) return;
 
   float row[kSide];
-  const int tile = which == 0 ? step : (which == 1 ? i : j);
+  const int other = which == 1 ? i : j;
+  const int tile = which == 0 ? step : other;
   read_run(row, block.data, block.side, tile * kSide + line, step * kSide);
   if (which == 1 && i == step) {
 #pragma unroll

@@ -60,7 +60,7 @@ class NarrowFactor final : public Factor {
     failed_row_ = hold<int>(1);
 
     solve_slab_ = product({.m = slab_, .n = block_, .k = block_}, "fp32-split");
-    const char* precision = type == Type::f32 ? "fp32" : (type == Type::f16 ? "fp16" : "bf16");
+    const std::string_view precision = name_of(type);
     for (std::int64_t first = block_; first < side_; first += block_) {
       updates_.push_back(product(
           {.m = side_ - first, .n = width_at(first), .k = first, .pitch = side_}, precision));
@@ -129,8 +129,8 @@ class NarrowFactor final : public Factor {
     return std::min(block_, side_ - first);
   }
 
-  [[nodiscard]] std::byte* at(std::int64_t row, std::int64_t column) const {
-    return square_ + (row * side_ + column) * size_of(type_);
+  [[nodiscard]] std::byte* at(std::int64_t i, std::int64_t j) const {
+    return square_ + (i * side_ + j) * size_of(type_);
   }
 
   void factor_column(std::int64_t first) {

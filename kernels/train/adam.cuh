@@ -55,15 +55,24 @@ class Quad {
     rule.apply(gradient.y, value_.y, mean_.y, square_.y);
     rule.apply(gradient.z, value_.z, mean_.z, square_.z);
     rule.apply(gradient.w, value_.w, mean_.w, square_.w);
-    __stcs(reinterpret_cast<float4*>(parameter.value + at), value_);
-    __stcs(reinterpret_cast<float4*>(parameter.mean + at), mean_);
-    __stcs(reinterpret_cast<float4*>(parameter.square + at), square_);
+    store(parameter.value + at, value_);
+    store(parameter.mean + at, mean_);
+    store(parameter.square + at, square_);
     if (parameter.copy == nullptr) return;
-    __stcs(reinterpret_cast<uint2*>(static_cast<Narrow*>(parameter.copy) + at),
-           {pack<Narrow>(value_.x, value_.y), pack<Narrow>(value_.z, value_.w)});
+    asm volatile(
+        "st.global.cs.v2.u32 [%0], {%1, %2};" ::"l"(static_cast<Narrow*>(parameter.copy) + at),
+        "r"(pack<Narrow>(value_.x, value_.y)), "r"(pack<Narrow>(value_.z, value_.w))
+        : "memory");
   }
 
  private:
+  /// As __stcs, which clang's headers lack.
+  __device__ static void store(void* to, const float4& quad) {
+    asm volatile("st.global.cs.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(to), "f"(quad.x), "f"(quad.y),
+                 "f"(quad.z), "f"(quad.w)
+                 : "memory");
+  }
+
   float4 value_;
   float4 mean_;
   float4 square_;

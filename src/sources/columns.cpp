@@ -36,7 +36,7 @@ std::string remark_of(std::string_view heading) {
 /// "m" for "M (tokens)" and for "Tokens (M)".
 std::string word_of(std::string_view heading) {
   const std::string word = plain_word(until(heading, "(["));
-  const std::string remark = remark_of(heading);
+  std::string remark = remark_of(heading);
   const auto is_side = [](std::string_view name) { return name.size() == 1 && has("mnk", name); };
   // In "Params (M)" or "Size (K)" the letter is a unit.
   const bool names_side =
@@ -137,7 +137,7 @@ Columns columns_of(const Cells& headings, char separator, const Rows* below = nu
   for (std::size_t role = 0; role < kHeadings.size(); ++role) place_role(headings, role, columns);
   weigh_batch(headings, columns);
   // It may be the type of layer.
-  if (below && word_of(columns.cell(headings, Role::precision)) == "type" &&
+  if (below != nullptr && word_of(columns.cell(headings, Role::precision)) == "type" &&
       names_no_precision(*below, columns)) {
     place_of(columns, Role::precision).reset();
   }

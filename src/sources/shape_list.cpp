@@ -177,6 +177,8 @@ bool take_new_header(Rows& rows, Columns& columns) {
   return true;
 }
 
+bool is_like_blas(std::string_view layout) { return layout == "TN" || layout == "NT"; }
+
 Source read_rows(Rows rows, Columns columns) {
   Source source{.notes = columns.notes};
   Tally tally;
@@ -195,8 +197,7 @@ Source read_rows(Rows rows, Columns columns) {
       if (!row) throw InputError("a quote is not closed, or has text after it");
       if (!is_caption(*row, columns)) {
         tally.add(item_of(*row, columns));
-        const std::string_view layout = columns.cell(*row, Role::layout);
-        like_blas = like_blas || layout == "TN" || layout == "NT";
+        like_blas |= is_like_blas(columns.cell(*row, Role::layout));
       } else if (columns_assumed_at(start) && row->size() == 1) {
         throw InputError("its cells are not separated as those of the lines above are");
       } else if (Rows next = start; take_new_header(next, columns)) {

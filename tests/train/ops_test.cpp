@@ -463,15 +463,16 @@ TEST_P(Ops, AdvanceCountsStepsAndMovesTheScale) {
 TEST_P(Ops, FusedUpdateIsAdamOnTheProduct) {
   if (ops.fused_update == nullptr) GTEST_SKIP() << "this back end has no fused update";
   std::size_t taken = 0;
+  const auto check_widths = [&](Index batch, Index hidden, Type type) {
+    for (const Index features : kFeatures) {
+      // The CPU's is a stand-in, and slow.
+      if (HasFailure() || (GetParam() == Backend::cpu && features > 100)) continue;
+      if (check_fused(batch, hidden, features, type, kStates.at(taken % 3))) ++taken;
+    }
+  };
   for (const Type type : {Type::bf16, Type::f16}) {
     for (const Index batch : kBatches) {
-      for (const Index hidden : kHiddens) {
-        for (const Index features : kFeatures) {
-          if (GetParam() == Backend::cpu && features > 100) continue;  // A stand-in, and slow.
-          if (check_fused(batch, hidden, features, type, kStates.at(taken % 3))) ++taken;
-          if (HasFailure()) return;
-        }
-      }
+      for (const Index hidden : kHiddens) check_widths(batch, hidden, type);
     }
     check_fused(67, 264, 1032, type, kStates.back());
   }
