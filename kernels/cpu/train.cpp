@@ -84,7 +84,7 @@ Work prepare_adam(const Parameter& parameter, const float* gradient, const Adam&
     const auto bias = [&](double beta) { return 1 - std::pow(beta, state->steps + 1); };
     const Update update{.adam = adam,
                         .unscale = 1 / state->loss_scale,
-                        .stride = static_cast<float>(adam.rate / bias(adam.beta1)),
+                        .stride = static_cast<float>(state->pace * adam.rate / bias(adam.beta1)),
                         .root_bias = static_cast<float>(1 / std::sqrt(bias(adam.beta2)))};
     in_blocks(parameter.count, kRun, 1, [&](std::int64_t first, std::int64_t count) {
       in_widest_vectors([&] {

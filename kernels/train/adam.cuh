@@ -14,7 +14,7 @@ class AdamRule {
   __device__ AdamRule(const Adam& adam, const StepState& state)
       : adam_(adam),
         unscale_(1 / state.loss_scale),
-        stride_(adam.rate / unbiasing(adam.beta1, state)),
+        stride_(state.pace * adam.rate / unbiasing(adam.beta1, state)),
         root_scale_(rsqrtf(unbiasing(adam.beta2, state))) {}
 
   __device__ void apply(float scaled_gradient, float& value, float& mean, float& square) const {

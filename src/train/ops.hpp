@@ -25,6 +25,7 @@ struct StepState {
   std::int32_t steps = 0;     ///< Updates made.
   std::int32_t skipped = 0;   ///< Updates left out for an overflow.
   std::int32_t streak = 0;    ///< Updates since the scale last changed.
+  float pace = 1;             ///< Multiplies Adam's rate.
 
   /// Ends a step.
   constexpr void advance(bool scales_loss) {
@@ -38,7 +39,7 @@ struct StepState {
 /// As PyTorch's, without weight decay. With t = steps + 1 and g = gradient / loss_scale:
 ///
 ///     mean = beta1 · mean + (1 − beta1) · g        square = beta2 · square + (1 − beta2) · g²
-///     value −= rate / (1 − beta1ᵗ) · mean / (√square / √(1 − beta2ᵗ) + epsilon)
+///     value −= pace · rate / (1 − beta1ᵗ) · mean / (√square / √(1 − beta2ᵗ) + epsilon)
 struct Adam {
   float rate = 1e-3F;
   float beta1 = 0.9F;

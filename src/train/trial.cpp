@@ -15,9 +15,10 @@
 namespace gemmscope {
 namespace {
 
-/// Large enough that an update shows in FP32, and small enough that thousands of them leave the
-/// network alive. The time does not depend on it.
+/// Large enough that the checked update shows in FP32. The time does not depend on it.
 constexpr Adam kAdam{.rate = 1e-6F};
+/// Thousands of timed steps at that rate would switch a small layer's units off for good.
+constexpr float kTimedPace = 1e-6F;
 
 /// A row that has passed its first check.
 struct Entry {
@@ -104,14 +105,14 @@ class TrialRun {
                            false);
   }
 
-  /// A network that has learnt its one batch has gradients of zero, which draw little power, and a
-  /// step that overflows leaves Adam out. So outside its time each burst gets new labels and keeps
-  /// its loss scale, and its updates are counted.
+  /// Gradients of zero draw little power, and a step that overflows leaves Adam out. So outside its
+  /// time each burst gets new labels and keeps its loss scale, and its updates are counted.
   Burst watched(Entry& entry, int calls) {
     return [this, &entry, calls, burst = calls == 1 ? entry.once : record(entry.step, calls)] {
       model_.write_labels(labels_for(model_.shape(), lab_->plan->options.seed, ++turn_));
       StepState before = model_.read_state();
       before.streak = 0;
+      before.pace = kTimedPace;
       model_.write_state(before);
       const double seconds = burst();
       const StepState after = model_.read_state();

@@ -201,7 +201,7 @@ class Ops : public OnDevice {
     EXPECT_TRUE(agree(get(head.b2_gradient, classes), b2, classes));
     EXPECT_THAT(get(head.state),
                 testing::FieldsAre(testing::FloatNear(static_cast<float>(loss), 1e-4F), given.scale,
-                                   0, 3, 0, 0));
+                                   0, 3, 0, 0, 1));
     finish();
   }
 
@@ -240,7 +240,7 @@ class Ops : public OnDevice {
     }
     const double beta1 = adam.beta1;
     const double beta2 = adam.beta2;
-    const double stride = adam.rate / (1 - std::pow(beta1, state.steps + 1));
+    const double stride = state.pace * adam.rate / (1 - std::pow(beta1, state.steps + 1));
     const double bias2 = 1 - std::pow(beta2, state.steps + 1);
     Expected value(after.count);
     Expected mean(after.count);
@@ -306,7 +306,7 @@ class Ops : public OnDevice {
   }
 
   static constexpr std::array<StepState, 4> kStates{{{},
-                                                     {.loss_scale = 64, .steps = 7},
+                                                     {.loss_scale = 64, .steps = 7, .pace = 0.5F},
                                                      {.loss_scale = 4, .steps = 5000},
                                                      {.overflow = 1, .steps = 2}}};
 
@@ -453,10 +453,10 @@ TEST_P(Ops, AdvanceCountsStepsAndMovesTheScale) {
     return get(state);
   };
   using testing::FieldsAre;
-  EXPECT_THAT(after({2, 8, 0, 5, 1, 3}, true), FieldsAre(2, 8, 0, 6, 1, 4));
-  EXPECT_THAT(after({2, 8, 1, 5, 1, 3}, true), FieldsAre(2, 4, 0, 5, 2, 0));
-  EXPECT_THAT(after({2, 8, 0, 5, 1, kGrowthSteps - 1}, true), FieldsAre(2, 16, 0, 6, 1, 0));
-  EXPECT_THAT(after({2, 1, 1, 5, 1, 3}, false), FieldsAre(2, 1, 0, 5, 2, 0));
+  EXPECT_THAT(after({2, 8, 0, 5, 1, 3}, true), FieldsAre(2, 8, 0, 6, 1, 4, 1));
+  EXPECT_THAT(after({2, 8, 1, 5, 1, 3}, true), FieldsAre(2, 4, 0, 5, 2, 0, 1));
+  EXPECT_THAT(after({2, 8, 0, 5, 1, kGrowthSteps - 1}, true), FieldsAre(2, 16, 0, 6, 1, 0, 1));
+  EXPECT_THAT(after({2, 1, 1, 5, 1, 3}, false), FieldsAre(2, 1, 0, 5, 2, 0, 1));
   finish();
 }
 

@@ -182,7 +182,7 @@ TEST_P(WholeStep, Fp16SkipsStepsThatOverflowUntilItsScaleFits) {
     const Weights before = read(model, &Parameter::value);
     model.write_state({.loss_scale = 0x1p30F});
     run(step, 2);
-    EXPECT_THAT(model.read_state(), testing::FieldsAre(testing::Gt(1), 0x1p28F, 0, 0, 2, 0));
+    EXPECT_THAT(model.read_state(), testing::FieldsAre(testing::Gt(1), 0x1p28F, 0, 0, 2, 0, 1));
     EXPECT_EQ(read(model, &Parameter::value), before);
     while (model.read_state().steps == 0 && model.read_state().loss_scale > 1) run(step);
     EXPECT_THAT(model.read_state().loss_scale,
