@@ -8,6 +8,7 @@
 #include <cctype>
 
 #include "bench/console.hpp"
+#include "bench/examples.hpp"
 #include "bench/version.hpp"
 #include "core/errors.hpp"
 
@@ -109,6 +110,7 @@ std::string help_text(const CLI::App& parser, const Command& command,
                       std::span<const Command> commands) {
   std::string text = help_heading(command, commands);
   text += CLI::Formatter().make_groups(&parser, CLI::AppFormatMode::Normal);
+  text += "\nExamples:\n" + examples_of(command.name);
   if (command.takes_benchmark_flags) {
     text +=
         "\nGoogle Benchmark's flags apply too, such as --benchmark_filter=REGEX on the names\n"

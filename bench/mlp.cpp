@@ -110,7 +110,7 @@ Command mlp_command() {
        }},
       {"--hidden", "N", fmt::format("Width of the hidden layer (default {})", mlp.hidden),
        [request](const std::string& value) { request->hidden = parse_size(value, "--hidden"); }},
-      {"--mean", "X", "The input is (pixel / 255 - mean) / std (default: as in --weights, or 0)",
+      {"--mean", "X", "The input is (pixel / 255 - mean) / std (default: --weights' own, or 0)",
        [request](const std::string& value) { request->mean = parse_real(value, "--mean"); }},
       {"--std", "X", "See --mean (default: as in --weights, or 1)",
        [request](const std::string& value) { request->std = parse_std(value); }},

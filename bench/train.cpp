@@ -58,7 +58,7 @@ std::vector<Option> common_options(TrainRequest& request) {
            if (std::ranges::count(precisions, name) == 0) precisions.push_back(name);
          }
        }},
-      {"--seed", "N", "Seed of the first weights, and of the images or their order (default 1)",
+      {"--seed", "N", "Seed of the first weights, and the images or their order (default 1)",
        [&](const std::string& value) {
          request.study.options.seed = parse_unsigned(value, "--seed");
        }}};

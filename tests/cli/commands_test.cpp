@@ -5,6 +5,7 @@
 #include <cstring>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "core/os.hpp"
 #include "support/program.hpp"
@@ -69,6 +70,21 @@ TEST_F(Commands, HelpNamesTheCommandsAndEachOnesOwnOptions) {
   EXPECT_THAT(gemmscope("gemm -h").out,
               AllOf(HasSubstr("MxNxK"), HasSubstr("--out FILE"), Not(HasSubstr("--batch"))));
   EXPECT_THAT(gemmscope("--version").out, testing::ContainsRegex("^gemmscope [0-9]+\\.[0-9]+"));
+}
+
+TEST_F(Commands, EachHelpHasExamplesWithItsOwnOptions) {
+  for (const std::string command :
+       {"mlp", "gemm", "shapes", "crossover", "train", "solve", "compare", "report", "profile mlp",
+        "profile gemm", "list", "device"}) {
+    const std::string help = gemmscope(command + " --help").out;
+    const std::size_t start = help.find("\nExamples:\n  gemmscope ");
+    ASSERT_NE(start, std::string::npos) << command;
+    std::istringstream words(help.substr(start, help.find("\n\n", start) - start));
+    for (std::string word; words >> word;) {
+      if (!word.starts_with('-')) continue;
+      EXPECT_THAT(help.substr(0, start), HasSubstr(' ' + word + ' ')) << command;
+    }
+  }
 }
 
 TEST_F(Commands, ListAndDevice) {
