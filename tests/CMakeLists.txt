@@ -4,7 +4,7 @@ find_package(nlohmann_json 3 REQUIRED)
 # One program and one process for all tests, since starting a GPU takes seconds.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 if(NOT GEMMSCOPE_HAVE_CUDA)
-  list(FILTER sources EXCLUDE REGEX "/tests/kernels/[^/]*$")
+  list(FILTER sources EXCLUDE REGEX "/tests/(kernels|library)/[^/]*$")
 endif()
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_executable(gemmscope_tests made_up.cpp paths.cpp ${support} ${sources})
@@ -14,6 +14,14 @@ target_link_libraries(gemmscope_tests PRIVATE GTest::gmock GTest::gtest_main
 foreach(part core analysis io sources report page cpu cuda kernels study train solver profile bench)
   target_link_libraries(gemmscope_tests PRIVATE $<TARGET_NAME_IF_EXISTS:gemmscope_${part}>)
 endforeach()
+if(GEMMSCOPE_HAVE_CUDA)
+  # The shared library would bring a second copy of every kernel.
+  target_sources(gemmscope_tests PRIVATE ${PROJECT_SOURCE_DIR}/library/gemm.cpp)
+  target_include_directories(gemmscope_tests PRIVATE ${PROJECT_SOURCE_DIR}/library)
+  # So that the example meets our warnings and linters. install_test.sh builds it as a user would.
+  add_executable(gemmscope_consumer ${PROJECT_SOURCE_DIR}/docs/consumer/main.cpp)
+  target_link_libraries(gemmscope_consumer PRIVATE gemmscope::gemm CUDA::cudart_static)
+endif()
 if(TARGET gemmscope)
   add_dependencies(gemmscope_tests gemmscope)
 endif()

@@ -141,8 +141,7 @@ std::vector<Choice> shortlist(std::vector<Choice> choices) {
   return kept;
 }
 
-/// Live calls follow each other in one stream, and a solver has dozens of them. So they share the
-/// memory for their partial sums.
+/// A solver has dozens of launches, which would each hold memory for partial sums.
 Buffer shared_sums(std::size_t bytes, Device& device) {
   thread_local std::map<const Device*, std::pair<std::weak_ptr<std::byte>, std::size_t>> largest;
   auto& [memory, size] = largest[&device];
@@ -195,7 +194,7 @@ Prepared::Prepared(const Problem& problem, const Choice& choice, std::span<const
   const int slot =
       (tiling.a_rows * tiling.b_rows + choice.variant.entry.threads) * tiling.cluster.size();
   const std::size_t sum_bytes = sizeof(float) * slot * schedule.slots();
-  sums_ = problem.live ? shared_sums(sum_bytes, device) : device.allocate(sum_bytes);
+  sums_ = problem.shares_workspace ? shared_sums(sum_bytes, device) : device.allocate(sum_bytes);
   const std::size_t counter_bytes = sizeof(unsigned) * kMostTeams * schedule.shared_tiles();
   counters_ = device.allocate(counter_bytes);
   device.fill(counters_.get(), std::byte{0}, counter_bytes);

@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/kernel.hpp"
 #include "cuda/cublas_handle.hpp"
 #include "kernels/common/schedule.hpp"
 #include "kernels/common/transpose.hpp"
@@ -19,7 +20,6 @@
 #include "kernels/solver/dots.hpp"
 #include "kernels/solver/elements.hpp"
 #include "kernels/solver/factors.hpp"
-#include "study/candidate.hpp"
 
 namespace gemmscope::gpu {
 namespace {
@@ -112,12 +112,8 @@ class NarrowFactor final : public Factor {
   Launch product(Problem problem, std::string_view precision) {
     problem.precision = &precision_named(precision);
     problem.live = true;
-    const Kernel* best = nullptr;
-    for (const Kernel& kernel : registered_kernels()) {
-      const bool ours = kernel.backend == Backend::cuda && kernel.role == Role::tuned;
-      if (ours && kernel.takes_pitch && !refusal_of(kernel, {&problem, 1}, device_.info()))
-        best = &kernel;
-    }
+    problem.shares_workspace = true;
+    const Kernel* best = best_own_kernel(problem, device_.info());
     kernel_ = best == nullptr ? "cublas" : best->name;
     if (best != nullptr) return best->configs(problem, device_).front().prepare({});
     if (precision == "fp32-split") problem.precision = &precision_named("fp32");

@@ -68,6 +68,9 @@ struct Kernel {
 /// Every kernel in this build, by rank.
 const std::vector<Kernel>& registered_kernels();
 
+/// The highest on the ladder of our tuned kernels that runs a plain problem. Null if none does.
+const Kernel* best_own_kernel(const Problem& problem, const DeviceInfo& device);
+
 /// A kernel's file defines one of these at namespace scope, and that is all it takes to add it.
 struct Registration {
   explicit Registration(Kernel (*describe)()) noexcept;

@@ -34,10 +34,10 @@ struct Problem {
   /// If not 0, X and W are the first k columns of matrices with this many. The problem is plain,
   /// its rows are multiples of 16 bytes, and its kernel `takes_pitch`.
   std::int64_t pitch = 0;
-  /// W and the bias change between calls, so nothing may be copied from them ahead of time. Such
-  /// launches may share their workspace, so they must keep to one stream. Only for fp32, fp32-split,
-  /// tf32, fp16 and bf16.
+  /// W and the bias change between calls, so nothing may be copied from them ahead of time. Only
+  /// for fp32, fp32-split, tf32, fp16 and bf16.
   bool live = false;
+  bool shares_workspace = false;  ///< With other such launches, so all must keep to one stream.
 
   /// One product, laid out as in a linear layer.
   [[nodiscard]] bool is_plain() const { return batch == 1 && layout == Layout::nt; }
