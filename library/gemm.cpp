@@ -63,8 +63,8 @@ GemmPlan::GemmPlan(std::int64_t m, std::int64_t n, std::int64_t k, std::string_v
   Device& device = *state_->device;
   const Kernel* kernel = best_own_kernel(problem, device.info());
   if (kernel == nullptr) {
-    throw Unsupported(fmt::format("no kernel runs {}x{}x{} in {} on {}", m, n, k, precision,
-                                  device.info().name));
+    throw Unsupported(
+        fmt::format("no kernel runs {}x{}x{} in {} on {}", m, n, k, precision, device.info().name));
   }
   const Config config = kernel->configs(problem, device).front();
   state_->label = kernel->name + ' ' + config.label;

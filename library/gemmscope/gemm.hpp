@@ -12,7 +12,7 @@ namespace gemmscope {
 /// Y[m, n] = X[m, k] · W[n, k]ᵀ on one GPU, dense and row-major, as in a linear layer.
 class GemmPlan {
  public:
-  /// Chooses a kernel and allocates its workspace on `gpu`, which becomes this thread's current one.
+  /// Chooses a kernel and allocates its workspace on `gpu`, and makes that GPU current.
   /// X, W and Y hold floats in "fp32", "fp32-split" and "tf32", and that type in "fp16" and "bf16".
   /// Throws std::invalid_argument for a bad size or precision, and std::runtime_error if there is
   /// no such GPU, no room on it, or no kernel for it.

@@ -76,9 +76,9 @@ test_the_packages_hold_the_program() {
   local tool
   for tool in dpkg-shlibdeps file; do command -v "$tool" >/dev/null || skip "this needs $tool"; done
   cpack --config "$build/CPackConfig.cmake" -B . >out 2>&1 || fail "$(cat out)"
-  tar -xzf gemmscope-*.tar.gz
+  tar -xzf gemmscope-*.tar.gz --strip-components=1
   dpkg-deb -x gemmscope_*.deb deb
-  [[ $(gemmscope-*/bin/gemmscope --version) == "$("$gemmscope" --version)" ]] || fail "the archive"
+  [[ $(bin/gemmscope --version) == "$("$gemmscope" --version)" ]] || fail "the archive"
   [[ $(deb/usr/bin/gemmscope --version) == "$("$gemmscope" --version)" ]] || fail "the .deb"
   [[ $(dpkg-deb -f gemmscope_*.deb Depends) == *libstdc++* ]] || fail "the .deb needs nothing"
 }
