@@ -110,9 +110,9 @@ Command mlp_command() {
        }},
       {"--hidden", "N", fmt::format("Width of the hidden layer (default {})", mlp.hidden),
        [request](const std::string& value) { request->hidden = parse_size(value, "--hidden"); }},
-      {"--mean", "X", "The input is (pixel / 255 - mean) / std (default: --weights' own, or 0)",
+      {"--mean", "X", "The input is (pixel / 255 - mean) / std (default: the weights', or 0)",
        [request](const std::string& value) { request->mean = parse_real(value, "--mean"); }},
-      {"--std", "X", "See --mean (default: as in --weights, or 1)",
+      {"--std", "X", "See --mean (default: the weights', or 1)",
        [request](const std::string& value) { request->std = parse_std(value); }},
       {"--budget-top1", "POINTS", "Judge mlp rows by the top-1 accuracy they lose, not by --budget",
        [request](const std::string& value) {
