@@ -18,11 +18,9 @@ constexpr double kBriefClocks = 25000;
 
 // These were fitted to timings on an H100 and an H200, for the order that they put plans in.
 // Delays are in SM clocks, and rates in bytes per clock and SM.
-constexpr double kLoadDelay = 2620;       // Of a stage, with DRAM busy.
-constexpr double kPieceDelay = 1680;      // To fill and drain the ring.
-constexpr double kPairDelay = 900;        // To start and end a pair of blocks.
-constexpr double kShortPairDelay = 1200;  // And more in a brief call with short rows.
-constexpr std::int64_t kShortRowBytes = 8192;
+constexpr double kLoadDelay = 2620;         // Of a stage, with DRAM busy.
+constexpr double kPieceDelay = 1680;        // To fill and drain the ring.
+constexpr double kPairDelay = 900;          // To start and end a pair of blocks.
 constexpr double kNeighbourDelay = 1020;    // For each further block on an SM.
 constexpr double kCacheMeetDelay = 3620;    // For the parts of a tile to meet in L2,
 constexpr double kClusterMeetDelay = 1400;  // or in a cluster,
@@ -155,13 +153,8 @@ std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, const Ro
 
   std::vector<Plan> plans;
   const auto offer = [&](Schedule schedule) {
-    double clocks = clocks_for(extent, tiling, schedule, room[1] <= machine.sms, machine);
-    if (tiling.cluster.size() > 1 && extent.k * extent.element_bytes < kShortRowBytes) {
-      clocks += kShortPairDelay * std::max(0.0, 1 - clocks / (4 * kBriefClocks));
-    }
+    const double clocks = clocks_for(extent, tiling, schedule, room[1] <= machine.sms, machine);
     const double filled = 1.0 * schedule.workers / workers;
-    // Three tiles cannot pair up to share their rows of A. Side by side they gain up to 9%.
-    if (tiling.cluster.a > 1 && tiles_b == 3) schedule.group = 1;
     schedule.invites_next = clocks < kBriefClocks || filled <= 0.5 || filled >= 0.9;
     // With a seat to spare on every SM, early blocks would double up on those that are free first.
     const bool roomy = schedule.workers * tiling.cluster.size() + machine.sms <= room[1];
