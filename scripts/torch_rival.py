@@ -670,18 +670,21 @@ def run(arguments: argparse.Namespace) -> int:
     return int(any(row.status == "wrong" for row in rows))
 
 
-def main() -> int:
+def exit_status(
+    work: Callable[[], int], report: Callable[[str], None], bad_input: type[Exception]
+) -> int:
+    """What `work` returns, or else gemmscope's status for the error that it raises."""
     try:
-        return run(parse_arguments())
-    except (InputError, OSError, csv.Error) as error:
-        say(f"error: {error}")
+        return work()
+    except (InputError, OSError, bad_input) as error:
+        report(f"error: {error}")
         return 2
     except RuntimeError as error:
-        say(f"error: {summary_of(error)}")
+        report(f"error: {summary_of(error)}")
         return 3
     except KeyboardInterrupt:
         return 130
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(exit_status(lambda: run(parse_arguments()), say, csv.Error))

@@ -247,22 +247,13 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     global torch
-    try:
-        arguments = parse_arguments()
-        rival.load_torch()
-        torch = rival.torch
-        torch.manual_seed(arguments.seed)
-        device = rival.Device(arguments.device)
-        return classify(arguments, device) if arguments.data else time_steps(arguments, device)
-    except (InputError, OSError, ImportError) as error:
-        say(f"error: {error}")
-        return 2
-    except RuntimeError as error:
-        say(f"error: {rival.summary_of(error)}")
-        return 3
-    except KeyboardInterrupt:
-        return 130
+    arguments = parse_arguments()
+    rival.load_torch()
+    torch = rival.torch
+    torch.manual_seed(arguments.seed)
+    device = rival.Device(arguments.device)
+    return classify(arguments, device) if arguments.data else time_steps(arguments, device)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(rival.exit_status(main, say, ImportError))
