@@ -21,7 +21,6 @@ Function* function_in(Library library, const char* name) {
 
 /// A library's function, with the type that its header gives it. It is looked up once. The name
 /// must be the one that the library exports, and so no macro.
-// NOLINTNEXTLINE(cppcoreguidelines-macro-usage): only a macro has both the name and its text.
 #define GEMMSCOPE_FROM(library, name)                                             \
   ([] {                                                                           \
     static const auto kFunction = ::gemmscope::cuda::function_in<decltype(name)>( \
