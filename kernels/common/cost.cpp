@@ -11,6 +11,7 @@ constexpr std::int64_t kLargestIndex = std::int64_t{1} << 29;
 // Blocks are dealt out in turn to the GPU's groups of SMs (GPCs). With bands a multiple of this
 // wide, the tiles that need the same rows of A tend to land in one group, and so on one half of L2.
 constexpr double kGpcs = 8;
+constexpr int kFewSharers = 6;
 
 // A grid that starts early beside one that fills most of the GPU gets whichever SMs are free first,
 // and reads DRAM up to a third slower for it. Only a brief call gains more than that loses.
@@ -20,7 +21,7 @@ constexpr double kBriefClocks = 25000;
 // Delays are in SM clocks, and rates in bytes per clock and SM.
 constexpr double kLoadDelay = 2620;         // Of a stage, with DRAM busy.
 constexpr double kPieceDelay = 1680;        // To fill and drain the ring.
-constexpr double kPairDelay = 900;          // To start and end a pair of blocks.
+constexpr double kPairDelay = 790;          // To start and end a pair of blocks.
 constexpr double kNeighbourDelay = 1020;    // For each further block on an SM.
 constexpr double kCacheMeetDelay = 3620;    // For the parts of a tile to meet in L2,
 constexpr double kClusterMeetDelay = 1400;  // or in a cluster,
@@ -32,7 +33,7 @@ constexpr double kPartRate = 27;
 constexpr double kStoreRate = 6.4;
 constexpr double kMisalignedCost = 2.7;  // Of rows that do not start on a cache line.
 constexpr double kCacheDrag = 0.042;     // The share of L2's time that nothing else hides.
-constexpr double kUsableCache = 0.4;     // The share of L2 that one operand can count on.
+constexpr double kUsableCache = 0.27;    // The share of L2 that one operand can count on.
 
 /// Limits overlap less well the closer they are.
 double soft_max(std::initializer_list<double> times) {
@@ -54,7 +55,7 @@ struct Side {
   /// hardware seems to merge plain loads of one line, but not multicast ones.
   [[nodiscard]] double rows_per_step() const {
     return width * std::min(rows, tile_rows) *
-           (multicast ? std::min(0.28 + 0.143 * std::log2(across), 0.745) : 1);
+           (multicast ? std::min(0.24 + 0.235 * std::log2(across), 1.0) : 1);
   }
 
   /// The rows that L2 sends out in all.
@@ -123,6 +124,20 @@ double clocks_for(const Extent& extent, const Tiling& tiling, const Schedule& sc
          meeting_clocks(schedule, tile_area, owns_sm, machine);
 }
 
+/// The width of the bands that tiles are visited in.
+int group_for(const Schedule& schedule, const Tiling& tiling, int seats) {
+  // A few blocks that need the same rows of A do best side by side. So do more, where no band can
+  // be as wide as there are GPCs.
+  const std::int64_t sharers =
+      std::int64_t{schedule.tiles_b} * tiling.cluster.b * schedule.clustered;
+  if (sharers <= kFewSharers || (schedule.tiles_a < kGpcs && schedule.tiles_b <= 2 * kGpcs))
+    return 1;
+  const double square = std::sqrt(1.0 * seats * tiling.b_rows * tiling.cluster.b /
+                                  (tiling.a_rows * tiling.cluster.a));
+  return std::min(static_cast<int>(kGpcs * std::max(1.0, std::round(square / kGpcs))),
+                  schedule.tiles_a);
+}
+
 }  // namespace
 
 std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, const Room& room,
@@ -140,19 +155,16 @@ std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, const Ro
   if (tiles_a * tiles_b > kLargestIndex) return {};
   const auto tiles = static_cast<int>(tiles_a * tiles_b);
   const auto steps = static_cast<int>(ceil_div<std::int64_t>(extent.k, tiling.depth));
-  const double square = std::sqrt(1.0 * workers * b_rows / a_rows);
-  const double group = kGpcs * std::max(1.0, std::round(square / kGpcs));
-  const Schedule whole{
-      .tiles_a = static_cast<int>(tiles_a),
-      .tiles_b = static_cast<int>(tiles_b),
-      .steps = steps,
-      .group = static_cast<int>(std::clamp<std::int64_t>(std::lround(group), 1, tiles_a)),
-      .workers = std::min(workers, tiles),
-      .whole_tiles = tiles,
-      .pitch = steps};
+  const Schedule whole{.tiles_a = static_cast<int>(tiles_a),
+                       .tiles_b = static_cast<int>(tiles_b),
+                       .steps = steps,
+                       .workers = std::min(workers, tiles),
+                       .whole_tiles = tiles,
+                       .pitch = steps};
 
   std::vector<Plan> plans;
   const auto offer = [&](Schedule schedule) {
+    schedule.group = group_for(schedule, tiling, workers);
     const double clocks = clocks_for(extent, tiling, schedule, room[1] <= machine.sms, machine);
     const double filled = 1.0 * schedule.workers / workers;
     schedule.invites_next = clocks < kBriefClocks || filled <= 0.5 || filled >= 0.9;

@@ -134,15 +134,18 @@ __device__ inline void publish_to_copy_engine() {
 /// Starts to store a box. What lies outside the matrix is dropped.
 __device__ inline void store_box(const CUtensorMap& map, int row, int column, const void* from) {
   asm volatile(
-      "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];"
-      " cp.async.bulk.commit_group;" ::"l"(&map),
+      "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];" ::"l"(&map),
       "r"(column), "r"(row), "r"(shared_address(from))
       : "memory");
 }
 
-/// Waits until this thread's stores no longer need their shared memory.
-__device__ inline void await_stored_boxes() {
-  asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
+/// Makes one group of the stores that this thread has started.
+__device__ inline void commit_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
+
+/// Waits until all but the last `kPending` groups no longer need their shared memory.
+template <int kPending>
+__device__ void await_stores() {
+  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(kPending) : "memory");
 }
 
 /// Stores four 8x8 blocks, each transposed. Lane l names row l % 8 of block l / 8.

@@ -1,5 +1,7 @@
 // The `mma` kernel: its tiles in each format.
 
+#include <stdexcept>
+
 #include "kernels/common/packed.cuh"
 #include "kernels/sm80/mma.cuh"
 
@@ -34,8 +36,10 @@ std::vector<Variant> variants_for(const Problem& problem) {
       return mma_variants<Int8>();
     case Unit::tensor_split:
       return split_variants();
-    default:
+    case Unit::tensor_fp8:
       return fp8_variants(problem);
+    default:
+      throw std::logic_error("mma lists a precision that it has no tiles for");
   }
 }
 

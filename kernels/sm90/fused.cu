@@ -18,9 +18,11 @@ struct SecondLayer {
   float* partial = nullptr;  ///< [hidden units / 64][batch][classes]
 };
 
-template <typename Format, int kB>
+template <typename T>
 class ProjectTile {
-  using Stage = Staging<Format, kB>;
+  using Format = T::Format;
+  using Stage = Staging<T>;
+  static constexpr int kB = T::kB;
 
  public:
   using Arguments = SecondLayer;
@@ -54,7 +56,7 @@ class ProjectTile {
       if (image + first >= hidden.m) break;
       const auto& band = staging_.write(sums, first, hidden);
       staging_.meet_team();
-      if (mine >= Stage::kBandRows) continue;
+      if (mine >= Stage::rows_from(first)) continue;
       float logits[8] = {};
 #pragma unroll
       for (int chunk = 0; chunk < kBoxChunks; chunk += 2) {

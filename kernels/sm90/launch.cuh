@@ -21,12 +21,12 @@ struct Sides {
 
 /// Each tile with W as A: alone and, unless B is too small to matter, in both kinds of pair.
 /// Packed weights are never shared.
-template <typename Step, template <typename, int> typename Epilogue, typename... Tiles>
+template <typename Step, template <typename> typename Epilogue, typename... Tiles>
 std::vector<Variant> hopper_variants() {
   using Format = Step::Format;
   std::vector<Variant> all;
   const auto add = [&]<typename T>(T /*tile*/) {
-    using Ending = Epilogue<Format, T::kB>;
+    using Ending = Epilogue<T>;
     const Entry entry{reinterpret_cast<const void*>(hopper_kernel<T, Ending>), T::kThreads,
                       sizeof(HopperShared<T, Ending>)};
     // A lone consumer has no other to cover for it while it waits for its own products.
@@ -50,12 +50,12 @@ std::vector<Variant> hopper_variants() {
 inline Feed feed_for(const Job& job, const Variant& variant) {
   const auto boxes_of = [tf32 = variant.unit == Unit::tensor_tf32](const Matrix& matrix, int rows) {
     return Boxes{tensor_map(matrix, rows, tf32),
-                 tensor_map(matrix, (matrix.rows - 1) % rows + 1, tf32), rows};
+                 tensor_map(matrix, (matrix.rows - 1) % rows + 1, tf32)};
   };
   const Tiling& tiling = variant.tiling;
   const bool packed = tiling.a_width != 1;
-  return {packed ? Boxes{} : boxes_of(job.a, tiling.a_rows / tiling.cluster.b),
-          boxes_of(job.b, tiling.b_rows / tiling.cluster.a), tiling.cluster};
+  return {packed ? Boxes{} : boxes_of(job.a, tiling.a_rows), boxes_of(job.b, tiling.b_rows),
+          tiling.cluster};
 }
 
 }  // namespace gemmscope::gpu

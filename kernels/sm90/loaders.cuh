@@ -1,7 +1,7 @@
 #pragma once
 
-// How the producer loads one operand's tile. If both blocks of a pair need it, each loads one half
-// for both. `bytes` is what arrives in a step, from either block.
+// How the producer loads one operand's tile. If both blocks of a pair need it, they take turns to
+// load a step for both. `bytes` is what arrives in a step, from either block.
 
 #include "kernels/common/packed.cuh"
 #include "kernels/sm90/tile.cuh"
@@ -15,39 +15,39 @@ inline constexpr int kBothBlocks = 0b11;
 struct Boxes {
   CUtensorMap whole;
   CUtensorMap last;
-  int rows = 0;  ///< Of a whole box: one block's share of a tile.
 };
 
 /// For a plain matrix.
 template <typename T, int kRows>
 class BoxLoader {
  public:
-  __device__ BoxLoader(const Boxes& boxes, const Matrix& matrix, int first_row, int half,
+  __device__ BoxLoader(const Boxes& boxes, const Matrix& matrix, int first_row, int turn,
                        bool for_both)
-      : offset_(half * boxes.rows),
-        row_(first_row + offset_),
+      : turn_(turn),
+        row_(first_row),
         rows_(max(min(matrix.rows - first_row, kRows), 0)),
         for_both_(for_both),
-        map_(row_ + boxes.rows <= matrix.rows ? boxes.whole : boxes.last) {}
+        // Not `rows_ == kRows`: CUDA 13.0 folds that into the clamp above, and gets it wrong.
+        map_(first_row + kRows <= matrix.rows ? boxes.whole : boxes.last) {}
 
   [[nodiscard]] __device__ int bytes() const { return rows_ * T::kBoxes * kBoxBytes; }
 
   __device__ void load(uint4 (&stage)[T::kBoxes][kRows][kBoxChunks], int step,
                        Barrier& full) const {
-    if (offset_ >= rows_) return;
+    if (rows_ == 0 || (for_both_ && (step & 1) != turn_)) return;
 #pragma unroll
     for (int box = 0; box < T::kBoxes; ++box) {
       const int column = (step * T::kBoxes + box) * kBoxWords;
       if (for_both_) {
-        multicast_box(stage[box][offset_], map_, row_, column, full, kBothBlocks);
+        multicast_box(stage[box], map_, row_, column, full, kBothBlocks);
       } else {
-        load_box(stage[box][offset_], map_, row_, column, full);
+        load_box(stage[box], map_, row_, column, full);
       }
     }
   }
 
  private:
-  int offset_;
+  int turn_;
   int row_;
   int rows_;
   bool for_both_;
@@ -61,7 +61,7 @@ class RunLoader {
   static constexpr int kRun = sizeof(typename T::StageOfA) / T::kTeams / kChunkBytes;
 
  public:
-  __device__ RunLoader(const Boxes& /*boxes*/, const Matrix& matrix, int first_row, int /*half*/,
+  __device__ RunLoader(const Boxes& /*boxes*/, const Matrix& matrix, int first_row, int /*turn*/,
                        bool /*for_both*/) {
 #pragma unroll
     for (int team = 0; team < T::kTeams; ++team) {

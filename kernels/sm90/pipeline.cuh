@@ -6,7 +6,7 @@
 // together, so the next tile loads while this one is stored.
 //
 // A is W unless the output is narrow: the instruction's other side can be fitted to the batch. Two
-// blocks can run as a pair on neighbouring tiles: each loads half of their common operand for both.
+// blocks can run as a pair on neighbouring tiles: each load of their common operand serves both.
 // What a consumer does with a stage depends on the number format, and is in steps.cuh.
 
 #include "kernels/common/combine.cuh"
@@ -127,9 +127,9 @@ __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int te
     }
   }
   turns.end();
-  epilogue.drain();
   // A block must not leave while a partner can still arrive at its barriers.
   if (seat.cluster.size() > 1) meet_cluster();
+  epilogue.drain();
 }
 
 /// The shuffle tells the compiler that a whole warp has one role.
@@ -140,8 +140,8 @@ template <typename T, typename Shared>
 __device__ void set_up(Shared& shared, const Feed& feed, const Job& job, const Seat& seat,
                        int warp) {
   if (warp == 4 * T::kTeams && elected()) {
-    if (!T::Step::kPacked) prefetch(job.a.rows < feed.a.rows ? feed.a.last : feed.a.whole);
-    prefetch(job.b.rows < feed.b.rows ? feed.b.last : feed.b.whole);
+    if (!T::Step::kPacked) prefetch(job.a.rows < T::kA ? feed.a.last : feed.a.whole);
+    prefetch(job.b.rows < T::kB ? feed.b.last : feed.b.whole);
     for (int stage = 0; stage < T::kStages; ++stage) {
       shared.full[stage].init(2);
       shared.empty[stage].init((seat.cluster.size() + (T::Step::kPacked ? kWarpgroup : 0)) *

@@ -8,10 +8,12 @@
 
 namespace gemmscope::gpu {
 
-template <typename Format, int kBatch>
+template <typename T>
 class Staging {
+  using Format = T::Format;
+
  public:
-  static constexpr int kBandRows = band_rows(kBatch);
+  static constexpr int kBandRows = T::kBandRows;
   using Band = uint4[kBandRows][kBoxChunks];
   using Shared = Band[2];
 
@@ -28,15 +30,21 @@ class Staging {
     }
   }
 
-  /// Writes the band from `first_row` of the tile on. The team must meet before it reads the band.
-  /// By then all use of the band before must have ended, since the next write takes its buffer.
-  __device__ const Band& write(const float (&sums)[kBatch / 2], int first_row,
+  /// A tile's last band may be short.
+  static constexpr int rows_from(int first_row) {
+    return T::kB - first_row < kBandRows ? T::kB - first_row : kBandRows;
+  }
+
+  /// Writes the band from `first_row` of the tile on, over the one before last. The team must meet
+  /// before it reads the band.
+  __device__ const Band& write(const float (&sums)[T::kB / 2], int first_row,
                                const Output& output) {
     turn_ ^= 1;
     const int row = lane_index() % 8 + lane_index() / 16 * 8;
     const int chunk = swizzle(row, 2 * warp() + lane_index() / 8 % 2);
 #pragma unroll
     for (int down = 0; down < kBandRows; down += 16) {
+      if (down >= rows_from(first_row)) break;
       unsigned blocks[4];
 #pragma unroll
       for (int i = 0; i < 4; ++i) {

@@ -15,9 +15,11 @@ struct Destination {
   bool by_tma = false;  ///< Or else by plain stores, which suit any type, scales, alignment and A.
 };
 
-template <typename Format, int kB>
+template <typename T>
 class StoreTile {
-  using Stage = Staging<Format, kB>;
+  using Format = T::Format;
+  using Stage = Staging<T>;
+  static constexpr int kB = T::kB;
   using Sum = Format::Sum;
   static constexpr bool kStages =
       sizeof(typename Format::Narrow) == 2 && std::is_same_v<Sum, float>;
@@ -43,7 +45,7 @@ class StoreTile {
   }
 
   __device__ void drain() const {
-    if (staging_.leads()) await_stored_boxes();
+    if (staging_.leads()) await_stores<0>();
   }
 
  private:
@@ -51,11 +53,17 @@ class StoreTile {
 #pragma unroll
     for (int row = 0; row < kB; row += Stage::kBandRows) {
       if (b_row + row >= job.output.m) break;
+      if (staging_.leads()) await_stores<1>();
+      staging_.meet_team();
       const auto& band = staging_.write(sums, row, job.output);
       publish_to_copy_engine();
-      drain();
       staging_.meet_team();
-      if (staging_.leads()) store_box(destination_.y, b_row + row, a_row / 2, band);
+      if (!staging_.leads()) continue;
+#pragma unroll 1
+      for (int down = 0; down < Stage::rows_from(row); down += store_rows(kB)) {
+        store_box(destination_.y, b_row + row + down, a_row / 2, band[down]);
+      }
+      commit_stores();
     }
   }
 
@@ -69,24 +77,25 @@ class StoreTile {
 #pragma unroll
     for (int first = 0; first < kB; first += kRows) {
       if (b_row + first >= job.b.rows) break;
+      const int rows = Stage::rows_from(first);
 #pragma unroll
       for (int i = 0; i < kRows / 2; ++i) {
+        if (i >= rows / 2) break;
         cell(staging_.warp() * 16 + row_of_sum(i), column_of_sum(i)) = sums[first / 2 + i];
       }
       staging_.meet_team();
       // Only the narrowest tiles ever take X as A.
       if (kB > kMostNarrowRows || job.w_first) {
 #pragma unroll 2
-        for (int b = thread / 16; b < kRows; b += kWarpgroup / 16) {
+        for (int b = thread / 16; b < rows; b += kWarpgroup / 16) {
           Sum run[4];
           memcpy(run, __builtin_assume_aligned(&cell(thread % 16 * 4, b), sizeof run), sizeof run);
           columns.store(b_row + first + b, run);
         }
       } else {
 #pragma unroll 2
-        for (int i = thread; i < kRows * kTeamRows; i += kWarpgroup) {
-          store<Format>(job, a_row + i / kRows, b_row + first + i % kRows,
-                        cell(i / kRows, i % kRows));
+        for (int i = thread; i < rows * kTeamRows; i += kWarpgroup) {
+          store<Format>(job, a_row + i / rows, b_row + first + i % rows, cell(i / rows, i % rows));
         }
       }
       staging_.meet_team();

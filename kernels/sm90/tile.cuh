@@ -12,9 +12,8 @@ namespace gemmscope::gpu {
 
 inline constexpr int kTeamRows = 64;
 
-/// The rows of Y that an epilogue keeps in shared memory at a time. With fewer, a 192x192 tile has
-/// room for a fourth stage.
-constexpr int band_rows(int b_rows) { return std::gcd(b_rows, b_rows == 192 ? 32 : 64); }
+/// The rows of Y that TMA stores at a time. With fewer, a 192x192 tile has room for a fourth stage.
+constexpr int store_rows(int b_rows) { return std::gcd(b_rows, b_rows == 192 ? 32 : 64); }
 
 /// A tile, with as many stages as fit beside the epilogue's two bands. Space is counted in the
 /// 128-byte rows of a box.
@@ -29,13 +28,18 @@ struct HopperTile {
   /// A small tile takes several boxes a step, for stages of 20 to 40 KB, to spread the cost of its
   /// barriers.
   static constexpr int kBoxes = std::max<int>(std::bit_floor(320U / kBoxSpace), Step::kFewestBoxes);
+  static constexpr int kSpace = 226 * 1024 / kBoxBytes;
   static constexpr int kStages =
-      std::min((226 * 1024 / kBoxBytes - kTeams * 2 * band_rows(kB)) / (kBoxes * kBoxSpace), 8);
+      std::min((kSpace - kTeams * 2 * store_rows(kB)) / (kBoxes * kBoxSpace), 8);
+  /// The rows of Y in a band: whole stores, as many as the stages leave room for.
+  static constexpr int kBandRows =
+      std::min({(kSpace - kStages * kBoxes * kBoxSpace) / (kTeams * 2), kB, 64}) / store_rows(kB) *
+      store_rows(kB);
   /// With several consumers, the producers are in a whole warpgroup, which lends them registers.
   static constexpr bool kLends = kTeams > 1;
   static constexpr int kThreads = kTeams * kWarpgroup + (kLends ? kWarpgroup : 2 * kWarp);
   static_assert(kA % kTeamRows == 0);
-  static_assert(kB % 16 == 0, "half of B must be whole groups of eight swizzled rows");
+  static_assert(kB % 16 == 0, "an epilogue moves 16 rows at a time");
 
   using StageOfA = Step::template Stage<kTeams, kBoxes>;
   using StageOfB = uint4[kBoxes][kB][kBoxChunks];

@@ -13,19 +13,20 @@ void run(const Prepared& prepared, const Job& job, Stream stream) {
                        !output.row_scales && variant.unit != Unit::tensor_int8;
   if (destination.by_tma) {
     destination.y = tensor_map({output.y, output.m, output.n / kPerChunk<__half>},
-                               band_rows(variant.tiling.b_rows));
+                               store_rows(variant.tiling.b_rows));
   }
   prepared.run(stream, feed_for(job, variant), job, destination);
 }
 
 template <typename Format>
 std::vector<Variant> variants_in_16_bits(Format /*format*/) {
-  return hopper_variants<
-      Direct<Format>, StoreTile, Sides<64, 16>, Sides<64, 32>, Sides<64, 48>, Sides<64, 64>,
-      Sides<64, 80>, Sides<64, 96>, Sides<64, 128>, Sides<64, 176>, Sides<128, 64>, Sides<128, 80>,
-      Sides<128, 96>, Sides<128, 112>, Sides<128, 128>, Sides<128, 144>, Sides<128, 160>,
-      Sides<128, 176>, Sides<128, 192>, Sides<128, 208>, Sides<128, 224>, Sides<128, 240>,
-      Sides<128, 256>, Sides<192, 96>, Sides<192, 160>, Sides<192, 176>, Sides<192, 192>>();
+  return hopper_variants<Direct<Format>, StoreTile, Sides<64, 16>, Sides<64, 32>, Sides<64, 48>,
+                         Sides<64, 64>, Sides<64, 80>, Sides<64, 96>, Sides<64, 128>,
+                         Sides<64, 176>, Sides<128, 64>, Sides<128, 80>, Sides<128, 96>,
+                         Sides<128, 112>, Sides<128, 128>, Sides<128, 144>, Sides<128, 160>,
+                         Sides<128, 176>, Sides<128, 192>, Sides<128, 208>, Sides<128, 224>,
+                         Sides<128, 240>, Sides<128, 256>, Sides<192, 96>, Sides<192, 112>,
+                         Sides<192, 144>, Sides<192, 160>, Sides<192, 176>, Sides<192, 192>>();
 }
 
 std::vector<Variant> variants_for(const Problem& problem) {

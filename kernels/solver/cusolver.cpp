@@ -56,6 +56,7 @@ class CusolverFactor final : public Factor {
           "cusolverDnXpotrf");
     int minor = 0;
     device_.download(&minor, info(), sizeof minor);
+    if (minor < 0) throw DeviceError("cusolverDnXpotrf: bad argument " + std::to_string(-minor));
     return minor > 0 ? std::optional<std::int64_t>(minor - 1) : std::nullopt;
   }
 

@@ -52,9 +52,14 @@ cudaDataType data_type(Type type) {
       return CUDA_R_8I;
     case Type::i32:
       return CUDA_R_32I;
-    default:
+    case Type::f32:
+    case Type::tf32:
       return CUDA_R_32F;
+    case Type::e2m1:
+    case Type::i4:
+      break;
   }
+  throw Unsupported("cuBLAS is not given 4-bit numbers");
 }
 
 cublasComputeType_t compute_type(const Problem& problem) {

@@ -118,6 +118,14 @@ TEST(CostModel, SharesTheTileThatWouldHaveAWaveToItself) {
   EXPECT_LT(schedule.span, schedule.steps / 4);
 }
 
+TEST(CostModel, PutsAFewTilesWithTheSameRowsOfASideBySide) {
+  const Schedule few = best(extent(5120, 3L * 256, 64), kLarge);
+  EXPECT_EQ(few.place(2).a, few.place(0).a);
+  const Schedule many = best(extent(8192, 8192, 64), kLarge);
+  EXPECT_EQ(many.place(8).a, 8);
+  EXPECT_EQ(many.place(8).b, 0);
+}
+
 TEST(CostModel, OffersNothingThatItCannotNumberOrFit) {
   EXPECT_TRUE(plans_for(extent(1 << 30, 1 << 30, 8), kSmall, kRoom, kHopper).empty());
   EXPECT_TRUE(plans_for(extent(64, 64, 64), kLarge, Room{}, kHopper).empty());
