@@ -10,7 +10,7 @@
 #include <memory>
 
 #include "bench/console.hpp"
-#include "bench/study_runner.hpp"
+#include "bench/delivery.hpp"
 #include "bench/values.hpp"
 #include "core/errors.hpp"
 #include "core/os.hpp"
@@ -24,9 +24,9 @@ namespace gemmscope {
 namespace {
 
 /// Of the options of every study, those that mean something in a search.
-constexpr std::array<std::string_view, 9> kSharedOptions{
-    "--device", "--precision",   "--kernel", "--out",      "--seed",
-    "--fill",   "--output-type", "--warm",   "--sustained"};
+constexpr std::array<std::string_view, 10> kSharedOptions{
+    "--device", "--precision", "--kernel",      "--out",  "--resume",
+    "--seed",   "--fill",      "--output-type", "--warm", "--sustained"};
 
 constexpr std::int64_t kSmallestSquare = 16;
 
@@ -70,8 +70,8 @@ Option timing_flag(const std::string& name, std::string value_name, std::string 
 Exit search(CrossoverRequest request, const Arguments& arguments) {
   StudyRequest& study = request.study;
   std::vector<Sweep> sweeps = sweeps_of(arguments.operands, request.mlp);
-  std::ranges::for_each(study.out, check_result_path);
-  Environment environment = clean_environment();
+  check_outputs(study);
+  const Environment environment = clean_environment();
   const auto [device, fallback_note] = open_device(study.device);
   const Backend backend = device->info().backend;
   std::vector<SweepPlan> plans;
@@ -86,15 +86,17 @@ Exit search(CrossoverRequest request, const Arguments& arguments) {
   }
 
   if (!study.out.empty()) console::outlive_reader();
-  // Nothing is said until here, so that bad input gets one line.
-  if (fallback_note) console::note(*fallback_note);
-  std::ranges::for_each(environment.warnings, console::warning);
+  announce(fallback_note, environment);
   if (study.options.precisions.empty() && plans.front().plan.groups.front().trials.size() == 1) {
     console::note(fmt::format("this device has no {}, so only fp32's bound is searched for",
                               unit_names(backend, Unit::tensor_bf16).tensor_unit));
   }
 
-  auto context = program_context();
+  std::vector<std::string> names;
+  for (const SweepPlan& plan : plans)
+    std::ranges::move(plan.plan.row_names(), std::back_inserter(names));
+  Partial partial(study, settings_of(study, names), program_context(environment));
+  Context context;
   const SweepListener listener{
       .started =
           [](const Run& run) { console::print(format_crossover_header(run, stdout_style())); },
@@ -104,12 +106,12 @@ Exit search(CrossoverRequest request, const Arguments& arguments) {
             console::print(format_sweep(result, run, stdout_style()));
             context.merge(sweep_context(result));
           },
-      .warning = console::warning};
+      .warning = console::warning,
+      .keeper = partial.keeper()};
   os::catch_interrupts();
   Run run = run_sweeps(plans, *device, listener);
   run.context.merge(context);
-  run.context.merge(environment.context);
-  return finish_run(run, [&] {
+  return finish_run(run, partial, [&] {
     for (const std::filesystem::path& path : study.out) write_results(path, run);
     return Exit::done;
   });

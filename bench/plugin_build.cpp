@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <fstream>
 #include <sstream>
@@ -81,20 +82,32 @@ std::string hide_all_else(const os::ScratchFolder& folder) {
   return "--version-script=" + script.string();
 }
 
-os::Job compilation(const PluginFile& file, const DeviceInfo& device, const fs::path& library,
-                    const os::ScratchFolder& folder) {
-  Words command = file.kind == PluginFile::Kind::cuda_source ? cuda_compiler(file, device)
-                                                             : cpu_compiler(file, device);
-  command.insert(command.end(), {"-std=c++20", "-O3", "-shared", "-Xlinker", hide_all_else(folder),
-                                 "-o", library.string(), write_includer(file, folder).string()});
-  // An interrupted compiler leaves its temporary files behind.
-  return {.command = std::move(command),
-          .environment = {{"TMPDIR", library.parent_path().string()}},
-          .out = folder / (file.name + ".out"),
-          .err = folder / (file.name + ".err")};
+/// The first job builds `library`, and the second the file of `whole_code`.
+std::array<os::Job, 2> compilation(const PluginFile& file, const DeviceInfo& device,
+                                   const fs::path& library, const os::ScratchFolder& folder) {
+  const bool is_cuda = file.kind == PluginFile::Kind::cuda_source;
+  const Words compiler = is_cuda ? cuda_compiler(file, device) : cpu_compiler(file, device);
+  const std::string source = write_includer(file, folder).string();
+  const auto job = [&](const Words& words, const fs::path& out, const fs::path& err) -> os::Job {
+    Words command = compiler;
+    command.insert(command.end(), {"-std=c++20", "-O3", source});
+    command.insert(command.end(), words.begin(), words.end());
+    // An interrupted compiler leaves its temporary files behind.
+    return {.command = std::move(command),
+            .environment = {{"TMPDIR", library.parent_path().string()}},
+            .out = out,
+            .err = err};
+  };
+  return {job({"-shared", "-Xlinker", hide_all_else(folder), "-o", library.string()},
+              folder / (file.name + ".out"), folder / (file.name + ".err")),
+          job({"-E", is_cuda ? "-Xcompiler=-P" : "-P"}, whole_code(file, folder), "/dev/null")};
 }
 
 }  // namespace
+
+fs::path whole_code(const PluginFile& file, const os::ScratchFolder& folder) {
+  return file.kind == PluginFile::Kind::library ? file.path : folder / (file.name + ".ii");
+}
 
 std::vector<fs::path> build_plugins(std::span<const PluginFile> files, const DeviceInfo& device,
                                     const os::ScratchFolder& folder) {
@@ -106,15 +119,15 @@ std::vector<fs::path> build_plugins(std::span<const PluginFile> files, const Dev
     const fs::path& library =
         libraries.emplace_back(built ? file.path : folder / (file.name + ".so"));
     if (built || fs::exists(library)) continue;
-    jobs.push_back(compilation(file, device, library, folder));
+    std::ranges::move(compilation(file, device, library, folder), std::back_inserter(jobs));
     sources.push_back(&file);
   }
   const std::vector<int> statuses = os::run_jobs(jobs);
   for (const PluginFile* file : sources) {
     console::quote(folder.contents(file->name + ".out") + folder.contents(file->name + ".err"));
   }
-  for (std::size_t i = 0; i < jobs.size(); ++i) {
-    if (statuses[i] == 0) continue;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    if (statuses[2 * i] == 0) continue;
     throw InputError(fmt::format("plug-in '{}' does not compile", sources[i]->path.string()));
   }
   return libraries;

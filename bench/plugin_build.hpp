@@ -16,4 +16,8 @@ std::vector<std::filesystem::path> build_plugins(std::span<const PluginFile> fil
                                                  const DeviceInfo& device,
                                                  const os::ScratchFolder& folder);
 
+/// After `build_plugins`: a library itself, or a source with its headers written out. No two builds
+/// of one source need be alike.
+std::filesystem::path whole_code(const PluginFile& file, const os::ScratchFolder& folder);
+
 }  // namespace gemmscope

@@ -16,7 +16,7 @@ namespace {
 constexpr std::string_view kJournal = "journal";
 
 Exit interrupted() {
-  console::note("interrupted: no file was written");
+  console::note("interrupted: no file was replaced");
   return Exit::interrupted;
 }
 
@@ -86,6 +86,10 @@ std::span<const Kernel> PluginHost::load(const DeviceInfo& device, const StudyOp
   return kernels_;
 }
 
+std::filesystem::path PluginHost::code_of(const PluginFile& file) const {
+  return whole_code(file, folder_);
+}
+
 bool PluginHost::has_begun() const { return std::filesystem::exists(folder_ / kJournal); }
 
 Run PluginHost::run(const Plan& plan, Device& device, const Listener& listener) {
@@ -104,13 +108,11 @@ Run PluginHost::run(const Plan& plan, Device& device, const Listener& listener) 
     };
   }
   Journal journal(folder_ / kJournal);
-  Run run = resume_study(plan, device, relay, journal);
   // A row may have been blamed after its group was finished.
-  for (Result& row : run.results) {
+  return resume_study(plan, device, relay, journal, [&](Result& row) {
     const auto ruling = warden_.ruling(row);
     if (ruling && ruling->status == Status::wrong) reject(row, Status::wrong, ruling->reason);
-  }
-  return run;
+  });
 }
 
 void PluginHost::finish() {

@@ -27,6 +27,8 @@ class PluginHost {
   /// Builds and loads the plug-ins, and returns them after this build's kernels. From now on what
   /// they print goes to stderr. Throws InputError.
   std::span<const Kernel> load(const DeviceInfo& device, const StudyOptions& options);
+  /// A file that changes when the plug-in's code does.
+  [[nodiscard]] std::filesystem::path code_of(const PluginFile& file) const;
   /// Whether an earlier worker has said all that is to be said before a study.
   [[nodiscard]] bool has_begun() const;
   Run run(const Plan& plan, Device& device, const Listener& listener);

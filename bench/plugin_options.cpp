@@ -34,10 +34,8 @@ std::string safe_name(std::string name) {
   if (name.empty()) return "plugin";
   name.resize(std::min(name.size(), kLongest));
   // Reports give these a meaning even in a build that has no such kernel.
-  constexpr std::array<std::string_view, 10> kReserved{"emulated", "naive", "tiled", "simt",
-                                                       "mma",      "wgmma", "fused", "cublas",
-                                                       "cublaslt", "onednn"};
-  const bool taken = std::ranges::count(kReserved, name) > 0 ||
+  const bool taken = name == "emulated" || name == "onednn" ||
+                     std::ranges::count(kGpuKernelNames, name) > 0 ||
                      std::ranges::count(registered_kernels(), name, &Kernel::name) > 0;
   return taken ? name + "-plugin" : name;
 }

@@ -10,22 +10,20 @@
 #include <set>
 
 #include "bench/console.hpp"
-#include "bench/study_runner.hpp"
+#include "bench/delivery.hpp"
 #include "bench/values.hpp"
 #include "core/errors.hpp"
 #include "core/os.hpp"
 #include "core/peaks.hpp"
-#include "io/results.hpp"
 #include "report/solve.hpp"
 #include "solver/race.hpp"
-#include "study/benchmark_flags.hpp"
-#include "study/environment.hpp"
 
 namespace gemmscope {
 namespace {
 
 /// Of the options of every study, those that mean something here.
-constexpr std::array<std::string_view, 4> kSharedOptions{"--device", "--out", "--seed", "--energy"};
+constexpr std::array<std::string_view, 5> kSharedOptions{"--device", "--out", "--resume", "--seed",
+                                                         "--energy"};
 
 struct SolveRequest {
   StudyRequest study;
@@ -46,12 +44,8 @@ struct SolveRequest {
   }
 };
 
-Listener listener_for(BenchmarkFormat format) {
-  Listener listener{.progress =
-                        [](std::size_t done, std::size_t total, std::string_view name) {
-                          console::progress(fmt::format("[{}/{}] {}", done + 1, total, name));
-                        },
-                    .warning = console::warning};
+Listener listener_for(BenchmarkFormat format, Partial& partial) {
+  Listener listener = plain_listener(partial);
   if (format != BenchmarkFormat::console) return listener;
   listener.started = [](const Run& run) {
     console::print(format_solve_header(run, stdout_style()));
@@ -62,33 +56,29 @@ Listener listener_for(BenchmarkFormat format) {
   return listener;
 }
 
-std::string as_file(const Run& run, BenchmarkFormat format) {
-  return format == BenchmarkFormat::csv ? to_csv(run) : to_json(run);
-}
-
 Exit benchmark(SolveRequest request, const Arguments& arguments) {
   RaceOptions& options = request.race;
   options.study = request.study.options;
-  BenchmarkOutput output = read_benchmark_flags(arguments.benchmark_flags, options.study);
-  if (output.out) os::check_writable(*output.out);
-  Environment environment = clean_environment();
+  const BenchmarkOutput output = read_benchmark_flags(arguments.benchmark_flags, options.study);
+  check_outputs(request.study, output);
+  request.study.options = options.study;
+  const Environment environment = clean_environment();
   const auto [device, fallback_note] = open_device(request.study.device);
   const std::vector<Race> races = plan_races(options, *device);
-
-  const bool writes = !request.study.out.empty() || output.out;
-  if (writes) console::outlive_reader();
-  if (fallback_note) console::note(*fallback_note);
-  std::ranges::for_each(environment.warnings, console::warning);
-  std::ranges::for_each(output.warnings, console::warning);
-  if (output.list_tests) {
-    for (const Race& race : races) {
-      for (const Result& row : race.rows) console::print(row.name() + '\n');
-    }
-    return Exit::done;
+  std::vector<std::string> names;
+  for (const Race& race : races) {
+    for (const Result& row : race.rows) names.push_back(row.name());
   }
 
+  const bool writes = writes_files(request.study, output);
+  if (writes) console::outlive_reader();
+  announce(fallback_note, environment, output);
+  if (output.list_tests) return list_rows(names);
+
+  Partial partial(request.study, settings_of(request.study, names),
+                  program_context(environment, output));
   os::catch_interrupts();
-  Run run = run_races(races, options, *device, listener_for(output.format));
+  Run run = run_races(races, options, *device, listener_for(output.format, partial));
   const std::vector<Reach> reaches =
       options.regression ? std::vector<Reach>() : search_reaches(run, options, *device);
   // Only files hold the shares of the peaks.
@@ -96,27 +86,23 @@ Exit benchmark(SolveRequest request, const Arguments& arguments) {
     run.peaks = choose_peaks(run.device, run.ceilings.emplace(device->measure_ceilings()));
   }
   run.context.merge(solve_context(run, reaches));
-  run.context.merge(program_context());
-  run.context.merge(environment.context);
-  run.context.merge(output.context);
-  return finish_run(run, [&] {
-    console::print(output.format == BenchmarkFormat::console
-                       ? format_solve_findings(run, reaches, stdout_style())
-                       : as_file(run, output.format));
-    for (const std::filesystem::path& path : request.study.out) write_results(path, run);
-    if (output.out) os::replace_file(*output.out, as_file(run, output.out_format));
+  return finish_run(run, partial, [&] {
+    deliver(run, request.study, output,
+            [&](const Run& all) { return format_solve_findings(all, reaches, stdout_style()); });
     return Exit::done;
   });
 }
 
 Exit solve(const SolveRequest& request, const Arguments& arguments) {
-  std::ranges::for_each(request.study.out, check_result_path);
   if (request.has_files()) {
     constexpr std::string_view kFiles = "--matrix, --rhs or -o, which are for a system of your own";
-    request.refuse({"--n", "--cond", "--spectrum", "--nrhs", "--gp", "--energy", "--seed"}, kFiles);
+    request.refuse(
+        {"--n", "--cond", "--spectrum", "--nrhs", "--gp", "--energy", "--seed", "--resume"},
+        kFiles);
     if (!arguments.benchmark_flags.empty()) {
       throw InputError(fmt::format("{} does not go with {}", arguments.benchmark_flags[0], kFiles));
     }
+    check_outputs(request.study);
     return solve_files(request.files, request.study);
   }
   if (request.race.regression) request.refuse({"--cond", "--spectrum", "--nrhs"}, "--gp");

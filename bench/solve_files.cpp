@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "bench/console.hpp"
+#include "bench/delivery.hpp"
 #include "bench/solve.hpp"
-#include "bench/study_runner.hpp"
 #include "core/errors.hpp"
 #include "core/os.hpp"
 #include "io/results.hpp"
@@ -54,7 +54,7 @@ Type first_type(const StudyOptions& options, const DeviceInfo& device) {
 Exit solve_files(const SystemFiles& files, const StudyRequest& request) {
   check_files(files);
   GivenSystem system = read_system(files.matrix, files.rhs);
-  Environment environment = clean_environment();
+  const Environment environment = clean_environment();
   const auto [device, fallback_note] = open_device(request.device);
   const Type first = first_type(request.options, device->info());
   const Doubles a(*device, std::exchange(system.a, {}));
@@ -66,7 +66,7 @@ Exit solve_files(const SystemFiles& files, const StudyRequest& request) {
   const double host_us = 1e6 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
   Run run;
   run.device = device->info();
-  run.context = program_context();
+  run.context = program_context(environment);
   Result& row =
       run.results.emplace_back(solve_row(run.device, first, false, system.n, system.count()));
   judge_answer(row, answer, *device, matrix, system.b);
@@ -75,7 +75,6 @@ Exit solve_files(const SystemFiles& files, const StudyRequest& request) {
     return Exit::wrong_result;
   }
   row.samples = {{.calls = 1, .device_us = 1e6 * answer.seconds(), .host_us = host_us}};
-  run.context.merge(environment.context);
   run.context["data_source"] = fmt::format("{}, {}", files.matrix.string(), files.rhs.string());
 
   os::catch_interrupts();

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <filesystem>
 #include <iterator>
+#include <map>
+#include <set>
 
 #include "bench/console.hpp"
 #include "bench/values.hpp"
@@ -38,20 +40,6 @@ bool is_shape_text(const std::string& word) {
       sources::has(text, "/") || (extension.size() > 1 && !sources::is_digit(extension[1]));
   const std::string_view rest = sources::trim(text, " x*-+");
   return !rest.empty() && sources::is_digit(rest.front()) && !names_file && !exists(word);
-}
-
-std::vector<Gemm> parse_gemms(std::span<const std::string> words) {
-  std::string text = lower_case(fmt::format("{}", fmt::join(words, " ")));
-  text = sources::replaced(sources::replaced(text, "×", "x"), "*", "x");
-  std::string joined;
-  for (const std::string_view piece : sources::split(text, 'x')) {
-    joined.append(sources::trim(piece, " \t\r\n")) += 'x';
-  }
-  joined.pop_back();
-  std::vector<Gemm> gemms;
-  if (sources::trim(joined, ", \t\r\n").empty()) return gemms;
-  for (const std::string& item : parse_list(joined, "a shape")) gemms.push_back(parse_gemm(item));
-  return gemms;
 }
 
 std::string builtin_names() {
@@ -105,6 +93,10 @@ std::vector<Option> source_options(SourceOptions& options) {
 
 std::vector<Workload> read_sources(std::span<const std::string> operands,
                                    const SourceOptions& options) {
+  std::map<std::string, std::set<std::string_view>> by_file_name;
+  for (const std::string& word : operands) {
+    by_file_name[std::filesystem::path(word).filename().string()].insert(word);
+  }
   Reading reading;
   for (auto word = operands.begin(); word != operands.end();) {
     if (const auto end = std::find_if_not(word, operands.end(), is_shape_text); end != word) {
@@ -113,10 +105,8 @@ std::vector<Workload> read_sources(std::span<const std::string> operands,
       continue;
     }
     Source source = named_source(*word);
-    const auto is_namesake = [&](const std::string& other) {
-      return other != *word && std::filesystem::path(other).filename() == source.title;
-    };
-    if (std::ranges::any_of(operands, is_namesake)) source.title = *word;
+    const std::set<std::string_view>& namesakes = by_file_name[source.title];
+    if (namesakes.size() > namesakes.count(*word)) source.title = *word;
     reading.add(source, options);
     ++word;
   }

@@ -71,6 +71,8 @@ void add_study_options(Command& command, StudyRequest& request) {
        }},
       {"--out", "FILE", "Also write the results to a .json or .csv file; may be repeated",
        [&](const std::string& value) { request.out.emplace_back(value); }},
+      {"--resume", "", "Go on with the unfinished run that --out FILE left in FILE.partial",
+       [&](const std::string&) { request.resume = true; }},
       shard_option(request.shard),
       {"--seed", "N", "Seed of the generated operands (default 1)",
        [&](const std::string& value) { options.seed = parse_unsigned(value, "--seed"); }},

@@ -1,27 +1,16 @@
 // gemmscope train, without --data: the benchmark.
 
-#include <fmt/format.h>
-
-#include <algorithm>
-
 #include "bench/console.hpp"
-#include "bench/study_runner.hpp"
+#include "bench/delivery.hpp"
 #include "bench/train.hpp"
 #include "core/os.hpp"
-#include "io/results.hpp"
 #include "report/train.hpp"
-#include "study/benchmark_flags.hpp"
-#include "study/environment.hpp"
 
 namespace gemmscope {
 namespace {
 
-Listener make_listener(bool table) {
-  Listener listener{.progress =
-                        [](std::size_t done, std::size_t total, std::string_view name) {
-                          console::progress(fmt::format("[{}/{}] {}", done + 1, total, name));
-                        },
-                    .warning = console::warning};
+Listener make_listener(bool table, Partial& partial) {
+  Listener listener = plain_listener(partial);
   if (!table) return listener;
   listener.started = [](const Run& run) {
     console::print(format_step_header(run, stdout_style()));
@@ -32,42 +21,30 @@ Listener make_listener(bool table) {
   return listener;
 }
 
-std::string format_run(const Run& run, BenchmarkFormat format) {
-  if (format == BenchmarkFormat::console) return format_step_verdict(run, stdout_style());
-  return format == BenchmarkFormat::json ? to_json(run) : to_csv(run);
-}
-
 }  // namespace
 
 Exit time_steps(TrainRequest request, std::span<const std::string> benchmark_flags,
                 std::span<const Kernel> kernels) {
   StudyRequest& study = request.study;
-  BenchmarkOutput output = read_benchmark_flags(benchmark_flags, study.options);
-  std::ranges::for_each(study.out, check_result_path);
-  if (output.out) os::check_writable(*output.out);
-  Environment environment = clean_environment();
+  const BenchmarkOutput output = read_benchmark_flags(benchmark_flags, study.options);
+  check_outputs(study, output);
+  const Environment environment = clean_environment();
   const auto [device, fallback_note] = open_device(study.device);
   const StepPlan plan =
       plan_steps(request.sizes, study.options, *device, step_ops(device->info().backend), kernels);
 
-  if (!study.out.empty() || output.out) console::outlive_reader();
-  if (fallback_note) console::note(*fallback_note);
-  std::ranges::for_each(environment.warnings, console::warning);
-  std::ranges::for_each(output.warnings, console::warning);
-  if (output.list_tests) {
-    for (const std::string& name : plan.row_names()) console::print(name + '\n');
-    return Exit::done;
-  }
+  if (writes_files(study, output)) console::outlive_reader();
+  announce(fallback_note, environment, output);
+  if (output.list_tests) return list_rows(plan.row_names());
 
+  Partial partial(study, settings_of(study, plan.row_names()),
+                  program_context(environment, output));
   os::catch_interrupts();
-  Run run = run_steps(plan, *device, make_listener(output.format == BenchmarkFormat::console));
-  run.context.merge(program_context());
-  run.context.merge(environment.context);
-  run.context.merge(output.context);
-  return finish_run(run, [&] {
-    console::print(format_run(run, output.format));
-    for (const std::filesystem::path& path : study.out) write_results(path, run);
-    if (output.out) os::replace_file(*output.out, format_run(run, output.out_format));
+  Run run =
+      run_steps(plan, *device, make_listener(output.format == BenchmarkFormat::console, partial));
+  return finish_run(run, partial, [&] {
+    deliver(run, study, output,
+            [](const Run& all) { return format_step_verdict(all, stdout_style()); });
     return Exit::done;
   });
 }

@@ -1,15 +1,16 @@
 #include "bench/values.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cctype>
 #include <charconv>
 #include <cmath>
 #include <limits>
 #include <optional>
-#include <regex>
 
 #include "core/errors.hpp"
+#include "sources/text.hpp"
 
 namespace gemmscope {
 namespace {
@@ -22,6 +23,19 @@ std::optional<Number> whole_text_as(std::string_view text) {
   const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc{} || stop != text.data() + text.size()) return std::nullopt;
   return number;
+}
+
+/// The shapes in `words`, each with a bare x between its sides. There may be none.
+std::vector<std::string> shape_texts(std::span<const std::string> words) {
+  std::string text = lower_case(fmt::format("{}", fmt::join(words, " ")));
+  text = sources::replaced(sources::replaced(text, "×", "x"), "*", "x");
+  std::string joined;
+  for (const std::string_view piece : sources::split(text, 'x')) {
+    joined.append(sources::trim(piece, " \t\r\n")) += 'x';
+  }
+  joined.pop_back();
+  if (sources::trim(joined, kSeparators).empty()) return {};
+  return parse_list(joined, "a shape");
 }
 
 }  // namespace
@@ -57,15 +71,16 @@ std::vector<std::int64_t> parse_sizes(std::string_view text, std::string_view wh
 }
 
 std::vector<Shape> parse_shapes(std::span<const std::string> words) {
-  std::string text;
-  for (const std::string& word : words) text += lower_case(word) + ' ';
-  if (text.find_first_not_of(kSeparators) == std::string::npos) {
-    throw InputError("gemm needs a shape, MxNxK, such as 512x4096x1024");
-  }
-  text = std::regex_replace(text, std::regex(R"(\s*(x|×|\*)\s*)"), "x");
   std::vector<Shape> shapes;
-  for (const std::string& item : parse_list(text, "gemm")) shapes.push_back(parse_shape(item));
+  for (const std::string& text : shape_texts(words)) shapes.push_back(parse_shape(text));
+  if (shapes.empty()) throw InputError("gemm needs a shape, MxNxK, such as 512x4096x1024");
   return shapes;
+}
+
+std::vector<Gemm> parse_gemms(std::span<const std::string> words) {
+  std::vector<Gemm> gemms;
+  for (const std::string& text : shape_texts(words)) gemms.push_back(parse_gemm(text));
+  return gemms;
 }
 
 std::uint64_t parse_unsigned(std::string_view text, std::string_view what) {

@@ -25,6 +25,9 @@ std::vector<std::int64_t> parse_sizes(std::string_view text, std::string_view wh
 /// at its spaces, and one word may hold several.
 std::vector<Shape> parse_shapes(std::span<const std::string> words);
 
+/// The same, but each may have a batch count and a layout, and there may be none.
+std::vector<Gemm> parse_gemms(std::span<const std::string> words);
+
 std::uint64_t parse_unsigned(std::string_view text, std::string_view what);
 
 /// A finite number.

@@ -30,7 +30,7 @@ struct Sweep {
 
 enum class Question : std::uint8_t { tensor_pays, compute_bound };
 
-struct Finding {
+struct SweepFinding {
   Question question = Question::tensor_pays;
   std::string precision;
   std::optional<Crossover> measured;   ///< Empty if no size gave a reading.
@@ -39,7 +39,7 @@ struct Finding {
 
 struct SweepResult {
   Sweep sweep;
-  std::vector<Finding> findings;
+  std::vector<SweepFinding> findings;
   std::vector<Result> rows;  ///< All that was run, by size.
 };
 

@@ -37,7 +37,10 @@ std::optional<std::string> context_of(const RecordedRun& run, const std::string&
   return found == run.context.end() ? std::nullopt : std::optional(found->second);
 }
 
-void refuse_profiled(const RecordedRun& run, std::string_view which) {
+void refuse_unsound(const RecordedRun& run, std::string_view which) {
+  if (run.context.contains(kIncompleteKey)) {
+    throw InputError(fmt::format("the {} run is incomplete: finish it with --resume", which));
+  }
   if (const char* variable = profiler_in(run.context)) {
     throw InputError(fmt::format("the {} run was timed under a profiler or sanitizer ({} was set)",
                                  which, variable));
@@ -52,10 +55,11 @@ std::vector<Mismatch> mismatches_of(const RecordedRun& base, const RecordedRun& 
   if (!device) {
     keys.insert(keys.end(), {"host_name", "num_cpus", "library_build_type"});
   } else if (device == context_of(next, "device")) {
-    keys.insert(keys.begin(), {"device_uuid", "device_cores", "instruction_set"});
+    keys.insert(keys.begin(),
+                {"device_uuid", "device_cores", "device_cache_bytes", "instruction_set"});
   }
   keys.insert(keys.end(), {"hidden", "weights_hash", "normalization", "scales", "calibration",
-                           "calibration_source"});
+                           "calibration_source", kSharedKey});
   std::set<std::string> variables;
   for (const RecordedRun* run : {&base, &next}) {
     for (const auto& [key, value] : run->context) {
@@ -67,7 +71,9 @@ std::vector<Mismatch> mismatches_of(const RecordedRun& base, const RecordedRun& 
   std::vector<Mismatch> mismatches;
   for (const std::string& key : keys) {
     Mismatch mismatch{key, context_of(base, key), context_of(next, key)};
-    if (mismatch.base != mismatch.next) mismatches.push_back(std::move(mismatch));
+    // Two runs that both shared their card are no more alike for it.
+    const bool shared = key == kSharedKey && mismatch.base;
+    if (mismatch.base != mismatch.next || shared) mismatches.push_back(std::move(mismatch));
   }
   return mismatches;
 }
@@ -194,8 +200,8 @@ std::size_t GateResult::count(Finding finding) const {
 bool GateResult::failed() const { return std::ranges::any_of(rows, fails, &RowChange::finding); }
 
 GateResult run_gate(const RecordedRun& base, const RecordedRun& next, const GateOptions& options) {
-  refuse_profiled(base, "base");
-  refuse_profiled(next, "new");
+  refuse_unsound(base, "base");
+  refuse_unsound(next, "new");
   GateResult result{
       .options = options, .rows = pair_rows(base, next), .mismatches = mismatches_of(base, next)};
   const auto is_common = [](const RowChange& row) { return row.base && row.next; };

@@ -67,8 +67,8 @@ struct GateResult {
   [[nodiscard]] bool failed() const;
 };
 
-/// Throws InputError if a run was profiled, or they have no row in common, or none that
-/// `relative_to` can serve.
+/// Throws InputError if a run was profiled or is incomplete, or they have no row in common, or none
+/// that `relative_to` can serve.
 GateResult run_gate(const RecordedRun& base, const RecordedRun& next, const GateOptions& options);
 
 }  // namespace gemmscope

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/device.hpp"
@@ -64,6 +66,10 @@ struct Kernel {
 
   Warden* warden = nullptr;  ///< Every plug-in has one, and no other kernel.
 };
+
+/// A build without CUDA does not register these, but its user and its reports know their names.
+inline constexpr std::array<std::string_view, 8> kGpuKernelNames{
+    "naive", "tiled", "simt", "mma", "wgmma", "fused", "cublas", "cublaslt"};
 
 /// Every kernel in this build, by rank.
 const std::vector<Kernel>& registered_kernels();

@@ -108,7 +108,7 @@ Limits limits_of(Type type) {
 void encode(std::span<const float> values, Type type, void* to) {
   switch (type) {
     case Type::f32:
-      std::memmove(to, values.data(), values.size_bytes());
+      if (!values.empty()) std::memmove(to, values.data(), values.size_bytes());
       break;
     case Type::tf32:
       std::ranges::transform(values, static_cast<float*>(to), to_tf32);
@@ -141,7 +141,7 @@ void decode(const void* from, Type type, std::span<float> values) {
   switch (type) {
     case Type::f32:
     case Type::tf32:
-      std::memmove(values.data(), from, values.size_bytes());
+      if (!values.empty()) std::memmove(values.data(), from, values.size_bytes());
       break;
     case Type::f16:
       std::transform(halves, halves + values.size(), values.begin(), from_f16);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Every call to the operating system, so that a port to another one touches only os.cpp.
+// With the other os*.hpp, every call to the operating system, so that a port touches only those.
 
 #include <cstddef>
 #include <cstdio>
@@ -66,7 +66,7 @@ void* load_library(const char* name);
 /// Null if `library` is null or has no such symbol.
 void* find_symbol(void* library, const char* name);
 
-/// From now on the first SIGINT or SIGTERM only sets `interrupted`. A second one ends the process.
+/// From now on SIGINT and SIGTERM only set `interrupted`, but a second SIGINT ends the process.
 void catch_interrupts();
 bool interrupted();
 

@@ -12,7 +12,7 @@ Losses& Losses::operator+=(const Losses& other) {
   return *this;
 }
 
-std::string Result::name() const { return case_name + '/' + size + '/' + precision + '/' + kernel; }
+std::string Result::name() const { return group_name() + '/' + precision + '/' + kernel; }
 
 std::string_view name_of(Goal goal) { return goal == Goal::time ? "time" : "energy"; }
 

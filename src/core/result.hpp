@@ -140,6 +140,7 @@ struct Result {
   std::optional<StepPhases> phases;
   std::optional<Solution> solution;
 
+  [[nodiscard]] std::string group_name() const { return case_name + '/' + size; }
   /// CASE/SIZE/PRECISION/KERNEL.
   [[nodiscard]] std::string name() const;
   /// The row's figure: the median device time of a call. Needs samples.
@@ -160,6 +161,12 @@ struct Prices {
   std::optional<double> grid_gco2;  ///< Grams a kWh.
   double pue = 1;                   ///< The facility's energy over the device's.
 };
+
+// In Run::context: the run stopped before its end; the date of the run that this one went on with;
+// how many other processes were seen on the device.
+inline constexpr const char* kIncompleteKey = "incomplete";
+inline constexpr const char* kResumedKey = "resumed";
+inline constexpr const char* kSharedKey = "other_processes";
 
 /// What was measured, and where. Analysis and reports read nothing else.
 struct Run {

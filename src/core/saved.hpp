@@ -24,6 +24,7 @@ struct SavedRow {
   std::string status;  ///< "ok", "wrong", "skipped" or "accuracy-only".
   std::string unit;    ///< If this build has no such unit, the Result has one of the same kind.
   Figures counters;
+  std::size_t index = 0;  ///< Of an untimed row: its place among all rows.
 };
 
 struct SavedVerdict {

@@ -4,8 +4,10 @@
 #include <oneapi/dnnl/dnnl.h>
 
 #include <array>
+#include <charconv>
 #include <string_view>
 
+#include "core/errors.hpp"
 #include "core/os.hpp"
 
 namespace gemmscope::cpu {
@@ -28,6 +30,23 @@ constexpr std::array kIsas{
     IsaRow{Isa::amx, "AMX", dnnl_cpu_isa_avx512_core_amx},
 };
 
+std::size_t cache_bytes() {
+  constexpr const char* kVariable = "GEMMSCOPE_CPU_CACHE_MIB";
+  constexpr std::size_t kMostMib = 4096;
+  constexpr std::size_t kUsualBytes = std::size_t{32} << 20U;
+  const std::string stated = os::get_env(kVariable).value_or("");
+  if (stated.empty()) {
+    const std::size_t found = os::last_level_cache_bytes();
+    return found > 0 ? found : kUsualBytes;
+  }
+  const char* end = stated.data() + stated.size();
+  std::size_t mib = 0;
+  if (std::from_chars(stated.data(), end, mib).ptr != end || mib < 1 || mib > kMostMib) {
+    throw InputError(fmt::format("{} must be a whole number from 1 to {}", kVariable, kMostMib));
+  }
+  return mib << 20U;
+}
+
 }  // namespace
 
 Isa effective_isa() {
@@ -40,15 +59,13 @@ Isa effective_isa() {
 }
 
 DeviceInfo describe(Isa isa, int threads) {
-  constexpr std::size_t kUsualCacheBytes = std::size_t{32} << 20U;
-  const std::size_t cache_bytes = os::last_level_cache_bytes();
   const dnnl_version_t& version = *dnnl_version();
   DeviceInfo info{.backend = Backend::cpu,
                   .name = os::cpu_name(),
                   .instruction_set = std::string(kIsas.at(static_cast<std::size_t>(isa)).name),
                   .cores = threads,
                   .memory_bytes = os::total_memory_bytes(),
-                  .cache_bytes = cache_bytes > 0 ? cache_bytes : kUsualCacheBytes,
+                  .cache_bytes = cache_bytes(),
                   .units = {Unit::fp32},
                   .versions = {{"onednn_version", fmt::format("{}.{}.{}", version.major,
                                                               version.minor, version.patch)}}};

@@ -1,6 +1,7 @@
 // The host as a Device. Its memory is the heap, and every call has finished when it returns.
 
 #include <fmt/format.h>
+#include <oneapi/dnnl/dnnl.h>
 
 #include <new>
 #include <utility>
@@ -24,6 +25,8 @@ namespace {
 constexpr std::align_val_t kAlignment{256};
 /// A burst that spent more of its time than this waiting for a core is labelled.
 constexpr double kCrowdedShare = 0.2;
+/// oneDNN would keep 1024, of up to a megabyte each, though no shape comes twice.
+constexpr int kCachedPrimitives = 32;
 
 class CpuDevice final : public Device {
  public:
@@ -127,6 +130,9 @@ class CpuDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> open_cpu_device() { return std::make_unique<CpuDevice>(); }
+std::unique_ptr<Device> open_cpu_device() {
+  dnnl_set_primitive_cache_capacity(kCachedPrimitives);
+  return std::make_unique<CpuDevice>();
+}
 
 }  // namespace gemmscope

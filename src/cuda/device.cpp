@@ -36,6 +36,7 @@ class Gpu final : public Device {
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
   Peaks measure_ceilings() override { return cuda::measure_ceilings(*this); }
   Telemetry telemetry() override { return nvml_.telemetry(); }
+  int other_processes() override { return std::max(nvml_.processes() - 1, 0); }
   Sensors sensors() override { return nvml_.sensors(); }
   double joules() override { return nvml_.joules(); }
 

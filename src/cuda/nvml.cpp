@@ -39,6 +39,20 @@ struct FieldValue {
 };
 static_assert(sizeof(FieldValue) == 40);
 
+/// nvmlProcessInfo_t.
+struct ProcessInfo {
+  unsigned pid = 0;
+  unsigned long long memory_bytes = 0;
+  std::array<unsigned, 2> instance{};
+};
+
+/// nvmlTemperature_v1_t. A version holds the size below its number.
+struct Temperature {
+  unsigned version = sizeof(Temperature) | 1U << 24U;
+  int sensor = kDieTemperature;
+  int celsius = 0;
+};
+
 }  // namespace
 
 template <typename... Arguments>
@@ -83,10 +97,21 @@ Sensors Nvml::sensors() const {
   } else if (unsigned milliwatts = 0; call("nvmlDeviceGetPowerUsage", card_, &milliwatts)) {
     now.watts = milliwatts * 1e-3;
   }
-  if (unsigned celsius = 0; call("nvmlDeviceGetTemperature", card_, kDieTemperature, &celsius)) {
+  // The second is deprecated in favour of the first.
+  if (Temperature die; call("nvmlDeviceGetTemperatureV", card_, &die)) {
+    now.celsius = die.celsius;
+  } else if (unsigned celsius = 0;
+             call("nvmlDeviceGetTemperature", card_, kDieTemperature, &celsius)) {
     now.celsius = celsius;
   }
   return now;
+}
+
+int Nvml::processes() const {
+  std::array<ProcessInfo, 256> found{};
+  unsigned count = found.size();
+  const bool known = call("nvmlDeviceGetComputeRunningProcesses_v3", card_, &count, found.data());
+  return known ? static_cast<int>(count) : 0;
 }
 
 double Nvml::joules() const {

@@ -20,6 +20,8 @@ class Nvml {
   [[nodiscard]] std::optional<std::string> driver_version() const;
   [[nodiscard]] Telemetry telemetry() const;
   [[nodiscard]] Sensors sensors() const;
+  /// Those with a compute context on the card, this one included. A container may hide some.
+  [[nodiscard]] int processes() const;
   /// Of the whole board, since the driver was loaded. Throws Unsupported with the reason.
   [[nodiscard]] double joules() const;
 

@@ -6,6 +6,7 @@
 
 #include <fstream>
 #include <sstream>
+#include <stdexcept>
 #include <type_traits>
 
 #include "core/errors.hpp"
@@ -40,8 +41,49 @@ void each_member(Is<Peaks> auto& peaks, auto& archive) {
   archive(measured, compute, dram_gbps, launch_us);
 }
 
+// These hold a bool or an optional, which not every pattern of bytes is. Other plain records are
+// copied whole.
+void each_member(Is<Peak> auto& peak, auto& archive) {
+  auto& [tflops, mhz, measured] = peak;
+  archive(tflops, mhz, measured);
+}
+
+void each_member(Is<Energy> auto& energy, auto& archive) {
+  auto& [joules, watts, sampled_watts, meter_overhead, cast_joules] = energy;
+  archive(joules, watts, sampled_watts, meter_overhead, cast_joules);
+}
+
+void each_member(Is<Moment> auto& moment, auto& archive) {
+  auto& [seconds, call_us, sm_mhz, watts, celsius] = moment;
+  archive(seconds, call_us, sm_mhz, watts, celsius);
+}
+
+void each_member(Is<StepPhases> auto& phases, auto& archive) {
+  auto& [forward_us, backward_us, gradient_us, adam_us, peak_bytes] = phases;
+  archive(forward_us, backward_us, gradient_us, adam_us, peak_bytes);
+}
+
+void each_member(Is<Solution> auto& solution, auto& archive) {
+  auto& [iterations, backward, forward, prediction, prepare, factor, refine, bytes] = solution;
+  archive(iterations, backward, forward, prediction, prepare, factor, refine, bytes);
+}
+
 void each_member(Is<Run> auto& start, auto& archive) {
   archive(start.peaks, start.ceilings, start.context, start.idle_watts);
+}
+
+void require_intact(bool holds) {
+  if (!holds) throw InputError("the journal of this study is damaged");
+}
+
+bool is_known(Kind kind) { return kind <= Kind::warning; }
+bool is_known(Status status) { return status <= Status::accuracy_only; }
+bool is_known(Unit unit) {
+  try {
+    return !name_of(unit).empty();
+  } catch (const std::out_of_range&) {
+    return false;
+  }
 }
 
 struct Writer {
@@ -63,10 +105,11 @@ struct Writer {
     } else if constexpr (requires { value.has_value(); }) {
       put(value.has_value());
       if (value) put(*value);
-    } else if constexpr (std::is_trivially_copyable_v<T>) {
-      bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
-    } else {
+    } else if constexpr (requires { each_member(value, *this); }) {
       each_member(value, *this);
+    } else {
+      static_assert(std::is_trivially_copyable_v<T>);
+      bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
     }
   }
 };
@@ -98,12 +141,17 @@ struct Reader {
       }
     } else if constexpr (requires { value.has_value(); }) {
       if (next<bool>()) value = next<typename T::value_type>();
-    } else if constexpr (std::is_trivially_copyable_v<T>) {
-      if (bytes.size() < sizeof value) throw InputError("the journal of this study is damaged");
+    } else if constexpr (requires { each_member(value, *this); }) {
+      each_member(value, *this);
+    } else if constexpr (std::is_same_v<T, bool>) {
+      const auto byte = next<std::uint8_t>();
+      require_intact(byte <= 1);
+      value = byte == 1;
+    } else {
+      require_intact(bytes.size() >= sizeof value);
       bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
       bytes.remove_prefix(sizeof value);
-    } else {
-      each_member(value, *this);
+      if constexpr (std::is_enum_v<T>) require_intact(is_known(value));
     }
   }
 };
@@ -139,7 +187,7 @@ void Journal::restore_start(Run& run) const {
   if (!start_) return;
   run.peaks = start_->peaks;
   run.ceilings = start_->ceilings;
-  run.context = start_->context;
+  run.context.insert(start_->context.begin(), start_->context.end());
   run.idle_watts = start_->idle_watts;
 }
 

@@ -146,8 +146,10 @@ class Rows {
     auto& instances = places_[name];
     const auto [place, is_new] = instances.try_emplace(instance, drafts_.size());
     if (is_new) {
-      drafts_.emplace_back().row.name =
-          instances.size() == 1 ? name : fmt::format("{} #{}", name, instances.size());
+      std::string unique = name;
+      // A benchmark's own name may end in such a number.
+      while (++uses_[unique] > 1) unique += fmt::format(" #{}", uses_[unique]);
+      drafts_.emplace_back().row.name = std::move(unique);
     }
     return drafts_[place->second];
   }
@@ -155,6 +157,7 @@ class Rows {
   bool ours_;
   std::vector<Draft> drafts_;
   std::map<std::string, std::map<Instance, std::size_t>> places_;
+  std::map<std::string, std::size_t> uses_;
 };
 
 }  // namespace

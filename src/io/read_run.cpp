@@ -35,11 +35,11 @@ std::optional<Unit> unit_named(std::string_view name) {
 }
 
 Figures figures_of(const Json& entry) {
-  constexpr std::array<std::string_view, 7> kBookkeeping{
+  constexpr std::array<std::string_view, 8> kBookkeeping{
       "family_index", "per_family_instance_index",
       "threads",      "repetitions",
       "iterations",   "real_time",
-      "cpu_time"};
+      "cpu_time",     "index"};
   Figures figures;
   for (const auto& [key, value] : entry.items()) {
     if (value.is_number() && std::ranges::count(kBookkeeping, key) == 0) {
@@ -146,14 +146,49 @@ std::optional<Predictions> predictions_of(const Json& entry) {
                      amount_of(entry, "logits_mse").value_or(0)};
 }
 
+/// What only some kinds of row have.
+void read_parts(const Json& entry, Result& row) {
+  const auto amount = [&](const char* key) { return amount_of(entry, key).value_or(0); };
+  const auto count = [&](const char* key) { return whole_of<std::int64_t>(entry, key); };
+  if (amount_of(entry, "overflows")) {
+    row.losses = {.overflows = count("overflows"),
+                  .saturations = count("saturations"),
+                  .flushes = count("flushes")};
+  }
+  if (amount_of(entry, "forward_us")) {
+    row.phases = {amount("forward_us"), amount("backward_us"), amount_of(entry, "gradient_us"),
+                  amount("adam_us"), amount("peak_bytes")};
+  }
+  if (amount_of(entry, "refinements")) {
+    row.solution = {count("refinements"),
+                    amount("backward_error"),
+                    amount_of(entry, "forward_error"),
+                    amount_of(entry, "prediction_error"),
+                    amount("prepare_us"),
+                    amount("factor_us"),
+                    amount("refine_us"),
+                    amount("extra_bytes")};
+  }
+}
+
+/// The samples have their device times already.
+void read_sample(const Json& entry, Result& row) {
+  const auto index = whole_of<std::size_t>(entry, "repetition_index");
+  if (index >= row.samples.size()) return;
+  row.samples[index].calls = whole_of<std::int64_t>(entry, "iterations");
+  row.samples[index].host_us = amount_of(entry, "cpu_time").value_or(0);
+}
+
 /// From the one entry of a row that has its counters.
 void read_details(const Json& entry, Result& row, SavedRow& saved) {
   saved.counters = figures_of(entry);
   saved.unit = text_of(entry, "unit");
   const std::string status = text_of(entry, "status");
   if (row.status == Status::skipped && !status.empty() && status != "ok") saved.status = status;
+  saved.index = whole_of<std::size_t>(entry, "index");
   row.unit = unit_named(saved.unit)
                  .value_or(saved.unit.starts_with("tensor") ? Unit::tensor_bf16 : Unit::fp32);
+  row.vendor = flag_of(entry, "vendor");
   row.label = text_of(entry, "label");
   row.m = whole_of<std::int64_t>(entry, "m");
   row.n = whole_of<std::int64_t>(entry, "n");
@@ -165,11 +200,14 @@ void read_details(const Json& entry, Result& row, SavedRow& saved) {
   row.mse = amount_of(entry, "mse");
   row.rel_error = amount_of(entry, "rel_error");
   row.kernel_error = amount_of(entry, "kernel_error");
+  row.max_abs_error = amount_of(entry, "max_abs_error");
+  row.prune_error = amount_of(entry, "prune_error");
   row.predictions = predictions_of(entry);
   for (const Json& reason : list_of(entry, "throttle_reasons")) {
     if (reason.is_string()) row.throttle_reasons.push_back(reason.get<std::string>());
   }
   read_loads(entry, row);
+  read_parts(entry, row);
 }
 
 const char* status_name(Status status) {
@@ -192,6 +230,9 @@ void read_rows(const Json& file, const RecordedRun& recorded, SavedRun& saved) {
   for_each_entry(file, "benchmarks", [&](const Json& entry) {
     const std::string aggregate = text_of(entry, "aggregate_name");
     if (aggregate == "median" || aggregate == "error") read(entry, "run_name");
+    const auto place = places.find(text_of(entry, "run_name"));
+    if (aggregate.empty() && place != places.end())
+      read_sample(entry, saved.run.results[place->second]);
   });
   for_each_entry(file, "untimed", [&](const Json& entry) { read(entry, "name"); });
 }
@@ -223,6 +264,21 @@ SavedRun read_run(const std::filesystem::path& path) {
                    [&](const Json& entry) { saved.verdicts.push_back(verdict_of(entry)); });
   });
   return saved;
+}
+
+std::vector<Result> rows_as_run(const SavedRun& saved) {
+  const std::vector<Result>& all = saved.run.results;
+  const auto untimed = std::ranges::find(all, Status::skipped, &Result::status);
+  std::vector<Result> rows;
+  auto timed = all.begin();
+  for (auto next = untimed; next != all.end(); ++next) {
+    const SavedRow& facts = saved.rows.at(static_cast<std::size_t>(next - all.begin()));
+    while (timed != untimed && rows.size() < facts.index) rows.push_back(*timed++);
+    rows.push_back(*next);
+    if (facts.status == "accuracy-only") rows.back().status = Status::accuracy_only;
+  }
+  rows.insert(rows.end(), timed, untimed);
+  return rows;
 }
 
 }  // namespace gemmscope

@@ -6,8 +6,11 @@
 
 namespace gemmscope {
 
-/// Reads a file that `to_json` wrote, in this build or another. A sample keeps only its device
-/// time. Throws InputError, which names the file, for any other program's.
+/// Reads a file that `to_json` wrote, in this build or another. Throws InputError, which names
+/// the file, for any other program's.
 SavedRun read_run(const std::filesystem::path& path);
+
+/// The rows in the order in which they ran, and with the status that they had then.
+std::vector<Result> rows_as_run(const SavedRun& saved);
 
 }  // namespace gemmscope

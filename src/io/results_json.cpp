@@ -76,6 +76,12 @@ void put_counters(Json& entry, const Result& row, std::optional<double> time_us,
   }
 }
 
+void put_identity(Json& entry, const Result& row) {
+  entry["unit"] = name_of(row.unit);
+  entry["vendor"] = row.vendor;
+  put_text(entry, "label", row.label);
+}
+
 /// The fields that every entry of a row in "benchmarks" starts with.
 Json entry_of(const Result& row, std::size_t family) {
   // Google Benchmark would also add the counts of iterations and repetitions. They vary from run
@@ -154,9 +160,7 @@ void add_timed(Json& list, const Result& row, std::size_t family, const Result* 
   put_counters(figure, row, row.time_us(), run);
   put(figure, "speedup", speedup(row, baseline));
   put(figure, "spread", spread(row));
-  figure["unit"] = name_of(row.unit);
-  figure["vendor"] = row.vendor;
-  put_text(figure, "label", row.label);
+  put_identity(figure, row);
   if (!row.throttle_reasons.empty()) figure["throttle_reasons"] = row.throttle_reasons;
   if (row.heat) figure["trace"] = trace_json(*row.heat);
   list.push_back(std::move(figure));
@@ -170,12 +174,15 @@ Json error_entry(const Result& row, std::size_t family, const Run& run) {
   entry["error_occurred"] = true;
   entry["error_message"] = row.reason;
   put_counters(entry, row, std::nullopt, run);
-  put_text(entry, "label", row.label);
+  put_identity(entry, row);
   return entry;
 }
 
-Json untimed_entry(const Result& row, const Run& run) {
-  Json entry{{"name", row.name()}, {"status", status_of(row)}, {"reason", row.reason}};
+/// `index` is the row's place among all rows, timed or not.
+Json untimed_entry(const Result& row, std::size_t index, const Run& run) {
+  Json entry{
+      {"name", row.name()}, {"status", status_of(row)}, {"reason", row.reason}, {"index", index}};
+  put_identity(entry, row);
   put_counters(entry, row, std::nullopt, run);
   return entry;
 }
@@ -245,7 +252,7 @@ std::string to_json(const Run& run) {
       } else if (row.status == Status::wrong) {
         benchmarks.push_back(error_entry(row, family++, run));
       } else {
-        untimed.push_back(untimed_entry(row, run));
+        untimed.push_back(untimed_entry(row, family + untimed.size(), run));
       }
     }
   }

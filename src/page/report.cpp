@@ -31,6 +31,15 @@ void tell_apart(std::vector<TitledRun>& runs) {
   }
 }
 
+void warn_of_doubts(const SavedRun& saved, std::vector<Sentence>& warnings) {
+  if (saved.run.context.contains(kIncompleteKey)) {
+    warnings.push_back({quote(saved.file), {" is of a run that did not finish"}});
+  }
+  if (saved.run.context.contains(kSharedKey)) {
+    warnings.push_back({quote(saved.file), {" was timed while another process was on its GPU"}});
+  }
+}
+
 void warn_of_wrong_rows(const TitledRun& run, std::vector<Sentence>& warnings) {
   const std::vector<Result>& rows = run.saved.run.results;
   const auto first = std::ranges::find(rows, Status::wrong, &Result::status);
@@ -74,6 +83,7 @@ Report make_report(std::vector<SavedRun> files) {
   }
   Report report{.document = fleet_document(files)};
   Document& document = report.document;
+  for (const SavedRun& file : files) warn_of_doubts(file, document.warnings);
   Merged merged = merge_shards(std::move(files));
   std::ranges::move(shard_warnings(merged), std::back_inserter(document.warnings));
   // A shell lists "run.cuda0.json" before "run.json", whose card ran alone and so should lead.

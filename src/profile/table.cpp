@@ -9,6 +9,7 @@
 #include "analysis/rows.hpp"
 #include "report/names.hpp"
 #include "report/quoting.hpp"
+#include "report/table.hpp"
 #include "report/text.hpp"
 
 namespace gemmscope {
@@ -86,10 +87,8 @@ std::string group_text(std::span<const Result> group, const Run& run, ByRow& lau
   for (std::size_t i = 0; i < group.size(); ++i) {
     const Result& row = group[i];
     const std::string& line = lines[i + 1];
-    if (row.status == Status::wrong) {
-      text += style.bad(wrap(line + " WRONG: ", row.reason));
-    } else if (!is_timed(row)) {
-      text += style.dim(wrap(line + " skipped: ", row.reason));
+    if (!is_timed(row)) {
+      text += untimed_line(row, line, style);
     } else {
       text += line + '\n' + style.dim(launch_lines(launches[row.name()]));
     }

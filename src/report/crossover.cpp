@@ -89,7 +89,7 @@ std::string caveats(const SweepResult& result, Style style) {
 
 std::string answers(const SweepResult& result, const Run& run, Style style) {
   std::string text;
-  for (const Finding& finding : result.findings) {
+  for (const SweepFinding& finding : result.findings) {
     const UnitNames units = unit_names(run.device.backend, precision_named(finding.precision).unit);
     const std::string question =
         finding.question == Question::compute_bound
@@ -135,7 +135,7 @@ std::string format_crossover_header(const Run& run, Style style) {
 
 std::string format_sweep(const SweepResult& result, const Run& run, Style style) {
   std::string tables;
-  for (const Finding& finding : result.findings) {
+  for (const SweepFinding& finding : result.findings) {
     if (finding.question != Question::tensor_pays) continue;
     tables += size_table(result, finding.precision, run, style) + '\n';
   }
@@ -148,7 +148,7 @@ std::map<std::string, std::string> sweep_context(const SweepResult& result) {
   const Sweep& sweep = result.sweep;
   const std::string prefix = "crossover_" + (sweep.square ? "square" : sweep.case_name);
   std::map<std::string, std::string> context;
-  for (const Finding& finding : result.findings) {
+  for (const SweepFinding& finding : result.findings) {
     const std::string key =
         fmt::format("{}_{}_{}", prefix, finding.precision,
                     finding.question == Question::tensor_pays ? "pays" : "compute_bound");

@@ -112,6 +112,12 @@ std::vector<std::string> warnings_of(const GateResult& result, Quote quote) {
           fmt::format("{} more settings differ", result.mismatches.size() - kMostMismatches));
       break;
     }
+    if (key == kSharedKey) {
+      const char* one = base ? "the base run" : "the new run";
+      warnings.push_back(
+          fmt::format("another process was on the GPU in {}", base && next ? "both runs" : one));
+      continue;
+    }
     const bool card = key == "device" || key == "device_uuid";
     warnings.push_back(fmt::format(
         "{} differs: {} in the base run, {} in the new one{}", quote(key), value(base), value(next),

@@ -174,6 +174,9 @@ std::string noise_warning(const Run& run) {
   if (const auto crowded = std::ranges::count_if(run.results, is_crowded); crowded > 0) {
     text += wrap("Busy: ", fmt::format("other processes held up {} of the rows.", crowded));
   }
+  if (run.context.contains(kSharedKey)) {
+    text += wrap("Shared: ", "another process was on this GPU, and may have slowed any row.");
+  }
   return text;
 }
 

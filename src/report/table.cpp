@@ -180,6 +180,12 @@ std::string format_header(const Run& run, Style style) {
                          unit_names(run.device.backend).plain_unit)));
 }
 
+std::string untimed_line(const Result& row, const std::string& line, Style style) {
+  if (row.status == Status::wrong) return style.bad(wrap(line + " WRONG: ", row.reason));
+  if (row.status == Status::accuracy_only) return style.dim(wrap(line + "  ", "accuracy-only"));
+  return style.dim(wrap(line + " skipped: ", row.reason));
+}
+
 std::string format_group(std::span<const Result> group, const Run& run, Style style) {
   if (group.empty()) return {};
   const Result* best = fastest(group, [](const Result&) { return true; });
@@ -193,12 +199,8 @@ std::string format_group(std::span<const Result> group, const Run& run, Style st
   for (std::size_t i = 0; i < group.size(); ++i) {
     const Result& row = group[i];
     const std::string& line = lines[i + 1];
-    if (row.status == Status::wrong) {
-      text += style.bad(wrap(line + " WRONG: ", row.reason));
-    } else if (row.status == Status::accuracy_only) {
-      text += style.dim(wrap(line + "  ", "accuracy-only"));
-    } else if (!is_timed(row)) {
-      text += style.dim(wrap(line + " skipped: ", row.reason));
+    if (!is_timed(row)) {
+      text += untimed_line(row, line, style);
     } else {
       const std::string whole = wrap(line + "  ", short_label(row));
       text += &row == best ? style.good(whole) : whole;

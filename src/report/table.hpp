@@ -15,6 +15,9 @@ std::string format_setting(const Run& run, Style style);
 /// The same, and what the columns of `format_group` mean.
 std::string format_header(const Run& run, Style style);
 
+/// The `line` of a table for a row that has no time, with the reason.
+std::string untimed_line(const Result& row, const std::string& line, Style style);
+
 /// Whatever limited the device while the group ran; empty if nothing did.
 std::string clock_note(std::span<const Result> group, const DeviceInfo& device);
 

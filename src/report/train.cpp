@@ -130,10 +130,8 @@ std::string format_step_group(std::span<const Result> group, const Run& run, Sty
   for (std::size_t i = 0; i < group.size(); ++i) {
     const Result& row = group[i];
     const std::string& line = lines[i + 1];
-    if (row.status == Status::wrong) {
-      text += style.bad(wrap(line + " WRONG: ", row.reason));
-    } else if (!is_timed(row)) {
-      text += style.dim(wrap(line + " skipped: ", row.reason));
+    if (!is_timed(row)) {
+      text += untimed_line(row, line, style);
     } else {
       text += &row == best ? style.good(line + '\n') : line + '\n';
     }

@@ -10,6 +10,7 @@
 #include "core/errors.hpp"
 #include "core/os.hpp"
 #include "solver/check.hpp"
+#include "study/groups.hpp"
 #include "study/meter.hpp"
 #include "study/sampler.hpp"
 
@@ -177,18 +178,19 @@ Run run_races(const std::vector<Race>& races, const RaceOptions& options, Device
       if (listener.warning) listener.warning("energy is left out: " + *why);
     }
   }
-  if (listener.started) listener.started(run);
+  begin_groups(run, device, listener);
   for (std::size_t done = 0; done < races.size() && !os::interrupted(); ++done) {
     const Race& race = races[done];
-    if (listener.progress) listener.progress(done, races.size(), "solve/" + race.rows.front().size);
-    std::vector<Result> rows = race.rows;
-    const Refusal refusal = race.too_large ? "it " + *race.too_large : attempt([&] {
-      rows = run_race(race, options, device, run.idle_watts.has_value(), listener);
+    const std::string name = race.rows.front().group_name();
+    if (listener.progress) listener.progress(done, races.size(), name);
+    add_group(run, device, listener, name, [&] {
+      std::vector<Result> rows = race.rows;
+      const Refusal refusal = race.too_large ? "it " + *race.too_large : attempt([&] {
+        rows = run_race(race, options, device, run.idle_watts.has_value(), listener);
+      });
+      for (Result& row : rows) row.reason = refusal.value_or(row.reason);
+      return rows;
     });
-    if (os::interrupted()) break;
-    for (Result& row : rows) row.reason = refusal.value_or(row.reason);
-    run.results.insert(run.results.end(), rows.begin(), rows.end());
-    if (listener.group_done) listener.group_done(rows, run);
   }
   return run;
 }

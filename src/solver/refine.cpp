@@ -37,19 +37,19 @@ bool has_stalled(const Vector& gaps, double patience) {
 /// One run of CG.
 class Iteration {
  public:
-  Iteration(ScaledMatrix& matrix, Factor& factor, bool last, std::span<Column> columns)
+  Iteration(ScaledMatrix& matrix, Factor& factor, bool last, std::span<SideVectors> columns)
       : matrix_(&matrix), factor_(&factor), last_(last), columns_(columns) {}
 
   Refined run() {
-    for (Column& column : columns_) active_.push_back(&column);
-    each([&](Column& column) {
+    for (SideVectors& column : columns_) active_.push_back(&column);
+    each([&](SideVectors& column) {
       std::ranges::fill(column.y, 0);
       column.r = column.c;
       restart(column);
     });
     keep_above(1);
     for (int round = 0; round <= kMostRestarts && !active_.empty(); ++round) {
-      std::vector<Column*> unconfirmed = active_;
+      std::vector<SideVectors*> unconfirmed = active_;
       if (const auto failure = converge()) return ended(*failure);
       std::erase(unconfirmed, &probe());
       active_ = std::move(unconfirmed);
@@ -61,25 +61,25 @@ class Iteration {
   }
 
  private:
-  Column& probe() { return columns_.back(); }
+  SideVectors& probe() { return columns_.back(); }
 
   template <typename Work>
   void each(const Work& work) {
     for_each_vector(active_.size(), matrix_->n(), [&](std::size_t v) { work(*active_[v]); });
   }
 
-  std::vector<ScaledMatrix::Pair> pairs(Vector Column::* from, Vector Column::* to) {
+  std::vector<ScaledMatrix::Pair> pairs(Vector SideVectors::* from, Vector SideVectors::* to) {
     std::vector<ScaledMatrix::Pair> all;
     all.reserve(active_.size());
-    for (Column* column : active_) all.push_back({&(column->*from), &(column->*to)});
+    for (SideVectors* column : active_) all.push_back({&(column->*from), &(column->*to)});
     return all;
   }
 
   void keep_above(double gap) {
-    std::erase_if(active_, [&](const Column* column) { return column->gap <= gap; });
+    std::erase_if(active_, [&](const SideVectors* column) { return column->gap <= gap; });
   }
 
-  void judge(Column& column) {
+  void judge(SideVectors& column) {
     if (&column == &probe()) {
       column.gap = std::sqrt(dot(column.r, column.r)) / kProbeResidual;
       return;
@@ -92,7 +92,7 @@ class Iteration {
     column.gap = std::max(scaled / kScaledSlack, column.error) / goal_;
   }
 
-  void restart(Column& column) {
+  void restart(SideVectors& column) {
     column.curvature = 0;
     judge(column);
   }
@@ -100,16 +100,16 @@ class Iteration {
   /// Each direction is made conjugate to the last one outright, which suits a preconditioner that
   /// rounding keeps from being linear, and makes the length of z irrelevant.
   void step() {
-    matrix_->precondition(*factor_, pairs(&Column::r, &Column::z));
-    each([](Column& column) {
+    matrix_->precondition(*factor_, pairs(&SideVectors::r, &SideVectors::z));
+    each([](SideVectors& column) {
       if (column.curvature > 0) {
         const double beta = dot(column.z, column.q) / column.curvature;
         for (std::size_t i = 0; i < column.z.size(); ++i) column.z[i] -= beta * column.p[i];
       }
       column.p.swap(column.z);
     });
-    matrix_->multiply(pairs(&Column::p, &Column::q));
-    each([&](Column& column) {
+    matrix_->multiply(pairs(&SideVectors::p, &SideVectors::q));
+    each([&](SideVectors& column) {
       column.curvature = dot(column.p, column.q);
       const double alpha = dot(column.p, column.r) / column.curvature;
       for (std::size_t i = 0; i < column.p.size(); ++i) {
@@ -129,7 +129,7 @@ class Iteration {
     while (!active_.empty()) {
       step();
       double worst = 0;
-      for (const Column* column : active_) {
+      for (const SideVectors* column : active_) {
         if (column->curvature <= 0) return Ending::indefinite;
         if (!std::isfinite(column->gap)) return Ending::stalled;
         worst = std::max(worst, column->gap);
@@ -148,8 +148,8 @@ class Iteration {
   /// Takes the true residuals, and keeps the columns whose own is too large.
   void confirm() {
     if (active_.empty()) return;
-    matrix_->multiply(pairs(&Column::y, &Column::q));
-    each([&](Column& column) {
+    matrix_->multiply(pairs(&SideVectors::y, &SideVectors::q));
+    each([&](SideVectors& column) {
       std::ranges::transform(column.c, column.q, column.r.begin(), std::minus());
       restart(column);
     });
@@ -157,16 +157,16 @@ class Iteration {
   }
 
   [[nodiscard]] Refined ended(Ending ending) const {
-    return {ending, iterations_, std::ranges::max_element(columns_, {}, &Column::error)->error,
+    return {ending, iterations_, std::ranges::max_element(columns_, {}, &SideVectors::error)->error,
             condition_};
   }
 
   ScaledMatrix* matrix_;
   Factor* factor_;
   bool last_;
-  std::span<Column> columns_;
+  std::span<SideVectors> columns_;
   double goal_ = error_goal(static_cast<std::int64_t>(matrix_->n()));
-  std::vector<Column*> active_;
+  std::vector<SideVectors*> active_;
   std::int64_t iterations_ = 0;
   double condition_ = 0;
 };

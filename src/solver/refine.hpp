@@ -32,7 +32,7 @@ struct Refined {
 };
 
 /// The vectors of one right-hand side, in the scaled system.
-struct Column {
+struct SideVectors {
   Vector c, y, r;
   Vector z, p, q;        ///< The preconditioned residual, the direction, and its image.
   int exponent = 0;      ///< From ScaledMatrix::scale_rhs.
@@ -51,7 +51,7 @@ class Refiner {
               std::span<double> x);
 
  private:
-  std::vector<Column> columns_;  ///< The probe is the last.
+  std::vector<SideVectors> columns_;  ///< The probe is the last.
 };
 
 }  // namespace gemmscope

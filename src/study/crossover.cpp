@@ -6,8 +6,10 @@
 #include <set>
 #include <utility>
 
+#include "core/errors.hpp"
 #include "core/os.hpp"
 #include "study/calibrate.hpp"
+#include "study/groups.hpp"
 #include "study/trial.hpp"
 
 namespace gemmscope {
@@ -31,10 +33,11 @@ std::optional<Crossover> search(const SearchRange& range, const Advantage& advan
 
 class SweepRun {
  public:
-  SweepRun(const SweepPlan& plan, Lab& lab, const Run& run, const SweepListener& listener)
+  SweepRun(const SweepPlan& plan, Lab& lab, Run& run, const SweepListener& listener)
       : sweep_(plan.sweep),
         trials_(plan.plan.groups.front().trials),
         lab_(&lab),
+        run_(&run),
         listener_(&listener),
         peaks_(run.peaks),
         ceilings_(run.ceilings.value()) {}
@@ -49,7 +52,7 @@ class SweepRun {
   }
 
  private:
-  Finding when_it_pays(const Trial& tensor) {
+  SweepFinding when_it_pays(const Trial& tensor) {
     const Trial& plain = trials_.front();
     const auto measured = [&](std::int64_t size) {
       measure(size);
@@ -61,7 +64,7 @@ class SweepRun {
     return find(Question::tensor_pays, tensor, measured, predicted);
   }
 
-  Finding when_compute_bound(const Trial& trial) {
+  SweepFinding when_compute_bound(const Trial& trial) {
     measure(sweep_.range.last);
     const Peaks rates = attainable(ceilings_, best(sweep_.range.last, trial));
     const auto measured = [&](std::int64_t size) {
@@ -74,8 +77,8 @@ class SweepRun {
     return find(Question::compute_bound, trial, measured, predicted);
   }
 
-  [[nodiscard]] Finding find(Question question, const Trial& trial, const Advantage& measured,
-                             const Advantage& predicted) const {
+  [[nodiscard]] SweepFinding find(Question question, const Trial& trial, const Advantage& measured,
+                                  const Advantage& predicted) const {
     const SearchRange exact{
         .first = sweep_.range.first, .last = sweep_.range.last, .margin = 0, .resolution = 0};
     return {.question = question,
@@ -114,14 +117,29 @@ class SweepRun {
   void measure(std::int64_t size) {
     if (!measured_.insert(size).second) return;
     const Group group = group_at(size);
-    if (listener_->progress) listener_->progress(group.case_name + '/' + group.size);
-    const Inputs& inputs = inputs_at(size);
-    const Reference original(*lab_->device, lab_->plan->references, group.trials.front().layers,
-                             inputs, Rounding::none);
-    for (const Trial& trial : group.trials) {
-      const std::vector<Outcome> outcomes = run_trial(*lab_, group, trial, inputs, original);
-      if (os::interrupted()) throw Interrupted();
-      for (const Outcome& outcome : outcomes) rows_.push_back(outcome.row);
+    const std::string name = group.case_name + '/' + group.size;
+    if (listener_->progress) listener_->progress(name);
+    const auto rows = add_group(*run_, *lab_->device,
+                                {.warning = listener_->warning, .keeper = listener_->keeper}, name,
+                                [&] { return rows_of(run_group(group, size)); });
+    if (rows.empty()) throw Interrupted();
+    rows_.insert(rows_.end(), rows.begin(), rows.end());
+  }
+
+  std::vector<Outcome> run_group(const Group& group, std::int64_t size) {
+    try {
+      const Inputs& inputs = inputs_at(size);
+      const Reference original(*lab_->device, lab_->plan->references, group.trials.front().layers,
+                               inputs, Rounding::none);
+      std::vector<Outcome> outcomes;
+      for (const Trial& trial : group.trials) {
+        if (os::interrupted()) break;
+        std::ranges::move(run_trial(*lab_, group, trial, inputs, original),
+                          std::back_inserter(outcomes));
+      }
+      return outcomes;
+    } catch (const OutOfMemory& error) {
+      return skip_group(group, error.what());
     }
   }
 
@@ -137,6 +155,7 @@ class SweepRun {
   Sweep sweep_;
   std::span<const Trial> trials_;
   Lab* lab_;
+  Run* run_;
   const SweepListener* listener_;
   Peaks peaks_;
   Peaks ceilings_;
@@ -155,7 +174,9 @@ Run run_sweeps(std::span<const SweepPlan> plans, Device& device, const SweepList
                           [](const SweepPlan& plan) { return plan.plan.has(needs_calibration); })) {
     run.context.insert({{"calibration", "max"}, {"calibration_source", "X itself"}});
   }
-  if (listener.started) listener.started(run);
+  begin_groups(
+      run, device,
+      {.started = listener.started, .warning = listener.warning, .keeper = listener.keeper});
 
   Lab lab{.device = &device, .peaks = run.peaks, .warn = [&](std::string_view message) {
             if (listener.warning) listener.warning(message);
@@ -164,7 +185,8 @@ Run run_sweeps(std::span<const SweepPlan> plans, Device& device, const SweepList
     lab.plan = &plan.plan;
     try {
       const SweepResult result = SweepRun(plan, lab, run, listener).answer();
-      run.results.insert(run.results.end(), result.rows.begin(), result.rows.end());
+      // They were added in the order of the search.
+      std::ranges::copy(result.rows, run.results.end() - std::ssize(result.rows));
       if (listener.sweep_done) listener.sweep_done(result, run);
     } catch (const Interrupted&) {
       break;

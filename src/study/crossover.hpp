@@ -35,10 +35,11 @@ struct SweepListener {
   std::function<void(std::string_view name)> progress;
   std::function<void(const SweepResult& result, const Run& run)> sweep_done;
   std::function<void(std::string_view message)> warning;
+  Keeper keeper;
 };
 
 /// Searches each of one or more sweeps, and returns every row that it verified and timed on the
-/// way. After os::interrupted() those are of the sweeps that were finished. Throws DeviceError.
+/// way. After os::interrupted() the run is not to be used. Throws DeviceError.
 Run run_sweeps(std::span<const SweepPlan> plans, Device& device, const SweepListener& listener);
 
 }  // namespace gemmscope

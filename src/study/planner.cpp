@@ -35,15 +35,12 @@ std::string row_name(const Group& group, const Trial& trial, std::string_view ti
 
 std::string why_absent(const std::string& name, std::span<const Kernel> kernels,
                        const DeviceInfo& device) {
-  // A build without CUDA does not register these, but its user may have read of them.
-  constexpr std::array<std::string_view, 8> kGpuKernels{"naive", "tiled", "simt",   "mma",
-                                                        "wgmma", "fused", "cublas", "cublaslt"};
   const bool on_cpu = device.backend == Backend::cpu;
   if (std::ranges::count(kernels, name, &Kernel::name) > 0) {
     return on_cpu ? fmt::format("kernel '{}' needs a GPU", name)
                   : fmt::format("kernel '{}' does not run on {}", name, device.name);
   }
-  if (on_cpu && std::ranges::count(kGpuKernels, name) > 0) {
+  if (on_cpu && std::ranges::count(kGpuKernelNames, name) > 0) {
     return fmt::format("kernel '{}' needs a GPU, and a build with CUDA", name);
   }
   return fmt::format("unknown kernel '{}'", name);

@@ -1,17 +1,14 @@
 #include "study/resume.hpp"
 
-#include <set>
-#include <utility>
+#include <algorithm>
+#include <map>
 
 namespace gemmscope {
 
-Run resume_study(Plan plan, Device& device, const Listener& listener, Journal& journal) {
-  const std::vector<Result> earlier = journal.rows();
-  std::set<std::pair<std::string, std::string>> finished;
-  for (const Result& row : earlier) finished.emplace(row.case_name, row.size);
-  const std::size_t taken = std::erase_if(plan.groups, [&](const Group& group) {
-    return finished.contains({group.case_name, group.size});
-  });
+Run resume_study(const Plan& plan, Device& device, const Listener& listener, Journal& journal,
+                 const std::function<void(Result&)>& amend) {
+  std::map<std::string, std::vector<Result>, std::less<>> finished;
+  for (const Result& row : journal.rows()) amend(finished[row.group_name()].emplace_back(row));
 
   // Every table is against the peaks in the one header, which are not those of a new measurement.
   Run setting;
@@ -24,9 +21,14 @@ Run resume_study(Plan plan, Device& device, const Listener& listener, Journal& j
     if (listener.started) listener.started(run);
   };
   relay.progress = [&](std::size_t done, std::size_t total, std::string_view name) {
-    if (listener.progress) listener.progress(taken + done, taken + total, name);
+    if (listener.progress && !finished.contains(name)) listener.progress(done, total, name);
+  };
+  relay.keeper.kept = [&](const std::string& name) {
+    if (finished.contains(name)) return finished.at(name);
+    return listener.keeper.kept ? listener.keeper.kept(name) : std::vector<Result>();
   };
   relay.group_done = [&](std::span<const Result> group, const Run& /*run*/) {
+    if (finished.contains(group.front().group_name())) return;
     journal.add_group(group);
     if (listener.group_done) listener.group_done(group, setting);
   };
@@ -36,7 +38,6 @@ Run resume_study(Plan plan, Device& device, const Listener& listener, Journal& j
 
   Run run = run_study(plan, device, relay);
   journal.restore_start(run);
-  run.results.insert(run.results.begin(), earlier.begin(), earlier.end());
   return run;
 }
 

@@ -44,13 +44,13 @@ class Runner {
     bool read_clock = repetition_++ % kSamplesPerReading == 0;
     while (state.KeepRunning()) {
       double seconds = 0;
+      attempt([&] { seconds = contender_.recording->burst(); });
+      state.PauseTiming();
       attempt([&] {
-        seconds = contender_.recording->burst();
-        state.PauseTiming();
         if (std::exchange(read_clock, false)) note(device_->telemetry());
         if (!timing_->sustained) rest_after(*device_, seconds);
-        state.ResumeTiming();
       });
+      state.ResumeTiming();
       state.SetIterationTime(seconds);
     }
   }
@@ -116,9 +116,11 @@ class Collector : public benchmark::BenchmarkReporter {
 /// Flags are the library's only way to set these, and they override its environment variables.
 void configure(bool interleave) {
   static std::string program = "gemmscope";  // The library keeps a pointer to it.
-  std::array<std::string, 4> flags{
+  // Versions before 1.9.1 have no dry run, and pass over its flag.
+  std::array<std::string, 5> flags{
       std::string("--benchmark_enable_random_interleaving=") + (interleave ? "true" : "false"),
-      "--benchmark_list_tests=false", "--benchmark_out=", "--benchmark_min_warmup_time=0"};
+      "--benchmark_list_tests=false", "--benchmark_out=", "--benchmark_min_warmup_time=0",
+      "--benchmark_dry_run=false"};
   std::vector<char*> arguments{program.data()};
   for (std::string& flag : flags) arguments.push_back(flag.data());
   int count = static_cast<int>(arguments.size());

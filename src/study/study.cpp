@@ -9,6 +9,7 @@
 #include "core/os.hpp"
 #include "core/peaks.hpp"
 #include "study/calibrate.hpp"
+#include "study/groups.hpp"
 #include "study/meter.hpp"
 #include "study/pipeline.hpp"
 #include "study/scoring.hpp"
@@ -124,7 +125,8 @@ Run begin_run(const Plan& plan, Device& device, const Warn& warn) {
 /// Makes each group's operands. The MLP's are made once, for the largest batch.
 class Supply {
  public:
-  Supply(const Plan& plan, Device& device) : plan_(&plan), device_(&device) {}
+  Supply(const Plan& plan, Device& device)
+      : plan_(&plan), device_(&device), calibrates_(plan.has(needs_calibration)) {}
 
   Inputs inputs_of(const Group& group) {
     const StudyOptions& options = plan_->options;
@@ -133,16 +135,17 @@ class Supply {
       const Problem& problem = group.trials.front().layers.front();
       Inputs inputs =
           gemm_inputs(*device_, {problem.rows(), problem.n, problem.k}, options.fill, options.seed);
-      if (plan_->has(needs_calibration)) calibrate(*device_, {}, inputs, inputs.x, percentile);
+      if (calibrates_) calibrate(*device_, {}, inputs, inputs.x, percentile);
       return inputs;
     }
     if (!mlp_) {
-      mlp_ = mlp_inputs(*device_, *plan_->mlp, batch(), options.fill, options.seed);
-      if (plan_->has(needs_calibration)) {
-        calibrate(*device_, plan_->references, *mlp_,
+      Inputs inputs = mlp_inputs(*device_, *plan_->mlp, batch(), options.fill, options.seed);
+      if (calibrates_) {
+        calibrate(*device_, plan_->references, inputs,
                   calibration_images(*device_, *plan_->mlp, options.fill, options.seed),
                   percentile);
       }
+      mlp_ = std::move(inputs);
     }
     if (group.case_name != "layer2") return *mlp_;
     if (!second_)
@@ -155,6 +158,7 @@ class Supply {
 
   const Plan* plan_;
   Device* device_;
+  bool calibrates_;
   std::optional<Inputs> mlp_;
   std::optional<Inputs> second_;
 };
@@ -174,23 +178,19 @@ std::vector<Outcome> run_group(Lab& lab, const Group& group, const Inputs& input
   return outcomes;
 }
 
-std::vector<Outcome> skipped(const Group& group, const std::string& reason) {
-  std::vector<Outcome> outcomes;
-  for (const Trial& trial : group.trials) {
-    std::ranges::move(blank_outcomes(group, trial), std::back_inserter(outcomes));
-  }
-  skip_the_rest(outcomes, reason);
-  return outcomes;
-}
-
-std::vector<Outcome> run_if_it_fits(Lab& lab, const Group& group, Supply& supply,
+std::vector<Outcome> run_if_it_fits(Lab& lab, const Group& group, Supply& supply, Scorer& scorer,
                                     std::span<const Result> earlier) {
-  if (group.too_large) return skipped(group, "it " + *group.too_large);
+  if (group.too_large) return skip_group(group, "it " + *group.too_large);
   try {
-    return run_group(lab, group, supply.inputs_of(group), earlier);
+    const Inputs inputs = supply.inputs_of(group);
+    std::vector<Outcome> outcomes = run_group(lab, group, inputs, earlier);
+    if (group.case_name == "mlp" && lab.plan->mlp->is_scored())
+      scorer.score(group, inputs, outcomes);
+    return outcomes;
   } catch (const OutOfMemory& error) {
-    if (lab.plan->mlp) throw;
-    return skipped(group, error.what());
+    return skip_group(group, error.what());
+  } catch (const std::bad_alloc&) {
+    return skip_group(group, "out of host memory");
   }
 }
 
@@ -213,7 +213,14 @@ Run run_study(const Plan& plan, Device& device, const Listener& listener) {
     if (listener.warning) listener.warning(message);
   };
   Run run = begin_run(plan, device, warn);
-  if (listener.started) listener.started(run);
+  // Logits are in no result file, so their rows must run again.
+  Listener relay = listener;
+  if (plan.mlp && plan.mlp->keep_logits && listener.keeper.kept) {
+    relay.keeper.kept = [&](const std::string& name) {
+      return name.starts_with("mlp/") ? std::vector<Result>() : listener.keeper.kept(name);
+    };
+  }
+  begin_groups(run, device, relay);
 
   std::optional<TuneCache> cache;
   if (plan.options.tune_cache) {
@@ -231,20 +238,16 @@ Run run_study(const Plan& plan, Device& device, const Listener& listener) {
 
   for (std::size_t done = 0; done < plan.groups.size() && !os::interrupted(); ++done) {
     const Group& group = plan.groups[done];
-    if (listener.progress) {
-      listener.progress(done, plan.groups.size(), group.case_name + '/' + group.size);
-    }
-    std::vector<Outcome> outcomes = run_if_it_fits(lab, group, supply, run.results);
-    if (group.case_name == "mlp" && plan.mlp->is_scored()) {
-      scorer.score(group, supply.inputs_of(group), outcomes);
+    const std::string name = group.case_name + '/' + group.size;
+    if (listener.progress) listener.progress(done, plan.groups.size(), name);
+    add_group(run, device, relay, name, [&] {
+      const std::vector<Outcome> outcomes = run_if_it_fits(lab, group, supply, scorer, run.results);
       if (const auto correct = scorer.reference_correct()) {
         run.context[kReferenceCorrectKey] = std::to_string(*correct);
       }
-    }
-    if (os::interrupted()) break;
-    for (const Outcome& outcome : outcomes) run.results.push_back(outcome.row);
-    if (listener.group_done) listener.group_done(std::span(run.results).last(outcomes.size()), run);
-    hand_over_logits(outcomes, listener);
+      hand_over_logits(outcomes, listener);
+      return rows_of(outcomes);
+    });
   }
   return run;
 }

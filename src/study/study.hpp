@@ -69,6 +69,14 @@ Plan plan_workloads(std::span<const Workload> workloads, const StudyOptions& opt
 Plan plan_shapes(std::span<const Shape> shapes, const StudyOptions& options, Device& device,
                  std::span<const Kernel> kernels = registered_kernels());
 
+/// Keeps a run's rows beyond the life of its process. Either of these may be empty.
+struct Keeper {
+  /// Sees the run before its first row, and again after each group.
+  std::function<void(const Run& run)> checkpoint;
+  /// The rows that an earlier process finished for the group CASE/SIZE, if any.
+  std::function<std::vector<Result>(const std::string& name)> kept;
+};
+
 /// What a study tells its caller on the way. Any of these may be empty.
 struct Listener {
   /// The device, peaks and context are known; there are no results yet.
@@ -80,6 +88,7 @@ struct Listener {
   /// With `keep_logits`: [batch, classes], from the fastest verified MLP row, or else an emulated
   /// one.
   std::function<void(std::span<const float> logits, const Result& row)> logits;
+  Keeper keeper;
 };
 
 /// Verifies and times every row. The context has "data_source", "seed", "fill", "timing_mode" and

@@ -329,6 +329,13 @@ void note_pruning(const Lab& lab, const Trial& trial, const Inputs& inputs,
 
 }  // namespace
 
+std::vector<Result> rows_of(std::span<const Outcome> outcomes) {
+  std::vector<Result> rows;
+  rows.reserve(outcomes.size());
+  for (const Outcome& outcome : outcomes) rows.push_back(outcome.row);
+  return rows;
+}
+
 void reject(Result& row, Status status, std::string reason) {
   row.status = status;
   row.reason = std::move(reason);
@@ -403,6 +410,15 @@ std::vector<Outcome> blank_outcomes(const Group& group, const Trial& trial) {
                  trial.kernels[outcomes.size()]->role == Role::vendor;
     outcomes.push_back({.row = row});
   }
+  return outcomes;
+}
+
+std::vector<Outcome> skip_group(const Group& group, const std::string& reason) {
+  std::vector<Outcome> outcomes;
+  for (const Trial& trial : group.trials) {
+    std::ranges::move(blank_outcomes(group, trial), std::back_inserter(outcomes));
+  }
+  skip_the_rest(outcomes, reason);
   return outcomes;
 }
 

@@ -30,8 +30,12 @@ struct Outcome {
   std::vector<float> logits;  ///< Only if the plan keeps them.
 };
 
+std::vector<Result> rows_of(std::span<const Outcome> outcomes);
+
 /// The trial's rows before anything is known of them: skipped, with no reason yet.
 std::vector<Outcome> blank_outcomes(const Group& group, const Trial& trial);
+
+std::vector<Outcome> skip_group(const Group& group, const std::string& reason);
 
 /// Takes all of the row's figures away.
 void reject(Result& row, Status status, std::string reason);

@@ -6,6 +6,7 @@
 
 #include "core/errors.hpp"
 #include "core/os.hpp"
+#include "study/groups.hpp"
 #include "study/planner.hpp"
 
 namespace gemmscope {
@@ -149,7 +150,7 @@ Run run_steps(const StepPlan& plan, Device& device, const Listener& listener) {
   run.context["hidden"] = std::to_string(shape.hidden);
   // Steps follow each other as they do in training.
   run.context.erase("cache_mode");
-  if (listener.started) listener.started(run);
+  begin_groups(run, device, listener);
 
   Lab lab{.device = &device,
           .plan = &plan.study,
@@ -159,13 +160,9 @@ Run run_steps(const StepPlan& plan, Device& device, const Listener& listener) {
   Supply supply(plan, device);
   for (std::size_t done = 0; done < plan.groups.size() && !os::interrupted(); ++done) {
     const std::vector<StepTrial>& trials = plan.groups[done];
-    if (listener.progress) {
-      listener.progress(done, plan.groups.size(), fmt::format("train/{}", trials[0].shape.batch));
-    }
-    const std::vector<Result> rows = run_group(lab, trials, supply);
-    if (os::interrupted()) break;
-    run.results.insert(run.results.end(), rows.begin(), rows.end());
-    if (listener.group_done) listener.group_done(rows, run);
+    const std::string name = fmt::format("train/{}", trials[0].shape.batch);
+    if (listener.progress) listener.progress(done, plan.groups.size(), name);
+    add_group(run, device, listener, name, [&] { return run_group(lab, trials, supply); });
   }
   return run;
 }

@@ -106,7 +106,7 @@ class Judge {
         // A fused update rounds W1's gradient to bf16.
         stored_grain_(step.has(Phase::gradient) ? 0 : format_of(Type::bf16).roundoff) {}
 
-  Finding run() {
+  Judgement run() {
     const Model& model = *model_;
     const StepShape& shape = model.shape();
     const std::vector<float> activations =
@@ -114,7 +114,7 @@ class Judge {
     check_activations(activations);
     hold("the loss", {state_.loss}, reference_->loss, grain_);
     if (state_.steps != 1) note("the step made no update");
-    if (finding_.fault) return finding_;
+    if (judgement_.fault) return judgement_;
 
     const Layer& first = reference_->inputs().layers.front();
     const Layer& second = reference_->inputs().layers.back();
@@ -130,15 +130,15 @@ class Judge {
       const std::vector<double> whole = gradient("W1", model.w1, start, before);
       for (const std::int64_t column : reference_->columns) sample.push_back(whole[column]);
     }
-    finding_.rel_error =
+    judgement_.rel_error =
         hold("a sample of the gradient of W1", sample, layer.w1, grain_ + (stored_grain_ / 2));
     check_all_of_w1(layer);
-    return finding_;
+    return judgement_;
   }
 
  private:
   void note(const Fault& fault) {
-    if (!finding_.fault) finding_.fault = fault;
+    if (!judgement_.fault) judgement_.fault = fault;
   }
 
   /// Returns the relative error.
@@ -186,7 +186,7 @@ class Judge {
     std::vector<double> gradients(before.size());
     for (std::size_t i = 0; i < before.size(); ++i) {
       const auto expect = [&](const char* what, double got, double expected, double slack) {
-        if (std::abs(got - expected) <= slack || finding_.fault) return;
+        if (std::abs(got - expected) <= slack || judgement_.fault) return;
         note(fmt::format("{} of {}: element {} is {:.9g}, not {:.9g}", what, name, first + i, got,
                          expected));
       };
@@ -228,8 +228,8 @@ class Judge {
       expected.values[unit] /= state_.loss_scale;
       expected.sizes.push_back(stretch * (layer.reach[unit] + (grain_ * layer.b1.sizes[unit])));
     }
-    finding_.kernel_error = hold("the signed row sums of the gradient of W1", got, expected,
-                                 sum_grain(step_->units().back(), shape.batch) + stored_grain_);
+    judgement_.kernel_error = hold("the signed row sums of the gradient of W1", got, expected,
+                                   sum_grain(step_->units().back(), shape.batch) + stored_grain_);
   }
 
   const Step* step_;
@@ -239,12 +239,12 @@ class Judge {
   StepState state_;
   double grain_;
   double stored_grain_;
-  Finding finding_;
+  Judgement judgement_;
 };
 
 }  // namespace
 
-Finding judge(const Step& step, const StepReference& reference) {
+Judgement judge(const Step& step, const StepReference& reference) {
   return Judge(step, reference).run();
 }
 

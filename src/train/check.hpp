@@ -9,13 +9,13 @@
 
 namespace gemmscope {
 
-struct Finding {
+struct Judgement {
   Fault fault;
   double rel_error = 0;     ///< Of W1's gradient, against the reference.
   double kernel_error = 0;  ///< The same, against FP64 on the step's own operands for it.
 };
 
 /// The model was restarted from the reference's inputs and labels, and `step` has then run once.
-Finding judge(const Step& step, const StepReference& reference);
+Judgement judge(const Step& step, const StepReference& reference);
 
 }  // namespace gemmscope

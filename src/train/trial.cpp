@@ -48,9 +48,9 @@ class TrialRun {
     const Burst once = record(step, 1);
     restart();
     once();
-    const Finding finding = judge(step, *reference_);
-    if (finding.fault) {
-      reject(row, Status::wrong, *finding.fault);
+    const Judgement judgement = judge(step, *reference_);
+    if (judgement.fault) {
+      reject(row, Status::wrong, *judgement.fault);
       return;
     }
     live_at_first_ = live_gradients(step);
@@ -61,8 +61,8 @@ class TrialRun {
     // Only now, since recording may have thrown.
     entries_.splice(entries_.end(), own);
     row.status = Status::ok;
-    row.rel_error = finding.rel_error;
-    row.kernel_error = finding.kernel_error;
+    row.rel_error = judgement.rel_error;
+    row.kernel_error = judgement.kernel_error;
   }
 
   void time() {

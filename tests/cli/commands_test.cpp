@@ -242,7 +242,7 @@ TEST_F(Commands, AnInterruptKeepsTheEarlierFile) {
       "kill -INT $!; wait $!");
   EXPECT_EQ(outcome.status, 130);
   EXPECT_THAT(read_file(folder / "progress"),
-              AllOf(HasSubstr("no file was written"), Not(HasSubstr("[200/200]"))));
+              AllOf(HasSubstr("interrupted"), Not(HasSubstr("[200/200]"))));
   EXPECT_EQ(read_file(folder / "run.json"), "earlier");
 }
 
@@ -279,6 +279,17 @@ TEST_F(CpuCommands, OpenMpMayLowerTheThreadsButBindingThemDoesNot) {
   };
   EXPECT_EQ(threads("OMP_NUM_THREADS=1"), 1);
   EXPECT_EQ(threads("OMP_NUM_THREADS=9999 OMP_PROC_BIND=spread"), os::usable_cpus());
+}
+
+TEST_F(CpuCommands, TheSizeOfTheCacheMayBeStated) {
+  const std::string command = "gemm 8x8x8 --device cpu --precision fp32";
+  EXPECT_EQ(json(command, "GEMMSCOPE_CPU_CACHE_MIB=3").at("context").at("device_cache_bytes"),
+            3 << 20);
+  for (const char* size : {"0", "4097", "-1", "3MB", "1.5", "99999999999999999999"}) {
+    EXPECT_TRUE(
+        refused(shell(std::string("GEMMSCOPE_CPU_CACHE_MIB=") + size + " gemmscope " + command),
+                "GEMMSCOPE_CPU_CACHE_MIB must be a whole number from 1 to 4096"));
+  }
 }
 
 TEST_F(CpuCommands, WithoutBf16InstructionsTheRestStillRuns) {

@@ -253,8 +253,20 @@ TEST_F(Plugin, AnInterruptEndsAHungWorker) {
             "kill -INT $!; wait $!; echo $?; ls tmp; "
             "test -e /proc/$(sed -n 's/^worker //p' log) || echo gone");
   EXPECT_EQ(outcome.out, "130\ngone\n");
-  EXPECT_THAT(read_file(folder / "log"), HasSubstr("no file was written"));
+  EXPECT_THAT(read_file(folder / "log"), HasSubstr("interrupted"));
   EXPECT_FALSE(exists(folder / "run.json"));
+}
+
+TEST_F(Plugin, ARunIsNotResumedOnceAHeaderHasChanged) {
+  std::filesystem::create_symlink("/dev/full", folder / "full.csv");
+  const std::string run = "gemm 8x8x8 --device cpu --precision fp32 --out run.json" +
+                          plugin("mine.cpp", "\n#include \"tile.h\"\n");
+  write_file(folder / "tile.h", "calls += 1;");
+  ASSERT_THAT(gemmscope(run + " --out full.csv").err, HasSubstr("add --resume"));
+  write_file(folder / "tile.h", "calls += 2;");
+  EXPECT_THAT(gemmscope(run + " --resume").err, HasSubstr("the plug-in mine was"));
+  write_file(folder / "tile.h", "calls += 1;");
+  EXPECT_THAT(gemmscope(run + " --resume").err, HasSubstr("taking"));
 }
 
 TEST_F(Plugin, ALibraryIsLoadedAsItIsAndAnyFileGetsASafeName) {

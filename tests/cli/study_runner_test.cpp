@@ -8,7 +8,9 @@
 #include <iostream>
 
 #include "core/errors.hpp"
+#include "io/read_run.hpp"
 #include "paths.hpp"
+#include "support/devices.hpp"
 
 namespace gemmscope::test {
 namespace {
@@ -29,14 +31,15 @@ class StudyRunner : public testing::Test {
     if (HasFailure()) std::cerr << out << err;
   }
 
-  /// Studies one kernel, which calls `prepare` and then writes zeros where the sums should be.
-  Exit run(const std::function<void()>& prepare) {
+  /// Studies one kernel on two shapes. It calls `prepare` and then writes zeros where the sums
+  /// should be.
+  Exit run(const std::function<void(const Problem&, Device&)>& prepare) {
     const auto configs = [&](const Problem& problem, Device& device) {
       const Launch launch = [problem, &device](const Operands& operands, Stream /*stream*/) {
         device.fill(operands.y, std::byte{0}, problem.m * problem.n * sizeof(float));
       };
-      const auto prepared = [=](std::span<const Operands> /*sets*/) {
-        prepare();
+      const auto prepared = [=, &device](std::span<const Operands> /*sets*/) {
+        prepare(problem, device);
         return Launch(launch);
       };
       return std::vector{Config{.label = "zeros", .prepare = prepared}};
@@ -48,7 +51,7 @@ class StudyRunner : public testing::Test {
                          .precisions = {"fp32"},
                          .supports = [](const Problem&, const DeviceInfo&) { return Refusal(); },
                          .configs = configs});
-      return plan_shapes(std::array{Shape{8, 8, 8}}, options, device, kernels);
+      return plan_shapes(std::array{Shape{8, 8, 8}, Shape{9, 8, 8}}, options, device, kernels);
     };
     return run_study_command({.options = {.kernels = {"planted"}}, .out = {folder / "run.csv"}}, {},
                              planner);
@@ -58,19 +61,51 @@ class StudyRunner : public testing::Test {
 };
 
 TEST_F(StudyRunner, AWrongResultIsWrittenDownAndGivesStatusOne) {
-  EXPECT_EQ(run([] {}), Exit::wrong_result);
+  EXPECT_EQ(run([](auto&...) {}), Exit::wrong_result);
   EXPECT_THAT(read_file(folder / "run.csv"), HasSubstr("\ngemm/8x8x8/fp32/planted,wrong,,"));
 }
 
-TEST_F(StudyRunner, ADeviceFaultKeepsTheEarlierFile) {
-  EXPECT_THROW(run([] { throw DeviceError("lost"); }), DeviceError);
+TEST_F(StudyRunner, ADeviceFaultKeepsTheEarlierFileAndTheFinishedRows) {
+  const auto fail_second = [](const Problem& problem, Device& /*device*/) {
+    if (problem.m == 9) throw DeviceError("lost");
+  };
+  EXPECT_THROW(run(fail_second), DeviceError);
   EXPECT_EQ(read_file(folder / "run.csv"), "earlier");
+  EXPECT_EQ(read_run(folder / "run.csv.partial").run.results.back().size, "8x8x8");
 }
 
 TEST_F(StudyRunner, ARunThatMeasuredNothingIsNoSuccess) {
-  EXPECT_THAT([&] { run([] { throw Unsupported("not today"); }); },
+  EXPECT_THAT([&] { run([](auto&...) { throw Unsupported("not today"); }); },
               testing::ThrowsMessage<InputError>(HasSubstr("not today")));
   EXPECT_EQ(read_file(folder / "run.csv"), "earlier");
+}
+
+class StudyRunnerOnAGpu : public StudyRunner {
+ protected:
+  void SetUp() override {
+    const RealDevice& gpu = real_device(Backend::cuda);
+    if (!gpu.device) GTEST_SKIP() << gpu.why_absent;
+    GTEST_FLAG_SET(death_test_style, "threadsafe");
+  }
+  void TearDown() override {}
+
+  /// A bad address leaves the GPU unusable, so the process must end.
+  [[noreturn]] void fault_and_exit() {
+    try {
+      run([](const Problem& problem, Device& device) {
+        const Buffer word = device.allocate(8);
+        if (problem.m == 9) device.checksum(word.get() + (std::size_t{1} << 45U), 64);
+      });
+    } catch (const DeviceError&) {
+      std::cerr << "kept " << read_run(folder / "run.csv.partial").run.results.back().size;
+      std::filesystem::remove_all(folder.path());
+    }
+    std::_Exit(3);
+  }
+};
+
+TEST_F(StudyRunnerOnAGpu, ARealFaultKeepsTheFinishedRows) {
+  EXPECT_EXIT(fault_and_exit(), testing::ExitedWithCode(3), "kept 8x8x8");
 }
 
 }  // namespace

@@ -26,6 +26,12 @@ TEST(Values, ShapesKeepTheirOrder) {
               ElementsAre(Shape{7, 8, 9}, Shape{1, 2, 3}, Shape{4, 5, 6}));
 }
 
+TEST(Values, AnyNumberOfBlanksMayLieInAndBetweenShapes) {
+  const std::string blanks(100'000, ' ');
+  EXPECT_THAT(shapes({"1x2" + blanks + "x3" + blanks + "4x5x6"}),
+              ElementsAre(Shape{1, 2, 3}, Shape{4, 5, 6}));
+}
+
 TEST(Values, ListsIgnoreCaseAndSpaces) {
   EXPECT_THAT(parse_list(" FP32, bf16 tf32,", "list"), ElementsAre("fp32", "bf16", "tf32"));
   EXPECT_THAT(parse_sizes("512, 1,100", "list"), ElementsAre(512, 1, 100));

@@ -5,13 +5,12 @@
 
 #include <algorithm>
 #include <array>
-#include <ostream>
 
-#include "study/candidate.hpp"
 #include "study/reference.hpp"
 #include "study/study.hpp"
 #include "support/devices.hpp"
 #include "support/examine.hpp"
+#include "support/subjects.hpp"
 
 namespace gemmscope::test {
 namespace {
@@ -23,38 +22,13 @@ constexpr auto kAlignedEdges =
     std::to_array<std::int64_t>({8, 24, 40, 56, 64, 72, 120, 128, 136, 248, 256, 264, 520});
 constexpr std::array kEpilogues{Epilogue::none, Epilogue::bias, Epilogue::bias_relu};
 
-struct Subject {
-  const Kernel* kernel;
-  const Precision* precision;
-
-  friend std::ostream& operator<<(std::ostream& out, const Subject& subject) {
-    std::string name = subject.kernel->name + '_' + std::string(subject.precision->name);
-    std::ranges::replace(name, '-', '_');
-    return out << name;
-  }
-};
-
-std::vector<Subject> subjects(bool gemms_only) {
-  std::vector<Subject> all;
-  for (const Kernel& kernel : registered_kernels()) {
-    if (gemms_only && !kernel.configs) continue;
-    for (const std::string& name : kernel.precisions)
-      all.push_back({&kernel, &precision_named(name)});
-  }
-  return all;
-}
-
 class Conformance : public testing::TestWithParam<Subject> {
  protected:
   void SetUp() override {
     const RealDevice& real = real_device(kernel().backend);
     if (!real.device) GTEST_SKIP() << real.why_absent;
     device_ = real.device.get();
-    // Only a device that lacks the kernel's instructions refuses so plain a problem.
-    const Shape shape{128, 256, 128};
-    const auto plain = kernel().configs ? std::vector{problem_of(shape, precision())}
-                                        : mlp_layers(shape, 10, precision());
-    if (const Refusal refusal = refusal_of(kernel(), plain, device_->info())) {
+    if (const Refusal refusal = lacks_instructions(GetParam(), device_->info())) {
       GTEST_SKIP() << *refusal;
     }
   }

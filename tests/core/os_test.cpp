@@ -150,6 +150,7 @@ TEST(Os, AnAbsentLibraryHasNoSymbols) {
 void interrupt_twice() {
   os::catch_interrupts();
   if (os::interrupted() || std::raise(SIGINT) != 0 || !os::interrupted()) std::_Exit(1);
+  static_cast<void>(std::raise(SIGTERM));
   static_cast<void>(std::fputs("survived the first", stderr));
   static_cast<void>(std::raise(SIGINT));
 }

@@ -141,6 +141,15 @@ TEST_F(CpuDevice, ABurstThatHadToShareItsCoreIsLabelled) {
   EXPECT_THAT(device->telemetry().throttle_reasons, testing::IsEmpty());
 }
 
+TEST_F(CpuDevice, OneDnnKeepsTheCodeOfFewShapes) {
+  auto* const read = reinterpret_cast<int (*)(int*)>(
+      os::find_symbol(os::load_library(nullptr), "dnnl_get_primitive_cache_capacity"));
+  ASSERT_NE(read, nullptr);
+  int capacity = -1;
+  ASSERT_EQ(read(&capacity), 0);
+  EXPECT_LE(capacity, 32);
+}
+
 TEST_F(CpuDevice, EveryUnitHasACeilingThatACoreCouldReach) {
   const Peaks ceilings = device->measure_ceilings();
   const auto cores = static_cast<double>(device->info().cores);

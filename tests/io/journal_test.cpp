@@ -2,8 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 
+#include "input_error.hpp"
 #include "paths.hpp"
 
 namespace gemmscope::test {
@@ -63,6 +65,27 @@ TEST(Journal, GoesOnAfterARecordThatWasCutOff) {
   const Journal journal(path);
   ASSERT_EQ(journal.rows().size(), 2);
   EXPECT_EQ(journal.rows().back().kernel, "next");
+}
+
+TEST(Journal, RefusesAByteThatIsNoValueOfItsType) {
+  const TempDir folder;
+  const auto bytes_of = [&](const Result& row) {
+    remove(folder / "journal");
+    Journal(folder / "journal").add_group(std::vector{row});
+    return read_file(folder / "journal");
+  };
+  // The first byte of a record in which two rows differ is that of the member that they differ in.
+  const std::string plain = bytes_of({.energy = Energy{}});
+  for (const Result& row : {Result{.vendor = true, .energy = Energy{}},
+                            Result{.status = Status::wrong, .energy = Energy{}},
+                            Result{.unit = Unit::fp64, .energy = Energy{}},
+                            Result{.energy = Energy{.cast_joules = 1}}}) {
+    std::string bytes = bytes_of(row);
+    constexpr int kLength = sizeof(std::size_t);
+    *std::mismatch(bytes.begin() + kLength, bytes.end(), plain.begin() + kLength).first = 64;
+    write_file(folder / "journal", bytes);
+    EXPECT_THAT([&] { Journal(folder / "journal"); }, is_refused_with("is damaged"));
+  }
 }
 
 }  // namespace

@@ -92,6 +92,15 @@ TEST_F(ReadResults, KeepsApartTwoBenchmarksOfOneName) {
   EXPECT_EQ(rows[1].time_us, 9);
 }
 
+TEST_F(ReadResults, ANumberedNamesakeTakesNoOtherRowsName) {
+  const auto rows = rows_of(R"({"name": "a #2", "real_time": 1, "time_unit": "us"},
+                               {"name": "a", "family_index": 1, "real_time": 2, "time_unit": "us"},
+                               {"name": "a", "family_index": 2, "real_time": 9, "time_unit": "us"})");
+  ASSERT_EQ(rows.size(), 3U);
+  EXPECT_EQ(rows[0].name, "a #2");
+  EXPECT_EQ(rows[2].name, "a #2 #2");
+}
+
 TEST_F(ReadResults, TakesNonFiniteCountersAndLeavesTextAlone) {
   const auto rows = rows_of(R"({"name": "NaN \" [inf\\", "x": NaN, "y": -Infinity, "z": -nan,
                                 "real_time": 1, "time_unit": "us"})");

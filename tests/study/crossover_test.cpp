@@ -120,7 +120,7 @@ TEST_F(Sweeps, FindsTheKneeJustPastTheRidge) {
   sweep.n = sweep.k = 32;
   options.precisions = {"fp32"};
   add_plain([](const Problem& p) { return std::max(p.flops() / 4e4, p.least_bytes() / 1e4); });
-  const Finding finding = search().findings.at(0);
+  const SweepFinding finding = search().findings.at(0);
   EXPECT_EQ(finding.question, Question::compute_bound);
   // The arithmetic takes 2 m / (16 + m) times as long as the bytes: 1 at 16, and 1.2 at 24.
   EXPECT_THAT(finding.predicted.value().crossings, ElementsAre(FieldsAre(15, 16, true)));
@@ -174,7 +174,7 @@ TEST_F(Sweeps, ThePrecisionFollowsTheDevice) {
   add_plain(batch_of);
   add_curve("half", "fp16", batch_of, {.unit = Unit::tensor_fp16});
   device.description.units = {Unit::fp32, Unit::tensor_fp16};
-  const Finding finding = search().findings.at(0);
+  const SweepFinding finding = search().findings.at(0);
   EXPECT_EQ(finding.precision, "fp16");
   EXPECT_FALSE(finding.predicted) << "the script has no peak for fp16";
   options.precisions = {"bf16"};

@@ -60,6 +60,31 @@ TEST_F(Study, AVendorChoosesForEachLayerOfTheMlp) {
   EXPECT_NEAR(row.time_us(), 2000, 1e-3);
 }
 
+TEST_F(Study, MemoryThatRunsOutAfterPlanningSkipsRowsOfTheMlp) {
+  options.precisions = {"fp32"};
+  const Plan plan = plan_mlp(mlp, options, device, kernels);
+  const std::size_t capacity = device.capacity;
+  const Listener thief{.progress = [&](std::size_t done, auto&&...) {
+    device.capacity = done == 0 ? 16 : capacity;
+  }};
+  const std::vector<Result> rows = run_study(plan, device, thief).results;
+  EXPECT_EQ(rows.front().status, Status::skipped);
+  EXPECT_EQ(rows.front().reason, "the scripted device is full");
+  EXPECT_EQ(rows.at(2).name(), "mlp/3/fp32/vendor");
+  EXPECT_EQ(rows.at(2).status, Status::ok);
+}
+
+TEST_F(Study, AProcessThatJoinsTheDeviceIsRecordedAndWarnedOfOnce) {
+  options.precisions = {"fp32"};
+  const Plan plan = plan_mlp(mlp, options, device, kernels);
+  EXPECT_FALSE(run(plan).context.contains("other_processes"));
+  const Listener listener{
+      .progress = [&](std::size_t done, auto&&...) { device.others = done > 0 ? 2 : 0; },
+      .warning = [&](std::string_view message) { warnings.emplace_back(message); }};
+  EXPECT_EQ(run_study(plan, device, listener).context.at("other_processes"), "2");
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("2 other processes are using this GPU")));
+}
+
 TEST_F(Study, ARefusalSkipsItsRowAndTheRunGoesOn) {
   add("unwilling", {{}}).supports = [](auto&, auto&) { return Refusal("N must be even"); };
   add("declining", {{.around = [](auto&&...) { throw Unsupported("not supported"); }}});

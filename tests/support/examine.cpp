@@ -153,7 +153,7 @@ std::string describe(std::span<const Problem> layers, Data data) {
 }
 
 Findings examine(const Kernel& kernel, Device& device, std::span<const Kernel* const> vendors,
-                 std::span<const Problem> layers, Data data) {
+                 std::span<const Problem> layers, Data data, std::optional<std::size_t> pick) {
   Findings findings{.refusal = refusal_of(kernel, layers, device.info())};
   if (findings.refusal) return findings;
   Inputs inputs = make_inputs(device, layers, data);
@@ -168,6 +168,9 @@ Findings examine(const Kernel& kernel, Device& device, std::span<const Kernel* c
   std::vector<Candidate> candidates;
   try {
     candidates = all_configurations(kernel, rig);
+    if (pick && candidates.size() > 2) {
+      candidates = {candidates.front(), candidates[1 + (*pick % (candidates.size() - 1))]};
+    }
   } catch (const Unsupported& refusal) {
     findings.refusal = refusal.what();
   }

@@ -3,6 +3,7 @@
 // Runs every configuration of a kernel on one problem, under the checks that a study makes.
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -30,9 +31,11 @@ struct Findings {
   std::vector<std::string> faults;  ///< Each names the kernel, its label and the problem.
 };
 
-/// `vendors` give the FP32 reference where there are too many elements for FP64.
+/// `vendors` give the FP32 reference where there are too many elements for FP64. With `pick`, only
+/// the first configuration runs, and the one that it counts round to.
 Findings examine(const Kernel& kernel, Device& device, std::span<const Kernel* const> vendors,
-                 std::span<const Problem> layers, Data data);
+                 std::span<const Problem> layers, Data data,
+                 std::optional<std::size_t> pick = std::nullopt);
 
 /// Every way to scale and to sum that a kernel of ours must have if it has the precision.
 std::vector<Quantizing> variants_of(const Precision& precision);

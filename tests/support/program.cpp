@@ -29,9 +29,10 @@ testing::AssertionResult refused(const Outcome& outcome, const std::string& caus
 
 Outcome ProgramTest::shell(const std::string& script) const {
   const TempDir capture;
+  // Clearing a server's cache would take most of a short study's time.
   const std::string command = fmt::format(
-      "export PATH='{0}':\"$PATH\" XDG_CACHE_HOME='{1}/cache'; cd '{1}' && "
-      "({3}) >'{2}/out' 2>'{2}/err'; echo $? >'{2}/status'",
+      "export PATH='{0}':\"$PATH\" XDG_CACHE_HOME='{1}/cache' GEMMSCOPE_CPU_CACHE_MIB=4; "
+      "cd '{1}' && ({3}) >'{2}/out' 2>'{2}/err'; echo $? >'{2}/status'",
       std::filesystem::absolute(binary_dir()).string(), folder.path().string(),
       capture.path().string(), script);
   // NOLINTNEXTLINE(bugprone-command-processor): quoting and redirection are part of what is tested.

@@ -20,6 +20,7 @@ class ScriptedDevice final : public Device {
                  .compute = {{Unit::fp32, {.tflops = 10, .measured = true}}},
                  .dram_gbps = 1000};
   Telemetry state;
+  int others = 0;  ///< Processes.
   std::size_t capacity = std::size_t{1} << 30;
   double eviction_seconds = 0;
   double seconds_per_conversion = 0;  ///< Of one number.
@@ -45,6 +46,7 @@ class ScriptedDevice final : public Device {
   [[nodiscard]] const DeviceInfo& info() const override { return description; }
   Peaks measure_ceilings() override { return ceilings; }
   Telemetry telemetry() override { return state; }
+  int other_processes() override { return others; }
   Sensors sensors() override { return gauges(now()); }
   double joules() override;
   std::size_t free_bytes() override { return capacity - used_; }

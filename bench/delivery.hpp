@@ -1,0 +1,41 @@
+#pragma once
+
+// What the commands that measure rows have in common: their context, progress, files and ending.
+
+#include <functional>
+#include <span>
+#include <string>
+
+#include "bench/partial.hpp"
+#include "study/benchmark_flags.hpp"
+#include "study/environment.hpp"
+
+namespace gemmscope {
+
+/// For Run::context: the date, the host and this build, then the environment and the user's keys.
+Context program_context(const Environment& environment, const BenchmarkOutput& output = {});
+
+/// Throws InputError if a file cannot be written, or --resume has none. Changes nothing.
+void check_outputs(const StudyRequest& request, const BenchmarkOutput& output = {});
+
+bool writes_files(const StudyRequest& request, const BenchmarkOutput& output = {});
+
+/// What is said once the plan stands, and not before, so that bad input gets one line.
+void announce(const std::optional<std::string>& fallback_note, const Environment& environment,
+              const BenchmarkOutput& output = {});
+
+Exit list_rows(std::span<const std::string> names);
+
+/// Shows progress by the group and warnings, and has `partial` keep the rows.
+Listener plain_listener(Partial& partial);
+
+/// Prints the run, and writes the files of --out and --benchmark_out. `report` gives what the
+/// console is told.
+void deliver(const Run& run, const StudyRequest& request, const BenchmarkOutput& output,
+             const std::function<std::string(const Run&)>& report);
+
+/// Completes the context and calls `hand_over`, unless the run was interrupted. A wrong row
+/// overrides its exit status. Throws InputError, without calling it, if every row was skipped.
+Exit finish_run(Run& run, Partial& partial, const std::function<Exit()>& hand_over);
+
+}  // namespace gemmscope

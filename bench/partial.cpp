@@ -1,0 +1,160 @@
+#include "bench/partial.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "analysis/predictions.hpp"
+#include "bench/console.hpp"
+#include "core/errors.hpp"
+#include "core/os.hpp"
+#include "io/read_run.hpp"
+#include "io/results.hpp"
+
+namespace gemmscope {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+constexpr std::string_view kSettingPrefix = "resume ";
+
+/// Of files that one run wrote, the longest has the most rows: the others' disks may have filled
+/// up.
+std::optional<fs::path> fullest(std::span<const fs::path> paths) {
+  std::optional<fs::path> found;
+  std::uintmax_t most = 0;
+  for (const fs::path& path : paths) {
+    std::error_code absent;
+    const std::uintmax_t size = fs::file_size(path, absent);
+    if (absent || (found && size <= most)) continue;
+    found = path;
+    most = size;
+  }
+  return found;
+}
+
+std::string rows_text(std::size_t count) {
+  return fmt::format("{} finished row{}", count, count == 1 ? "" : "s");
+}
+
+}  // namespace
+
+Partial::Partial(const StudyRequest& request, Settings settings, Context context, bool quiet)
+    : settings_(std::move(settings)), context_(std::move(context)), quiet_(quiet) {
+  for (fs::path path : request.out) {
+    if (!os::is_stream(path)) paths_.push_back(path += ".partial");
+  }
+  for (const auto& [key, value] : context_) {
+    if (key.starts_with("env_")) settings_[key] = value;
+  }
+  const auto found = fullest(paths_);
+  if (found && request.resume) read(*found);
+  if (quiet_) return;
+  if (!found && request.resume) {
+    console::note("there is no unfinished run to resume, so this one starts at the beginning");
+  } else if (found && !request.resume) {
+    console::warning(fmt::format("without --resume, this run replaces the unfinished one in '{}'",
+                                 found->string()));
+  }
+}
+
+Partial::~Partial() {
+  try {
+    save();
+    if (!begun_ || !has_rows()) return;
+    console::note(fmt::format("{} kept in '{}': add --resume to go on", rows_text(saved_),
+                              saved_in_.string()));
+  } catch (const std::exception& error) {
+    console::error(error.what());
+  }
+}
+
+void Partial::read(const fs::path& path) {
+  const SavedRun saved = read_run(path);
+  if (saved.context(kIncompleteKey).empty()) {
+    throw InputError(fmt::format("cannot resume '{}': it is no unfinished run", path.string()));
+  }
+  resumed_ = saved_in_ = path;
+  for (const auto& [key, value] : saved.run.context) {
+    if (key.starts_with(kSettingPrefix))
+      earlier_settings_[key.substr(kSettingPrefix.size())] = value;
+    // These were found while rows ran, and those rows will not run again.
+    if (key == kReferenceCorrectKey || key == kSharedKey || key == kResumedKey)
+      context_[key] = value;
+  }
+  context_.emplace(kResumedKey, saved.context("date"));
+  kept_.results = rows_as_run(saved);
+  saved_ = kept_.results.size();
+  for (const Result& row : kept_.results) earlier_[row.group_name()].push_back(row);
+}
+
+Keeper Partial::keeper() {
+  if (paths_.empty()) return {};
+  return {.checkpoint = [this](const Run& run) { begun_ ? checkpoint(run) : begin(run); },
+          .kept =
+              [this](const std::string& name) {
+                return earlier_.contains(name) ? earlier_.at(name) : std::vector<Result>();
+              }};
+}
+
+void Partial::begin(const Run& run) {
+  settings_.merge(settings_of(run));
+  // A path need not be UTF-8, and must still read back as it was written.
+  for (auto& [name, value] : settings_) value = fmt::format("{:?}", value);
+  if (!resumed_.empty()) {
+    if (const Refusal refusal = difference(earlier_settings_, settings_)) {
+      throw InputError(fmt::format("cannot resume '{}': {}. Without --resume, the run starts anew",
+                                   resumed_.string(), *refusal));
+    }
+    if (!quiet_)
+      console::note(fmt::format("taking {} from '{}'", rows_text(saved_), resumed_.string()));
+  }
+  std::vector<Result> earlier = std::move(kept_.results);
+  kept_ = run;
+  kept_.results = std::move(earlier);
+  begun_ = true;
+}
+
+void Partial::checkpoint(const Run& run) {
+  for (; seen_ < run.results.size(); ++seen_) {
+    const Result& row = run.results[seen_];
+    if (!earlier_.contains(row.group_name())) kept_.results.push_back(row);
+  }
+  kept_.context = run.context;
+  if (std::chrono::steady_clock::now() >= next_save_) save();
+}
+
+void Partial::save() {
+  const auto is_skipped = [](const Result& row) { return row.status == Status::skipped; };
+  if (kept_.results.size() == saved_ || std::ranges::all_of(kept_.results, is_skipped)) return;
+  const auto start = std::chrono::steady_clock::now();
+  complete(kept_);
+  kept_.context[kIncompleteKey] = "true";
+  for (const auto& [name, value] : settings_)
+    kept_.context[std::string(kSettingPrefix) + name] = value;
+  const std::string text = to_json(kept_);
+  for (const fs::path& path : paths_) {
+    try {
+      os::replace_file(path, text);
+      if (std::exchange(saved_, kept_.results.size()) != kept_.results.size()) saved_in_ = path;
+    } catch (const InputError& error) {
+      if (!std::exchange(has_failed_, true)) console::warning(error.what());
+    }
+  }
+  // The whole file is written each time, which must not become a large share of a long run.
+  const auto taken = std::chrono::steady_clock::now() - start;
+  if (taken > 50ms) next_save_ = start + 20 * taken;
+}
+
+void Partial::complete(Run& run) const { run.context.insert(context_.begin(), context_.end()); }
+
+void Partial::discard() {
+  std::error_code ignored;
+  for (const fs::path& path : paths_) fs::remove(path, ignored);
+  kept_.results.clear();
+  saved_ = 0;
+}
+
+}  // namespace gemmscope

@@ -1,0 +1,34 @@
+#include "support/subjects.hpp"
+
+#include <algorithm>
+
+#include "study/candidate.hpp"
+#include "study/study.hpp"
+
+namespace gemmscope::test {
+
+std::ostream& operator<<(std::ostream& out, const Subject& subject) {
+  std::string name = subject.kernel->name + '_' + std::string(subject.precision->name);
+  std::ranges::replace(name, '-', '_');
+  return out << name;
+}
+
+std::vector<Subject> subjects(bool gemms_only) {
+  std::vector<Subject> all;
+  for (const Kernel& kernel : registered_kernels()) {
+    if (gemms_only && !kernel.configs) continue;
+    for (const std::string& name : kernel.precisions)
+      all.push_back({&kernel, &precision_named(name)});
+  }
+  return all;
+}
+
+Refusal lacks_instructions(const Subject& subject, const DeviceInfo& device) {
+  // Nothing else would make a kernel refuse so plain a problem.
+  const Shape shape{128, 256, 128};
+  const auto plain = subject.kernel->configs ? std::vector{problem_of(shape, *subject.precision)}
+                                             : mlp_layers(shape, 10, *subject.precision);
+  return refusal_of(*subject.kernel, plain, device);
+}
+
+}  // namespace gemmscope::test
