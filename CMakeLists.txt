@@ -6,6 +6,8 @@ option(GEMMSCOPE_CUDA "Build the CUDA back end where nvcc is found" ON)
 option(GEMMSCOPE_ONEDNN "Build the CPU back end where oneDNN is found" ON)
 option(GEMMSCOPE_TESTS "Build the tests" ON)
 option(GEMMSCOPE_WERROR "Treat warnings as errors" OFF)
+option(GEMMSCOPE_SANITIZE "Build with AddressSanitizer and UBSan; needs GEMMSCOPE_CUDA=OFF" OFF)
+option(GEMMSCOPE_FUZZ "Build the libFuzzer program, with clang, and nothing else" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -21,9 +23,21 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${GEMMSCOPE_WERROR})
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow>"
                     "$<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers>")
+# g++ spends a tenth of its time on collecting garbage, unless it may keep this many KiB.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=900000>)
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
+if(GEMMSCOPE_FUZZ)
+  add_subdirectory(tests/fuzz)
+  return()
+endif()
+if(GEMMSCOPE_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  # libstdc++ 12's stable_sort calls a deprecated function, which clang reports.
+  add_compile_options(${sanitizers} -D_GLIBCXX_ASSERTIONS -Wno-deprecated-declarations)
+  add_link_options(${sanitizers})
+endif()
 include(cmake/cuda.cmake)
 include(cmake/onednn.cmake)
 
@@ -41,6 +55,7 @@ add_subdirectory(src/cpu)
 add_subdirectory(src/cuda)
 add_subdirectory(kernels)
 add_subdirectory(bench)
+include(cmake/build_time.cmake)
 # All that is installed.
 add_custom_target(gemmscope_product)
 add_dependencies(gemmscope_product gemmscope)

@@ -15,7 +15,11 @@ set(GEMMSCOPE_CUDA_ARCHS "auto" CACHE STRING
     "Compute capabilities to build machine code for: a list such as 89;90, all, or auto")
 set(archs ${GEMMSCOPE_CUDA_ARCHS})
 if(archs STREQUAL "all")
-  set(archs 75 80 86 89 90 120)
+  set(archs 75 80 89 90 120)
+  # 8.6 has the instructions of 8.0, so it takes that PTX: making PTX is most of nvcc's work.
+  set(has_80 $<IN_LIST:80-real,$<TARGET_PROPERTY:CUDA_ARCHITECTURES>>)
+  add_compile_options(
+    "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,${has_80}>:--generate-code=arch=compute_80$<COMMA>code=sm_86>")
 elseif(archs STREQUAL "auto")
   # The cards in this machine, or Hopper where there is none. PTX serves every other card.
   execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader

@@ -6,6 +6,9 @@ source "$(dirname "${BASH_SOURCE[0]}")/packages.sh"
 
 build=${GEMMSCOPE_BUILD_DIR:-$root/build}
 
+# Other versions format differently and have other checks.
+readonly llvm=22
+readonly clang=clang++-$llvm
 readonly chart_library=libjs-chart.js=/usr/share/javascript/chart.js/chart.min.js
 readonly openblas=libopenblas-dev=openblas_config.h
 
@@ -27,6 +30,16 @@ need_program_packages() {
 }
 
 need_test_packages() { need libgtest-dev=gtest/gtest.h libgmock-dev=gmock/gmock.h; }
+
+need_clang_linters() {
+  need "clang-format-$llvm=clang-format-$llvm" "clang-tidy-$llvm=clang-tidy-$llvm" jq=jq
+}
+
+need_sanitizers() {
+  need "clang-$llvm=$clang"
+  CXX=$clang need "libclang-rt-$llvm-dev=fuzzer/FuzzedDataProvider.h"
+  want "llvm-$llvm=llvm-symbolizer-$llvm" "a finding's stack will have no names"
+}
 
 # Runs a command, and shows its output only if it fails.
 quietly() {
@@ -58,4 +71,14 @@ job_count() {
 
 build_target() {
   cmake --build "$build" --parallel "$(job_count)" --target "$1" >&2 || die "the build failed"
+}
+
+# Sets `program` to the gemmscope in GEMMSCOPE_BINARY_DIR, or else builds one.
+find_program() {
+  # shellcheck disable=SC2034  # For the files that source this one.
+  program=${GEMMSCOPE_BINARY_DIR:-$build}/gemmscope
+  [[ -z ${GEMMSCOPE_BINARY_DIR:-} ]] || return 0
+  need_program_packages
+  configure
+  build_target gemmscope
 }

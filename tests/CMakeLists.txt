@@ -6,7 +6,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 if(NOT GEMMSCOPE_HAVE_CUDA)
   list(FILTER sources EXCLUDE REGEX "/tests/(kernels|library)/[^/]*$")
 endif()
-file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp fuzz/targets/*.cpp)
 add_executable(gemmscope_tests made_up.cpp paths.cpp ${support} ${sources})
 target_include_directories(gemmscope_tests PRIVATE ${PROJECT_SOURCE_DIR} .)
 target_link_libraries(gemmscope_tests PRIVATE GTest::gmock GTest::gtest_main
@@ -26,7 +26,14 @@ if(TARGET gemmscope)
   add_dependencies(gemmscope_tests gemmscope)
 endif()
 # Optimizing GoogleTest's macros would take longer than running them.
-target_compile_options(gemmscope_tests PRIVATE -O1)
+target_compile_options(gemmscope_tests PRIVATE $<$<CONFIG:Release>:-Og>)
+target_precompile_headers(gemmscope_tests PRIVATE
+  <fmt/format.h> <gmock/gmock.h> <gtest/gtest.h> <nlohmann/json.hpp> <algorithm> <filesystem>)
+if(GEMMSCOPE_SANITIZE)
+  # These multiply matrices in plain loops.
+  set_source_files_properties(support/planted.cpp support/scripted_device.cpp study/tolerance_test.cpp
+                              PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+endif()
 set_source_files_properties(paths.cpp PROPERTIES COMPILE_DEFINITIONS
   "GEMMSCOPE_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";GEMMSCOPE_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
 
@@ -41,7 +48,22 @@ else()
   target_sources(gemmscope_slowed PRIVATE calibration/no_spin.cpp)
 endif()
 
+# So that libFuzzer's entry points meet our warnings and linters. Only scripts/fuzz links them.
+add_library(gemmscope_fuzz_main OBJECT fuzz/main.cpp)
+target_include_directories(gemmscope_fuzz_main PRIVATE .)
+target_link_libraries(gemmscope_fuzz_main PRIVATE gemmscope_core)
+
+# Two types of one name would link in silence. In one file, they do not compile.
+file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*/*.hpp ${PROJECT_SOURCE_DIR}/bench/*.hpp)
+list(FILTER headers EXCLUDE REGEX "/src/(cpu|cuda)/[^/]*$")
+list(TRANSFORM headers REPLACE ".+" "#include \"\\0\"\n")
+string(JOIN "" includes ${headers})
+file(CONFIGURE OUTPUT all_headers.cpp CONTENT "@includes@" @ONLY)
+target_sources(gemmscope_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/all_headers.cpp)
+
 add_test(NAME gemmscope_tests COMMAND gemmscope_tests)
+# On a busy machine, threads that spin make some tests a hundred times slower.
+set_tests_properties(gemmscope_tests PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 
 file(GLOB script_tests CONFIGURE_DEPENDS scripts/*_test.sh)
 foreach(script IN LISTS script_tests)

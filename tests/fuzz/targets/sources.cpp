@@ -1,0 +1,90 @@
+// Shape lists, logs of cuBLAS, cuBLASLt and TunableOp, and Hugging Face configurations. One reader
+// tells them apart by content.
+
+#include <fmt/format.h>
+
+#include "fuzz/targets/target.hpp"
+#include "sources/file.hpp"
+#include "sources/limits.hpp"
+
+namespace gemmscope::fuzz {
+namespace {
+
+void check(const std::vector<Workload>& workloads) {
+  for (const Workload& workload : workloads) {
+    require(!workload.items.empty(), "a workload has a GEMM");
+    for (const Item& item : workload.items) {
+      require(item.calls >= 1 && item.calls <= sources::kMostCalls, "calls are within the limit");
+      require(accepts([&] { parse_gemm(to_string(item.gemm)); }), "every side is within the limit");
+    }
+  }
+}
+
+void read(std::string_view input) {
+  const sources::Source source = sources::read_file(file_with(input));
+  check(workloads_of(source, {}));
+  check(workloads_of(source, {.tokens = {1 << 30}, .lora = 8}));
+}
+
+std::string lt_record(std::string_view type, std::string_view layout, std::string_view compute) {
+  return fmt::format(
+      "[2025-01-01 00:00:00][cublasLt][7][Trace][cublasLtMatmul] A=0X10 Adesc=[type={0} rows=8 "
+      "cols=8{1}] B=0X20 Bdesc=[type={0} rows=8 cols=8{1}] C=0X0 Cdesc=[type=R_32F rows=8 cols=8] "
+      "D=0X30 Ddesc=[type=R_32F rows=8 cols=8{1}] computeDesc=[computeType={2}] stream=0X0\n",
+      type, layout, compute);
+}
+
+std::string blas_record(std::string_view function, std::string_view more) {
+  return fmt::format(
+      "I! cuBLAS (v12.4) function cublasStatus_t {}(cublasHandle_t, int) called:\n"
+      "i!  transa: type=op; val=CUBLAS_OP_T(1)\ni!  transb: type=op; val=CUBLAS_OP_N(0)\n"
+      "i!  m: type=int; val=16\ni!  n: type=int; val=8\ni!  k: type=int; val=32\n"
+      "i!  ldc: type=int; val=16\n{}i! Time: 2025-01-01T00:00:00\n"
+      "i!Process=7; GPU=0; MathMode=CUBLAS_TF32_TENSOR_OP_MATH\ni! COMPILED WITH: GNU GCC\n",
+      function, more);
+}
+
+std::string config(std::string_view type, std::string_view more) {
+  return fmt::format(R"({{"model_type":"{}","num_hidden_layers":6,"hidden_size":64,)"
+                     R"("num_attention_heads":4,"num_key_value_heads":2,"head_dim":16,)"
+                     R"("intermediate_size":200,"vocab_size":1000{}}})",
+                     type, more);
+}
+
+std::vector<std::string> seeds() {
+  using namespace std::string_literals;
+  return {
+      "Layer,B,M,N,K,DType,Count,layout\na,4,1,2,3,torch.bfloat16,\"1,200\",NN\nTotal,1,1,2,3\n",
+      "\uFEFFsep=;\r\nM;N;K\r\n8;4.096;32,0\r\n1;2\u202F000;3.2E1\r\n",
+      "| M (tokens) | N | K |\n|---|--:|---|\n| 8 | 4,096 | 32 |\n",
+      "Title\n# M K N\n1 8 32 4096\n# 2 1 3 2\n",
+      "Shape [M x K x N]\tnote\n8x32×4096\t\"two\nlines, \"\"quoted\"\"\"\n",
+      "(M, N, K);ms\n(8, 4096, 32);1\n",
+      "1x2x3_b4_tn\n",
+      "\xFF\xFE\x31\0,\0\x32\0,\0\x33\0\n\0"s,
+      lt_record("R_16F", " batchCount=5", "COMPUTE_32F transa=OP_T"),
+      lt_record("R_8F_E4M3", " order=ORDER_ROW", "COMPUTE_32F transb=OP_T aScaleMode=VEC32_UE8M0"),
+      blas_record("cublasSgemm_v2", "") + lt_record("R_32F", "", "COMPUTE_32F_FAST_TF32"),
+      blas_record("cublasGemmStridedBatchedEx_64",
+                  "i!  Atype: type=t; val=CUDA_R_16BF(14)\ni!  Btype: type=t; val=CUDA_R_16BF(14)\n"
+                  "i!  batchCount: type=int; val=2\n"
+                  "i!  computeType: type=t; val=CUBLAS_COMPUTE_32F_PEDANTIC(69)\n"),
+      "Validator,PT_VERSION,2.8.0\nGemmTunableOp_float_NT,nt_16_8_32,Default,0.5\n"s +
+          "GemmStridedBatchedTunableOp_Half_NN,nn_16_8_32_B_12_ld_16_32_16\n",
+      "ScaledGemmTunableOp_Float8_e4m3fn_Float8_e5m2_BFloat16_TN,tn_16_8_32_ld_32_32_16_rw_0\n",
+      R"({"model_type":"gpt2","n_layer":3,"n_embd":64,"n_head":4,"n_inner":null,"vocab_size":9})",
+      config("phi3", R"(,"architectures":["Phi3ForCausalLM"],"multi_query":false)"),
+      config("mixtral", R"(,"num_local_experts":8,"num_experts_per_tok":2)"),
+      config("qwen2_moe", R"(,"num_experts":10,"num_experts_per_tok":2,"mlp_only_layers":[0,3],)"
+                          R"("moe_intermediate_size":24,"decoder_sparse_step":2,)"
+                          R"("shared_expert_intermediate_size":80)"),
+      config("glm4_moe", R"(,"n_routed_experts":10,"num_experts_per_tok":2,"n_shared_experts":2,)"
+                         R"("moe_intermediate_size":24,"first_k_dense_replace":1)"),
+      fmt::format(R"({{"vision_config":{{}},"text_config":{}}})", config("llama", ""))};
+}
+
+}  // namespace
+
+const Target kSources{"sources", read, seeds};
+
+}  // namespace gemmscope::fuzz
