@@ -8,12 +8,8 @@ wrong result; 2 bad usage or input, or nothing could run; 3 a device fault; 130 
 import argparse
 import csv
 import datetime
-import gc
-import importlib
 import json
-import logging
 import math
-import os
 import platform
 import random
 import statistics
@@ -22,37 +18,31 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-# Imported once the input has been read and the environment cleared, which must come first.
-torch: Any = None
-Tensor = Any
-Product = Callable[[Tensor, Tensor], Tensor]
-Json = dict[str, Any]
-
-KERNELS = ("torch-eager", "torch-compile")
-LONGEST_SIDE = 2**30
-BURST_US = 2000
-MOST_CALLS = 256
-SAMPLES = 9
-WARM_UP_SECONDS = 0.3
-LONGEST_REST_SECONDS = 0.02
-
-# Each of these can make a library multiply in another precision than the one that a row names.
-OVERRIDES = (
-    "NVIDIA_TF32_OVERRIDE",
-    "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE",
-    "TRITON_F32_DEFAULT",
-    "CUBLAS_EMULATE_SINGLE_PRECISION",
-    "CUBLAS_EMULATE_DOUBLE_PRECISION",
-    "CUBLAS_EMULATION_STRATEGY",
-    "ONEDNN_DEFAULT_FPMATH_MODE",
-    "DNNL_DEFAULT_FPMATH_MODE",
+from torch_harness import (
+    LONGEST_REST_SECONDS,
+    LONGEST_SIDE,
+    MOST_CALLS,
+    SAMPLES,
+    WARM_UP_SECONDS,
+    Device,
+    InputError,
+    Json,
+    Tensor,
+    check_device_and_outputs,
+    exit_status,
+    fastest_rows,
+    list_of,
+    load_torch,
+    say,
+    summary_of,
+    torch,
 )
 
+Product = Callable[[Tensor, Tensor], Tensor]
 
-class InputError(Exception):
-    """Bad usage or input."""
+KERNELS = ("torch-eager", "torch-compile")
+BURST_US = 2000
 
 
 @dataclass(frozen=True)
@@ -109,10 +99,6 @@ class Row:
     @property
     def time_us(self) -> float:
         return statistics.median(device for device, _ in self.samples)
-
-
-def say(message: str) -> None:
-    print(f"torch_rival: {message}", file=sys.stderr, flush=True)
 
 
 def read_problems(lines: Iterable[str], unstated: list[str]) -> list[Problem]:
@@ -173,7 +159,7 @@ def relative_error(got: Tensor, right: Tensor) -> float:
 class Operands:
     """One problem's data, its ring of cold copies, and the right answer in FP64."""
 
-    def __init__(self, problem: Problem, device: "Device") -> None:
+    def __init__(self, problem: Problem, device: Device) -> None:
         self.problem = problem
         self.format = FORMATS[problem.precision]
         m, n, k = problem.m, problem.n, problem.k
@@ -211,11 +197,12 @@ class Operands:
 
     def product(self) -> Product:
         x_scale, w_scale = self.scales
+        # A product must not name `torch`: the compiler cannot trace its late import.
         if self.format.unit == "tensor-fp8":
-            return lambda a, b: torch._scaled_mm(a, b, x_scale, w_scale, out_dtype=torch.bfloat16)
-        if self.format.unit == "tensor-int8":
-            return lambda a, b: torch._int_mm(a, b)
-        return lambda a, b: torch.matmul(a, b)
+            scaled, bf16 = torch._scaled_mm, torch.bfloat16
+            return lambda a, b: scaled(a, b, x_scale, w_scale, out_dtype=bf16)
+        multiply = torch._int_mm if self.format.unit == "tensor-int8" else torch.matmul
+        return lambda a, b: multiply(a, b)
 
     def restore(self) -> bool:
         """Whether any copy had been changed."""
@@ -251,101 +238,6 @@ class Operands:
         }
 
 
-def cpu_name() -> str:
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    names = [line.split(":", 1)[1].strip() for line in lines if line.startswith("model name")]
-    return names[0] if names else platform.machine()
-
-
-def cpu_cache_bytes() -> int:
-    sizes = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
-    return max((int(size.read_text().strip("K\n")) << 10 for size in sizes), default=32 << 20)
-
-
-class Device:
-    def __init__(self, name: str) -> None:
-        if name == "auto":
-            name = "cuda" if torch.cuda.is_available() else "cpu"
-            if name == "cpu":
-                say("PyTorch finds no GPU, so this runs on the CPU")
-        self.name = name
-        self.is_gpu = name != "cpu"
-        if self.is_gpu:
-            index = int(name.partition(":")[2] or 0)
-            if index >= torch.cuda.device_count():
-                raise InputError(f"PyTorch finds no device {name}")
-            torch.cuda.set_device(index)
-            card = torch.cuda.get_device_properties(index)
-            self.stream = torch.cuda.Stream()
-            self.cache_bytes: int = card.L2_cache_size
-            self.context: Json = {
-                "device": card.name,
-                "backend": "cuda",
-                "instruction_set": f"sm_{card.major}{card.minor}",
-                "device_cores": card.multi_processor_count,
-                "device_memory_bytes": card.total_memory,
-                "cuda_version": torch.version.cuda,
-            }
-            if hasattr(card, "uuid"):
-                self.context["device_uuid"] = f"GPU-{card.uuid}"
-        else:
-            self.cache_bytes = cpu_cache_bytes()
-            self.context = {
-                "device": cpu_name(),
-                "backend": "cpu",
-                "instruction_set": torch.backends.cpu.get_cpu_capability(),
-                "device_cores": torch.get_num_threads(),
-                "device_memory_bytes": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
-            }
-        self.context["device_cache_bytes"] = self.cache_bytes
-        self.flood = torch.ones(2 * self.cache_bytes // 4, device=name)
-
-    def wait(self) -> None:
-        if self.is_gpu:
-            torch.cuda.synchronize()
-
-    def record(self, work: Callable[[], None]) -> Callable[[], None]:
-        """On a GPU, the replay of a graph of `work`."""
-        if not self.is_gpu:
-            return work
-        # cuBLAS sets up a workspace for each stream on first use, which a capture must not hold.
-        self.wait()
-        with torch.cuda.stream(self.stream):
-            work()
-        self.wait()
-        graph = torch.cuda.CUDAGraph()
-        # Destroying an older graph, as the collector might, would break the capture.
-        gc.disable()
-        try:
-            with torch.cuda.graph(graph, stream=self.stream):
-                work()
-        finally:
-            gc.enable()
-        replay: Callable[[], None] = graph.replay
-        return replay
-
-    def time_cold(self, burst: Callable[[], None]) -> tuple[float, float]:
-        """Microseconds on the device and on the host."""
-        if not self.is_gpu:
-            self.flood.sum()
-            begin = time.perf_counter()
-            burst()
-            elapsed = (time.perf_counter() - begin) * 1e6
-            return elapsed, elapsed
-        start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        # Reading leaves no dirty lines for the burst to write back. It also keeps the GPU busy while
-        # the graph is launched, so that no wait for the host falls between the events.
-        for _ in range(4):
-            self.flood.sum()
-        begin = time.perf_counter()
-        start.record()
-        burst()
-        stop.record()
-        stop.synchronize()
-        return start.elapsed_time(stop) * 1e3, (time.perf_counter() - begin) * 1e6
-
-
 class Burst:
     """Calls back to back, each on the next copy of the operands."""
 
@@ -375,11 +267,6 @@ class Burst:
         if self.operands.restore():
             return "it changed its inputs"
         return self.operands.fault_in(self.outputs[0]) or self.operands.fault_in(self.outputs[-1])
-
-
-def summary_of(error: Exception) -> str:
-    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-    return f"{type(error).__name__}: {' '.join(lines[:2])[:300]}"
 
 
 def compiled(operands: Operands, backends: str) -> Product:
@@ -541,21 +428,6 @@ def result_file(rows: list[Row], context: Json) -> str:
     return json.dumps(file, indent=1, allow_nan=False) + "\n"
 
 
-def fastest_rows(path: Path) -> tuple[str, dict[str, tuple[float, str]]]:
-    """A gemmscope run's device, and for each problem its best time and kernel."""
-    try:
-        file = json.loads(path.read_text(encoding="utf-8"))
-        fastest: dict[str, tuple[float, str]] = {}
-        for entry in file["benchmarks"]:
-            if entry.get("aggregate_name") == "median":
-                problem, _, kernel = entry["run_name"].removesuffix("/manual_time").rpartition("/")
-                figure = (float(entry["real_time"]), kernel)
-                fastest[problem] = min(figure, fastest.get(problem, figure))
-        return file["context"]["device"], fastest
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise InputError(f"'{path}' is no result file of gemmscope") from error
-
-
 def line_of(row: Row, fastest: dict[str, tuple[float, str]]) -> str:
     if row.status != "ok":
         return f"{row.name:<52} {row.status}: {row.reason}"
@@ -565,27 +437,6 @@ def line_of(row: Row, fastest: dict[str, tuple[float, str]]) -> str:
         time_us, kernel = fastest[row.problem.name]
         line += f"  {row.time_us / time_us:.2f}x the time of {kernel}"
     return line
-
-
-def list_of(choices: Iterable[str]) -> Callable[[str], list[str]]:
-    def read(text: str) -> list[str]:
-        names = list(dict.fromkeys(text.lower().replace(",", " ").split()))
-        if not names or not set(names) <= set(choices):
-            raise argparse.ArgumentTypeError(f"choose from {', '.join(choices)}, not '{text}'")
-        return names
-
-    return read
-
-
-def check_device_and_outputs(
-    parser: argparse.ArgumentParser, device: str, *outputs: Path | None
-) -> None:
-    kind, _, index = device.partition(":")
-    if device not in ("auto", "cpu", "cuda") and not (kind == "cuda" and index.isdecimal()):
-        parser.error("--device must be auto, cpu or cuda[:N]")
-    for out in outputs:
-        if out and (out.is_dir() or not os.access(out if out.exists() else out.parent, os.W_OK)):
-            parser.error(f"cannot write '{out}'")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -610,29 +461,6 @@ def parse_arguments() -> argparse.Namespace:
     if arguments.shapes == "-" and sys.stdin.isatty():
         parser.error("name a file of shapes, or pipe 'gemmscope shapes SOURCE' into this")
     return arguments
-
-
-def load_torch() -> Json:
-    """Returns what the result file says of it and of the environment."""
-    global torch
-    context = {f"env_{name}": os.environ.pop(name) for name in OVERRIDES if name in os.environ}
-    for key in context:
-        say(f"warning: {key[4:]} is unset here, so that each row has the precision it names")
-    if "CUDA_LAUNCH_BLOCKING" in os.environ:
-        context["env_CUDA_LAUNCH_BLOCKING"] = os.environ["CUDA_LAUNCH_BLOCKING"]
-        say("warning: times are unsound with CUDA_LAUNCH_BLOCKING")
-    # The tuner would list its candidates, with a traceback for each that does not fit the card.
-    os.environ.setdefault("TORCHINDUCTOR_AUTOTUNE_NUM_CHOICES_DISPLAYED", "0")
-    os.environ.setdefault("TORCHINDUCTOR_MAX_AUTOTUNE_REPORT_CHOICES_STATS", "0")
-    try:
-        torch = importlib.import_module("torch")
-    except ImportError as error:
-        raise InputError(f"this needs PyTorch (pip install torch): {error}") from error
-    logging.getLogger("torch._inductor.select_algorithm").setLevel(logging.CRITICAL)
-    # By default PyTorch lets cuBLAS add partial sums in 16 bits.
-    torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
-    torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
-    return {**context, "torch_version": str(torch.__version__)}
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -670,21 +498,5 @@ def run(arguments: argparse.Namespace) -> int:
     return int(any(row.status == "wrong" for row in rows))
 
 
-def exit_status(
-    work: Callable[[], int], report: Callable[[str], None], bad_input: type[Exception]
-) -> int:
-    """What `work` returns, or else gemmscope's status for the error that it raises."""
-    try:
-        return work()
-    except (InputError, OSError, bad_input) as error:
-        report(f"error: {error}")
-        return 2
-    except RuntimeError as error:
-        report(f"error: {summary_of(error)}")
-        return 3
-    except KeyboardInterrupt:
-        return 130
-
-
 if __name__ == "__main__":
-    sys.exit(exit_status(lambda: run(parse_arguments()), say, csv.Error))
+    sys.exit(exit_status(lambda: run(parse_arguments()), csv.Error))

@@ -18,10 +18,8 @@ from collections import OrderedDict
 from pathlib import Path
 from typing import Any
 
-import torch_rival as rival
-from torch_rival import InputError, Tensor
-
-torch: Any = None
+import torch_harness as harness
+from torch_harness import InputError, Tensor, say, torch
 
 SIDE = 96
 FEATURES = 3 * SIDE * SIDE
@@ -30,10 +28,6 @@ PRECISIONS = ("fp32", "tf32", "fp16", "bf16")
 TIMING_RATE = 1e-6
 # Long enough that the wait for the host's first launch is a small part of a burst.
 BURST_SECONDS = 0.02
-
-
-def say(message: str) -> None:
-    print(f"torch_train: {message}", file=sys.stderr, flush=True)
 
 
 def make_mlp(hidden: int, device: str) -> Any:
@@ -46,7 +40,7 @@ def make_mlp(hidden: int, device: str) -> Any:
 class Trainer:
     """The step as PyTorch's recipe for mixed precision has it, with its fused Adam."""
 
-    def __init__(self, hidden: int, precision: str, rate: float, device: rival.Device) -> None:
+    def __init__(self, hidden: int, precision: str, rate: float, device: harness.Device) -> None:
         self.kind = "cuda" if device.is_gpu else "cpu"
         has_ampere = device.is_gpu and torch.cuda.get_device_capability() >= (8, 0)
         if not has_ampere and (precision == "tf32" or (precision == "bf16" and device.is_gpu)):
@@ -70,7 +64,7 @@ class Trainer:
         return int(self.adam.state[self.model.fc1.weight]["step"])
 
 
-def time_step(trainer: Trainer, batch: int, device: rival.Device) -> float | None:
+def time_step(trainer: Trainer, batch: int, device: harness.Device) -> float | None:
     """The median microseconds of a step, in bursts with rests; None if one made no update."""
     x = (torch.rand(batch, FEATURES, device=device.name) - 0.5) / 0.29
     steps = 0
@@ -85,24 +79,24 @@ def time_step(trainer: Trainer, batch: int, device: rival.Device) -> float | Non
 
         us = device.time_cold(work)[0]
         steps += calls
-        time.sleep(min(us / 1e6, rival.LONGEST_REST_SECONDS))
+        time.sleep(min(us / 1e6, harness.LONGEST_REST_SECONDS))
         return us / calls
 
     burst(1)  # This one makes Adam's moments.
-    calls = min(math.ceil(BURST_SECONDS * 1e6 / burst(1)), rival.MOST_CALLS)
-    end = time.perf_counter() + rival.WARM_UP_SECONDS
+    calls = min(math.ceil(BURST_SECONDS * 1e6 / burst(1)), harness.MOST_CALLS)
+    end = time.perf_counter() + harness.WARM_UP_SECONDS
     while time.perf_counter() < end:
         burst(calls)
-    median = statistics.median(burst(calls) for _ in range(rival.SAMPLES))
+    median = statistics.median(burst(calls) for _ in range(harness.SAMPLES))
     finite = all(part.isfinite().all() for part in trainer.model.parameters())
     return median if finite and trainer.updates() == steps else None
 
 
-def time_steps(arguments: argparse.Namespace, device: rival.Device) -> int:
+def time_steps(arguments: argparse.Namespace, device: harness.Device) -> int:
     hidden = arguments.hidden or (8192 if device.is_gpu else 512)
     fastest: dict[str, tuple[float, str]] = {}
     if arguments.against:
-        other_device, fastest = rival.fastest_rows(arguments.against)
+        other_device, fastest = harness.fastest_rows(arguments.against)
         theirs = json.loads(arguments.against.read_bytes())["context"].get("hidden")
         if not any(name.startswith("train/") for name in fastest):
             raise InputError(f"'{arguments.against}' has no times of 'gemmscope train'")
@@ -124,7 +118,7 @@ def time_steps(arguments: argparse.Namespace, device: rival.Device) -> int:
             try:
                 us = time_step(Trainer(hidden, precision, TIMING_RATE, device), batch, device)
             except (InputError, torch.cuda.OutOfMemoryError) as error:
-                print(f"{name + '/torch':<26} skipped: {rival.summary_of(error)}")
+                print(f"{name + '/torch':<26} skipped: {harness.summary_of(error)}")
                 continue
             times.append(us)
             figure = "wrong: not every step made an update" if us is None else f"{us:11.1f} us"
@@ -152,7 +146,7 @@ def normalized(pixels: Tensor, arguments: argparse.Namespace) -> Tensor:
     return (pixels.float() / 255 - arguments.mean) / arguments.std
 
 
-def train(arguments: argparse.Namespace, device: rival.Device) -> Any:
+def train(arguments: argparse.Namespace, device: harness.Device) -> Any:
     files = importlib.import_module("safetensors.torch")
     hidden = arguments.hidden or 8192
     rate = arguments.rate or 1e-4 / max(hidden / 256, 1) ** (2 / 3)
@@ -171,7 +165,7 @@ def train(arguments: argparse.Namespace, device: rival.Device) -> Any:
     return trainer.model
 
 
-def load(arguments: argparse.Namespace, device: rival.Device) -> Any:
+def load(arguments: argparse.Namespace, device: harness.Device) -> Any:
     """Also puts the file's normalization, if it has one, in `arguments`."""
     safetensors = importlib.import_module("safetensors")
     try:
@@ -187,7 +181,7 @@ def load(arguments: argparse.Namespace, device: rival.Device) -> Any:
     return model
 
 
-def classify(arguments: argparse.Namespace, device: rival.Device) -> int:
+def classify(arguments: argparse.Namespace, device: harness.Device) -> int:
     pixels, labels = read_images(arguments.data, "test", device.name)
     model = load(arguments, device) if arguments.weights else train(arguments, device)
     torch.set_float32_matmul_precision("highest")
@@ -201,7 +195,7 @@ def classify(arguments: argparse.Namespace, device: rival.Device) -> int:
 
 
 def size(text: str) -> int:
-    if not 0 < int(text) <= rival.LONGEST_SIDE:
+    if not 0 < int(text) <= harness.LONGEST_SIDE:
         raise ValueError(text)
     return int(text)
 
@@ -221,7 +215,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--device", default="auto", help="auto, cpu or cuda[:N]")
     add("--batch", type=sizes, metavar="LIST")
-    add("--precision", type=rival.list_of(PRECISIONS), metavar="LIST", help="to train, fp32")
+    add("--precision", type=harness.list_of(PRECISIONS), metavar="LIST", help="to train, fp32")
     add("--hidden", type=size, metavar="N")
     add("--seed", type=int, default=1)
     add("--against", type=Path, metavar="RUN.json", help="show times over this run's best")
@@ -234,7 +228,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--mean", type=float, default=0.45)
     add("--std", type=positive, default=0.25)
     arguments = parser.parse_args()
-    rival.check_device_and_outputs(parser, arguments.device, arguments.out, arguments.save_logits)
+    harness.check_device_and_outputs(parser, arguments.device, arguments.out, arguments.save_logits)
     if not arguments.data:
         if arguments.out or arguments.weights or arguments.save_logits:
             parser.error("-o, --weights and --save-logits need --data")
@@ -246,14 +240,12 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def main() -> int:
-    global torch
     arguments = parse_arguments()
-    rival.load_torch()
-    torch = rival.torch
+    harness.load_torch()
     torch.manual_seed(arguments.seed)
-    device = rival.Device(arguments.device)
+    device = harness.Device(arguments.device)
     return classify(arguments, device) if arguments.data else time_steps(arguments, device)
 
 
 if __name__ == "__main__":
-    sys.exit(rival.exit_status(main, say, ImportError))
+    sys.exit(harness.exit_status(main, ImportError))
