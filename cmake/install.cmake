@@ -9,7 +9,8 @@ install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC PATTERN .clang-tidy EXCLUDE)
 install(PROGRAMS scripts/get-stl10 scripts/torch_rival.py scripts/torch_train.py
         DESTINATION ${CMAKE_INSTALL_DATADIR}/gemmscope/scripts)
-install(FILES scripts/packages.sh scripts/torch_harness.py
+install(FILES scripts/packages.sh scripts/torch_harness.py scripts/torch_operands.py
+              scripts/torch_problems.py scripts/torch_results.py
         DESTINATION ${CMAKE_INSTALL_DATADIR}/gemmscope/scripts)
 
 if(TARGET gemmscope_library)
