@@ -40,8 +40,9 @@ Words cuda_compiler(const PluginFile& file, const DeviceInfo& device) {
 bool uses_openmp(const fs::path& source) {
   std::ostringstream text;
   text << std::ifstream(source).rdbuf();
-  return text.view().find("pragma omp") != std::string_view::npos ||
-         text.view().find("<omp.h>") != std::string_view::npos;
+  return std::ranges::any_of(
+      std::array{"pragma omp", "<omp.h>", "omp_get_num_threads"},
+      [&](const char* sign) { return text.view().find(sign) != std::string_view::npos; });
 }
 
 Words cpu_compiler(const PluginFile& file, const DeviceInfo& device) {
@@ -58,9 +59,7 @@ Words cpu_compiler(const PluginFile& file, const DeviceInfo& device) {
         fmt::format("plug-in '{}' needs a C++ compiler, and '{}' is not on PATH: set CXX",
                     file.path.string(), name));
   }
-  Words words{compiler->string(), "-march=native", "-pthread", "-fPIC"};
-  if (uses_openmp(file.path)) words.emplace_back("-fopenmp");
-  return words;
+  return {compiler->string(), "-march=native", "-pthread", "-fPIC"};
 }
 
 /// nvcc hands its arguments to a shell, so the user's path reaches it only in an #include.
@@ -82,25 +81,53 @@ std::string hide_all_else(const os::ScratchFolder& folder) {
   return "--version-script=" + script.string();
 }
 
-/// The first job builds `library`, and the second the file of `whole_code`.
-std::array<os::Job, 2> compilation(const PluginFile& file, const DeviceInfo& device,
-                                   const fs::path& library, const os::ScratchFolder& folder) {
-  const bool is_cuda = file.kind == PluginFile::Kind::cuda_source;
-  const Words compiler = is_cuda ? cuda_compiler(file, device) : cpu_compiler(file, device);
-  const std::string source = write_includer(file, folder).string();
-  const auto job = [&](const Words& words, const fs::path& out, const fs::path& err) -> os::Job {
-    Words command = compiler;
-    command.insert(command.end(), {"-std=c++20", "-O3", source});
-    command.insert(command.end(), words.begin(), words.end());
-    // An interrupted compiler leaves its temporary files behind.
-    return {.command = std::move(command),
-            .environment = {{"TMPDIR", library.parent_path().string()}},
-            .out = out,
-            .err = err};
-  };
-  return {job({"-shared", "-Xlinker", hide_all_else(folder), "-o", library.string()},
-              folder / (file.name + ".out"), folder / (file.name + ".err")),
-          job({"-E", is_cuda ? "-Xcompiler=-P" : "-P"}, whole_code(file, folder), "/dev/null")};
+bool is_cuda(const PluginFile& file) { return file.kind == PluginFile::Kind::cuda_source; }
+
+fs::path library_of(const PluginFile& file, const os::ScratchFolder& folder) {
+  return file.kind == PluginFile::Kind::library ? file.path : folder / (file.name + ".so");
+}
+
+os::Job compiler_job(const PluginFile& file, const DeviceInfo& device,
+                     const os::ScratchFolder& folder, const Words& words) {
+  Words command = is_cuda(file) ? cuda_compiler(file, device) : cpu_compiler(file, device);
+  command.insert(command.end(), {"-std=c++20", "-O3", write_includer(file, folder).string()});
+  command.insert(command.end(), words.begin(), words.end());
+  const fs::path out = folder / (file.name + ".out");
+  // An interrupted compiler leaves its temporary files behind.
+  return {.command = std::move(command),
+          .environment = {{"TMPDIR", out.parent_path().string()}},
+          .out = out,
+          .err = folder / (file.name + ".err")};
+}
+
+os::Job preprocessing(const PluginFile& file, const DeviceInfo& device,
+                      const os::ScratchFolder& folder) {
+  os::Job job = compiler_job(file, device, folder, {"-E", is_cuda(file) ? "-Xcompiler=-P" : "-P"});
+  job.out = whole_code(file, folder);
+  return job;
+}
+
+os::Job compilation(const PluginFile& file, const DeviceInfo& device,
+                    const os::ScratchFolder& folder) {
+  Words words{"-shared", "-Xlinker", hide_all_else(folder), "-o",
+              library_of(file, folder).string()};
+  // The whole code has what the headers hold, but not what stands under `#ifdef _OPENMP`.
+  if (!is_cuda(file) && (uses_openmp(file.path) || uses_openmp(whole_code(file, folder)))) {
+    words.emplace_back("-fopenmp");
+  }
+  return compiler_job(file, device, folder, words);
+}
+
+/// Runs `step` on all the sources at once, and returns the first that failed, or null.
+const PluginFile* first_to_fail(std::span<const PluginFile* const> sources,
+                                const std::function<os::Job(const PluginFile&)>& step) {
+  std::vector<os::Job> jobs;
+  for (const PluginFile* file : sources) jobs.push_back(step(*file));
+  const std::vector<int> statuses = os::run_jobs(jobs);
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    if (statuses[i] != 0) return sources[i];
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -112,24 +139,21 @@ fs::path whole_code(const PluginFile& file, const os::ScratchFolder& folder) {
 std::vector<fs::path> build_plugins(std::span<const PluginFile> files, const DeviceInfo& device,
                                     const os::ScratchFolder& folder) {
   std::vector<fs::path> libraries;
-  std::vector<os::Job> jobs;
   std::vector<const PluginFile*> sources;
   for (const PluginFile& file : files) {
-    const bool built = file.kind == PluginFile::Kind::library;
-    const fs::path& library =
-        libraries.emplace_back(built ? file.path : folder / (file.name + ".so"));
-    if (built || fs::exists(library)) continue;
-    std::ranges::move(compilation(file, device, library, folder), std::back_inserter(jobs));
-    sources.push_back(&file);
+    const fs::path& library = libraries.emplace_back(library_of(file, folder));
+    if (file.kind != PluginFile::Kind::library && !fs::exists(library)) sources.push_back(&file);
   }
-  const std::vector<int> statuses = os::run_jobs(jobs);
+  const PluginFile* failed =
+      first_to_fail(sources, [&](const auto& file) { return preprocessing(file, device, folder); });
+  if (!failed) {
+    failed =
+        first_to_fail(sources, [&](const auto& file) { return compilation(file, device, folder); });
+  }
   for (const PluginFile* file : sources) {
     console::quote(folder.contents(file->name + ".out") + folder.contents(file->name + ".err"));
   }
-  for (std::size_t i = 0; i < sources.size(); ++i) {
-    if (statuses[2 * i] == 0) continue;
-    throw InputError(fmt::format("plug-in '{}' does not compile", sources[i]->path.string()));
-  }
+  if (failed) throw InputError(fmt::format("plug-in '{}' does not compile", failed->path.string()));
   return libraries;
 }
 

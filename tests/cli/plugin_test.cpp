@@ -269,6 +269,21 @@ TEST_F(Plugin, ARunIsNotResumedOnceAHeaderHasChanged) {
   EXPECT_THAT(gemmscope(run + " --resume").err, HasSubstr("taking"));
 }
 
+TEST_F(Plugin, GetsOpenMpIfOnlyAHeaderUsesIt) {
+  const std::string run =
+      "gemm 8x8x8 --device cpu --precision fp32 --kernel mine" +
+      plugin("mine.cpp", "\n#include \"tile.h\"\n#ifdef _OPENMP\n#warning threaded\n#endif\n");
+  write_file(folder / "tile.h", "calls += 1;");
+  EXPECT_THAT(gemmscope(run).err, testing::Not(HasSubstr("threaded")));
+  write_file(folder / "tile.h", "#pragma omp atomic\ncalls += 1;");
+  const Outcome outcome = gemmscope(run);
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.err, HasSubstr("threaded"));
+  std::filesystem::remove(folder / "tile.h");
+  EXPECT_THAT(gemmscope(run).err,
+              testing::AllOf(HasSubstr("tile.h"), HasSubstr("does not compile")));
+}
+
 TEST_F(Plugin, ALibraryIsLoadedAsItIsAndAnyFileGetsASafeName) {
   plugin("source.cpp");
   ASSERT_EQ(shell("c++ -shared -fPIC source.cpp -o oneDNN.so").status, 0);
