@@ -28,15 +28,15 @@ add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=90
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
+if(GEMMSCOPE_SANITIZE OR GEMMSCOPE_FUZZ)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  # libstdc++ checks an index only if asked to, and its stable_sort calls a deprecated function.
+  add_compile_options(${sanitizers} -D_GLIBCXX_ASSERTIONS -Wno-deprecated-declarations)
+  add_link_options(${sanitizers})
+endif()
 if(GEMMSCOPE_FUZZ)
   add_subdirectory(tests/fuzz)
   return()
-endif()
-if(GEMMSCOPE_SANITIZE)
-  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-  # libstdc++ 12's stable_sort calls a deprecated function, which clang reports.
-  add_compile_options(${sanitizers} -D_GLIBCXX_ASSERTIONS -Wno-deprecated-declarations)
-  add_link_options(${sanitizers})
 endif()
 include(cmake/cuda.cmake)
 include(cmake/onednn.cmake)

@@ -28,7 +28,7 @@ set(planners study/choice study/crossover study/crossover_plan study/plan study/
              study/tune_cache solver/race_plan)
 list(TRANSFORM planners REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
 set_source_files_properties(${planners}
-  TARGET_DIRECTORY gemmscope_study gemmscope_train gemmscope_solver
+  TARGET_DIRECTORY gemmscope_study gemmscope_solver
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Og>)
 
 if(GEMMSCOPE_SANITIZE)

@@ -126,16 +126,11 @@ TEST_F(Resume, TakesTheFullestOfSeveralFiles) {
 TEST_F(Resume, ImagesAreKnownByTheirContents) {
   std::filesystem::create_symlink("/dev/full", folder / "full.csv");
   const std::string run = "mlp --batch 1 --hidden 8 --precision fp32 --out run.json --data ";
-  const auto write_images = [&](const char* name, char pixel) {
-    std::filesystem::create_directory(folder / name);
-    write_file(folder / name / "test_X.bin", std::string(27648, pixel));
-    write_file(folder / name / "test_y.bin", "\1");
-  };
-  write_images("first", 'a');
+  write_images(1, "first", 1);
   ASSERT_THAT(gemmscope(run + "first --out full.csv").err, HasSubstr("add --resume"));
-  write_images("first", 'b');
+  write_images(1, "first", 2);
   EXPECT_THAT(gemmscope(run + "first --resume").err, HasSubstr("the data was"));
-  write_images("moved", 'a');
+  write_images(1, "moved", 1);
   EXPECT_THAT(gemmscope(run + "moved --resume").err, HasSubstr("taking"));
 }
 

@@ -42,11 +42,11 @@ Outcome ProgramTest::shell(const std::string& script) const {
           .err = read_file(capture / "err")};
 }
 
-void ProgramTest::write_images(std::size_t count) const {
+void ProgramTest::write_images(std::size_t count, const char* name, std::uint64_t seed) const {
   std::string pixels(count * kStl10Features, '\0');
-  for (std::size_t i = 0; i < pixels.size(); ++i) pixels[i] = static_cast<char>(split_mix(7, i));
-  write_file(folder / "data/test_X.bin", pixels);
-  write_file(folder / "data/test_y.bin", std::string(count, '\1'));
+  for (std::size_t i = 0; i < pixels.size(); ++i) pixels[i] = static_cast<char>(split_mix(seed, i));
+  write_file(folder / name / "test_X.bin", pixels);
+  write_file(folder / name / "test_y.bin", std::string(count, '\1'));
 }
 
 }  // namespace gemmscope::test

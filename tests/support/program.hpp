@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -31,8 +32,8 @@ class ProgramTest : public testing::Test {
   [[nodiscard]] Outcome gemmscope(const std::string& arguments) const {
     return shell("gemmscope " + arguments);
   }
-  /// Writes `count` different images, labelled 1, to the folder "data".
-  void write_images(std::size_t count) const;
+  /// Writes `count` different images, labelled 1, to the folder `name`.
+  void write_images(std::size_t count, const char* name = "data", std::uint64_t seed = 7) const;
 
   TempDir folder;
 };
