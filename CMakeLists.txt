@@ -5,6 +5,7 @@ project(gemmscope VERSION 0.1.0 LANGUAGES CXX
 option(GEMMSCOPE_CUDA "Build the CUDA back end where nvcc is found" ON)
 option(GEMMSCOPE_ONEDNN "Build the CPU back end where oneDNN is found" ON)
 option(GEMMSCOPE_TESTS "Build the tests" ON)
+option(GEMMSCOPE_UNITY "Compile the host files of each folder as one" ON)
 option(GEMMSCOPE_WERROR "Treat warnings as errors" OFF)
 option(GEMMSCOPE_SANITIZE "Build with AddressSanitizer and UBSan; needs GEMMSCOPE_CUDA=OFF" OFF)
 option(GEMMSCOPE_FUZZ "Build the libFuzzer program, with clang, and nothing else" OFF)

@@ -16,8 +16,7 @@ target_link_libraries(gemmscope_bench
   PUBLIC gemmscope_study gemmscope_sources gemmscope_train gemmscope_solver
   PRIVATE gemmscope_page gemmscope_profile gemmscope_cpu gemmscope_cuda CLI11::CLI11)
 # CLI11 is slow to optimize, and runs once.
-set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0
-                                                        SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(gemmscope main.cpp)
 target_link_libraries(gemmscope PRIVATE gemmscope_bench gemmscope_kernels)

@@ -37,7 +37,7 @@ std::string arrival_file(std::size_t card, std::size_t group) {
 
 void touch(const fs::path& path) { const std::ofstream file(path); }
 
-Exit exit_of(int status) {
+Exit exit_of_worker(int status) {
   return status <= static_cast<int>(Exit::device_fault) ? static_cast<Exit>(status)
                                                         : Exit::device_fault;
 }
@@ -52,7 +52,7 @@ class Launcher {
     Exit exit = Exit::device_fault;
     for (std::size_t card = 0; card < devices_->size() && !os::interrupted(); ++card) {
       const os::Job job = job_of(card, "");
-      exit = exit_of(os::run_jobs({&job, 1}).front());
+      exit = exit_of_worker(os::run_jobs({&job, 1}).front());
       if (exit != Exit::device_fault) break;
     }
     keep(scratch_ / kResults);
@@ -72,7 +72,7 @@ class Launcher {
     for (std::size_t card = 0; card < jobs.size() && !os::interrupted(); ++card) {
       relay(card, statuses[card]);
       keep(card_path(scratch_ / kResults, card));
-      gravest = std::max(gravest, exit_of(statuses[card]));
+      gravest = std::max(gravest, exit_of_worker(statuses[card]));
     }
     return gravest;
   }

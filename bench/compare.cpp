@@ -14,7 +14,7 @@
 namespace gemmscope {
 namespace {
 
-struct Settings {
+struct CompareSettings {
   GateOptions gate;
   bool markdown = false;
 };
@@ -25,7 +25,7 @@ double parse_percent(std::string_view text, std::string_view what) {
   return parse_at_least(text, 0, what) / 100;
 }
 
-Exit compare(const Settings& settings, const std::vector<std::string>& files) {
+Exit compare(const CompareSettings& settings, const std::vector<std::string>& files) {
   if (files.size() != 2) {
     throw InputError(
         fmt::format("compare needs two result files, BASE and NEW, and got {}", files.size()));
@@ -44,7 +44,7 @@ Exit compare(const Settings& settings, const std::vector<std::string>& files) {
 }  // namespace
 
 Command compare_command() {
-  const auto settings = std::make_shared<Settings>();
+  const auto settings = std::make_shared<CompareSettings>();
   return {
       .name = "compare",
       .summary = "Fail if a run is slower or less right than a base run",

@@ -24,7 +24,7 @@ namespace gemmscope {
 namespace {
 
 /// Of the options of every study, those that mean something in a search.
-constexpr std::array<std::string_view, 10> kSharedOptions{
+constexpr std::array<std::string_view, 10> kOptionsOfSearch{
     "--device", "--precision", "--kernel",      "--out",  "--resume",
     "--seed",   "--fill",      "--output-type", "--warm", "--sustained"};
 
@@ -126,7 +126,7 @@ Command crossover_command() {
                   .operands = "[layer1|layer2|square|MxNxK]"};
   add_study_options(command, request->study);
   std::erase_if(command.options, [](const Option& option) {
-    return std::ranges::count(kSharedOptions, option.name) == 0;
+    return std::ranges::count(kOptionsOfSearch, option.name) == 0;
   });
   std::ranges::find(command.options, "--precision", &Option::name)->help =
       "What meets fp32, each in a search of its own (default bf16)";

@@ -16,23 +16,23 @@ constexpr double kLeastSeconds = 20;
 constexpr double kSlowestCpuRate = 1e8;
 constexpr double kSlowestGpuRate = 2e10;
 
-/// It can be shared between processes, as it holds no pointer. What is too long is cut off.
-class Text {
- public:
-  void set(std::string_view text) { size_ = text.copy(characters_.data(), characters_.size()); }
-  [[nodiscard]] std::string get() const {
-    return {characters_.data(), std::min(size_, characters_.size())};
-  }
-
- private:
-  std::array<char, 512> characters_{};
-  std::size_t size_ = 0;
-};
-
 }  // namespace
 
 /// The supervisor reads its texts only once the worker has ended.
 struct PluginWarden::Board {
+  /// It can be shared between processes, as it holds no pointer. What is too long is cut off.
+  class Text {
+   public:
+    void set(std::string_view text) { size_ = text.copy(characters_.data(), characters_.size()); }
+    [[nodiscard]] std::string get() const {
+      return {characters_.data(), std::min(size_, characters_.size())};
+    }
+
+   private:
+    std::array<char, 512> characters_{};
+    std::size_t size_ = 0;
+  };
+
   std::atomic<std::uint64_t> turn = 0;
   std::atomic<double> limit_seconds = 0;  ///< 0 outside a plug-in's code.
   bool finished = false;

@@ -28,7 +28,7 @@ namespace fs = std::filesystem;
 constexpr const char* kMeasureStep = "GEMMSCOPE_PROFILE_MEASURE";
 constexpr const char* kReplayStep = "GEMMSCOPE_PROFILE_REPLAY";
 
-struct Settings {
+struct ProfileSettings {
   bool timeline = false;
   bool lock_clocks = false;
   fs::path report;
@@ -53,7 +53,7 @@ fs::path find_tool(const Tool& tool) {
       tool.program, (toolkit / "bin").string(), tool.title, tool.package));
 }
 
-fs::path report_path(const Settings& settings, const Tool& tool) {
+fs::path report_path(const ProfileSettings& settings, const Tool& tool) {
   if (settings.timeline && settings.lock_clocks) {
     throw InputError("--lock-clocks is for Nsight Compute, so it cannot go with --timeline");
   }
@@ -63,7 +63,7 @@ fs::path report_path(const Settings& settings, const Tool& tool) {
   return path;
 }
 
-std::vector<std::string> tool_arguments(const Settings& settings, const StudyRequest& study,
+std::vector<std::string> tool_arguments(const ProfileSettings& settings, const StudyRequest& study,
                                         const fs::path& report) {
   if (!settings.timeline) {
     return ncu_arguments({report, settings.lock_clocks, study.options.timing.warm});
@@ -73,7 +73,7 @@ std::vector<std::string> tool_arguments(const Settings& settings, const StudyReq
           "--sample=none", "--cpuctxsw=none",   "--output=" + report.string()};
 }
 
-Exit exit_of(int status) {
+Exit exit_of_study(int status) {
   if (os::interrupted()) return Exit::interrupted;
   if (status <= static_cast<int>(Exit::device_fault)) return static_cast<Exit>(status);
   throw DeviceError(fmt::format("the study was ended by signal {}", status - 128));
@@ -87,7 +87,7 @@ std::vector<ProfiledLaunch> launches_of(const std::string& output, const Run& ru
                         : "Nsight Compute saw no launch: it profiles only GPUs");
 }
 
-Exit profile(const Settings& settings, const StudyRequest& study) {
+Exit profile(const ProfileSettings& settings, const StudyRequest& study) {
   const Tool& tool = settings.timeline ? kSystems : kCompute;
   const fs::path report = report_path(settings, tool);
   std::vector<std::string> command{find_tool(tool).string()};
@@ -96,7 +96,7 @@ Exit profile(const Settings& settings, const StudyRequest& study) {
   os::catch_interrupts();
 
   const os::Job measure{os::own_command(), {{kMeasureStep, results}}, scratch / "study"};
-  const Exit measured = exit_of(os::run_jobs({&measure, 1}).front());
+  const Exit measured = exit_of_study(os::run_jobs({&measure, 1}).front());
   if (measured == Exit::interrupted) return measured;
   if (!fs::exists(results)) {
     if (measured == Exit::done) console::print(scratch.contents("study"));  // The list of rows.
@@ -149,7 +149,8 @@ void replay_rows(const fs::path& results, const Plan& plan, Device& device) {
   console::print("");  // Erases the progress line.
 }
 
-Command profiled(Command inner, const Command& outer, const std::shared_ptr<Settings>& settings) {
+Command profiled(Command inner, const Command& outer,
+                 const std::shared_ptr<ProfileSettings>& settings) {
   inner.name = outer.name + ' ' + inner.name;
   inner.summary = outer.summary;
   inner.options.insert(inner.options.begin(), outer.options.begin(), outer.options.end());
@@ -177,7 +178,7 @@ Command profiled(Command inner, const Command& outer, const std::shared_ptr<Sett
 }  // namespace
 
 std::vector<Command> profile_commands() {
-  const auto settings = std::make_shared<Settings>();
+  const auto settings = std::make_shared<ProfileSettings>();
   const Command command{
       .name = "profile",
       .summary = "Run the rows of mlp or gemm once each under Nsight Compute",

@@ -22,8 +22,8 @@ namespace gemmscope {
 namespace {
 
 /// Of the options of every study, those that mean something here.
-constexpr std::array<std::string_view, 5> kSharedOptions{"--device", "--out", "--resume", "--seed",
-                                                         "--energy"};
+constexpr std::array<std::string_view, 5> kOptionsOfSolve{"--device", "--out", "--resume", "--seed",
+                                                          "--energy"};
 
 struct SolveRequest {
   StudyRequest study;
@@ -152,7 +152,7 @@ Command solve_command() {
                   .options = own_options(*request),
                   .takes_benchmark_flags = true};
   std::ranges::copy_if(shared.options, std::back_inserter(command.options), [](const Option& one) {
-    return std::ranges::count(kSharedOptions, one.name) > 0;
+    return std::ranges::count(kOptionsOfSolve, one.name) > 0;
   });
   for (Option& option : command.options) {
     option.read = [request, name = option.name, read = option.read](const std::string& value) {

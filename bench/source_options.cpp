@@ -20,8 +20,6 @@
 namespace gemmscope {
 namespace {
 
-using sources::Source;
-
 bool exists(const std::string& word) {
   std::error_code unknown;
   return std::filesystem::status(word, unknown).type() != std::filesystem::file_type::not_found;
@@ -48,7 +46,7 @@ std::string builtin_names() {
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
-Source named_source(const std::string& word) {
+sources::Source named_source(const std::string& word) {
   if (auto builtin = sources::builtin_source(lower_case(word))) return std::move(*builtin);
   if (word == "-") return sources::read_file("/dev/stdin");
   if (exists(word)) return sources::read_file(word);
@@ -64,7 +62,7 @@ struct Reading {
   bool has_model = false;
   bool has_layers = false;
 
-  void add(const Source& source, const SourceOptions& options) {
+  void add(const sources::Source& source, const SourceOptions& options) {
     std::ranges::move(workloads_of(source, options), std::back_inserter(workloads));
     for (const std::string& note : source.notes) notes.push_back(source.title + ": " + note);
     for (const std::string& text : source.warnings) warnings.push_back(source.title + ": " + text);
@@ -73,7 +71,7 @@ struct Reading {
   }
 
   void add(const Gemm& gemm, const SourceOptions& options) {
-    add(Source{.title = to_string(gemm), .items = {{.gemm = gemm}}}, options);
+    add(sources::Source{.title = to_string(gemm), .items = {{.gemm = gemm}}}, options);
     if (!options.train && !options.lora) workloads.back().title.clear();
   }
 };
@@ -104,7 +102,7 @@ std::vector<Workload> read_sources(std::span<const std::string> operands,
       word = end;
       continue;
     }
-    Source source = named_source(*word);
+    sources::Source source = named_source(*word);
     const std::set<std::string_view>& namesakes = by_file_name[source.title];
     if (namesakes.size() > namesakes.count(*word)) source.title = *word;
     reading.add(source, options);

@@ -29,6 +29,15 @@ endif()
 target_compile_options(gemmscope_tests PRIVATE $<$<CONFIG:Release>:-Og>)
 target_precompile_headers(gemmscope_tests PRIVATE
   <fmt/format.h> <gmock/gmock.h> <gtest/gtest.h> <nlohmann/json.hpp> <algorithm> <filesystem>)
+set_target_properties(gemmscope_tests PROPERTIES UNITY_BUILD ${GEMMSCOPE_UNITY} UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS sources support)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME folder)
+  # Every fuzz target has the same names.
+  if(NOT folder STREQUAL "targets")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+  endif()
+endforeach()
 if(GEMMSCOPE_SANITIZE)
   # These multiply matrices in plain loops.
   set_source_files_properties(support/planted.cpp support/scripted_device.cpp study/tolerance_test.cpp

@@ -16,8 +16,8 @@ struct Best {
 };
 
 /// Size and precision.
-using Key = std::pair<std::string, std::string>;
-using Index = std::map<Key, Best>;
+using TotalKey = std::pair<std::string, std::string>;
+using Index = std::map<TotalKey, Best>;
 
 Index index_of(const Run& run) {
   Index index;
@@ -35,8 +35,8 @@ Index index_of(const Run& run) {
 
 Total total_in(std::string_view precision, const Workload& workload, const Index& index) {
   Total total{.precision = std::string(precision), .vendor_us = 0};
-  std::map<Key, Share> shares;
-  std::set<Key> others;
+  std::map<TotalKey, Share> shares;
+  std::set<TotalKey> others;
   for (const Item& item : workload.items) {
     const std::string_view own = item.precision != nullptr ? item.precision->name : precision;
     if (precision != kAsListed && own != precision) {

@@ -5,6 +5,9 @@
 
 namespace gemmscope {
 
+/// A grain for loops that do little with each element.
+inline constexpr std::size_t kGrainElements = std::size_t{1} << 17;
+
 /// Calls `work(begin, end)` on the pieces of [0, count), each `grain` long but the last, from
 /// several threads. The pieces do not depend on how many threads there are. An exception from
 /// `work` is passed on.

@@ -13,7 +13,7 @@ namespace gemmscope {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr std::size_t kMostHeaderBytes = std::size_t{1} << 20U;
+constexpr std::size_t kMostNpyHeaderBytes = std::size_t{1} << 20U;
 constexpr std::size_t kMostDimensions = 64;  // As in NumPy.
 
 /// Reads the few Python literals that a header holds.
@@ -147,8 +147,8 @@ NpyHeader read_npy_header(TensorFile& file) {
   const std::size_t text_at = kLengthAt + (version == 1 ? 2 : 4);
   const std::size_t length = little_endian(start.substr(kLengthAt, text_at - kLengthAt));
   if (length > file.size() - text_at) file.reject(kCut);
-  if (length > kMostHeaderBytes) {
-    file.reject(fmt::format("has a header of more than {} MiB", kMostHeaderBytes >> 20U));
+  if (length > kMostNpyHeaderBytes) {
+    file.reject(fmt::format("has a header of more than {} MiB", kMostNpyHeaderBytes >> 20U));
   }
   NpyHeader header = parse_dictionary(file, file.text(text_at, length));
   header.data_start = text_at + length;

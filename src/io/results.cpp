@@ -11,9 +11,9 @@
 namespace gemmscope {
 namespace {
 
-using Writer = std::string (*)(const Run&);
+using RunWriter = std::string (*)(const Run&);
 
-Writer writer_for(const std::filesystem::path& path) {
+RunWriter writer_for(const std::filesystem::path& path) {
   std::string extension = path.extension().string();
   std::ranges::transform(extension, extension.begin(),
                          [](unsigned char c) { return static_cast<char>(std::tolower(c)); });

@@ -15,26 +15,26 @@
 namespace gemmscope {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 /// JSON has no NaN, and an unknown value is left out.
-void put(Json& object, std::string_view key, std::optional<double> value) {
+void put(OrderedJson& object, std::string_view key, std::optional<double> value) {
   if (value && std::isfinite(*value)) object[std::string(key)] = *value;
 }
 
-void put_text(Json& object, const std::string& key, const std::string& text) {
+void put_text(OrderedJson& object, const std::string& key, const std::string& text) {
   if (!text.empty()) object[key] = text;
 }
 
 template <typename Number>
-void put_positive(Json& object, const char* key, Number value) {
+void put_positive(OrderedJson& object, const char* key, Number value) {
   if (value > 0) object[key] = value;
 }
 
-Json peaks_json(const Peaks& peaks) {
-  Json json{{"measured", peaks.measured}};
+OrderedJson peaks_json(const Peaks& peaks) {
+  OrderedJson json{{"measured", peaks.measured}};
   for (const auto& [unit, peak] : peaks.compute) {
-    Json& entry = json["compute"][std::string(name_of(unit))];
+    OrderedJson& entry = json["compute"][std::string(name_of(unit))];
     put(entry, "tflops", peak.tflops);
     put(entry, "mhz", peak.mhz);
     entry["measured"] = peaks.measured || peak.measured;
@@ -44,9 +44,9 @@ Json peaks_json(const Peaks& peaks) {
   return json;
 }
 
-Json context_json(const Run& run) {
+OrderedJson context_json(const Run& run) {
   const DeviceInfo& device = run.device;
-  Json json{{"gemmscope_format", "1"}, {"json_schema_version", 1}};
+  OrderedJson json{{"gemmscope_format", "1"}, {"json_schema_version", 1}};
   put_text(json, "device", device.name);
   put_text(json, "device_uuid", device.uuid);
   json["backend"] = device.backend == Backend::cuda ? "cuda" : "cpu";
@@ -70,20 +70,21 @@ Json context_json(const Run& run) {
   return json;
 }
 
-void put_counters(Json& entry, const Result& row, std::optional<double> time_us, const Run& run) {
+void put_counters(OrderedJson& entry, const Result& row, std::optional<double> time_us,
+                  const Run& run) {
   for (const Counter& counter : counters_of(row, time_us, run)) {
     put(entry, counter.name, counter.value);
   }
 }
 
-void put_identity(Json& entry, const Result& row) {
+void put_identity(OrderedJson& entry, const Result& row) {
   entry["unit"] = name_of(row.unit);
   entry["vendor"] = row.vendor;
   put_text(entry, "label", row.label);
 }
 
 /// The fields that every entry of a row in "benchmarks" starts with.
-Json entry_of(const Result& row, std::size_t family) {
+OrderedJson entry_of(const Result& row, std::size_t family) {
   // Google Benchmark would also add the counts of iterations and repetitions. They vary from run
   // to run, and compare.py pairs rows by their whole names.
   const std::string name = row.name() + "/manual_time";
@@ -91,15 +92,16 @@ Json entry_of(const Result& row, std::size_t family) {
           {"run_name", name}, {"run_type", "iteration"}, {"threads", 1}};
 }
 
-Json aggregate_entry(const Result& row, std::size_t family, const std::string& name) {
-  Json entry = entry_of(row, family);
+OrderedJson aggregate_entry(const Result& row, std::size_t family, const std::string& name) {
+  OrderedJson entry = entry_of(row, family);
   entry["name"] = entry["run_name"].get<std::string>() + '_' + name;
   entry["run_type"] = "aggregate";
   entry["aggregate_name"] = name;
   return entry;
 }
 
-void put_times(Json& entry, const Result& row, std::int64_t iterations, double real, double cpu) {
+void put_times(OrderedJson& entry, const Result& row, std::int64_t iterations, double real,
+               double cpu) {
   entry["repetitions"] = row.samples.size();
   entry["iterations"] = iterations;
   put(entry, "real_time", real);
@@ -118,24 +120,24 @@ double stddev(std::span<const double> values) {
   return std::sqrt(squares / static_cast<double>(values.size() - 1));
 }
 
-Json statistic_entry(const Result& row, std::size_t family, const std::string& name,
-                     double (*statistic)(std::span<const double>)) {
+OrderedJson statistic_entry(const Result& row, std::size_t family, const std::string& name,
+                            double (*statistic)(std::span<const double>)) {
   std::vector<double> real;
   std::vector<double> cpu;
   for (const Sample& sample : row.samples) {
     real.push_back(sample.device_us);
     cpu.push_back(sample.host_us);
   }
-  Json entry = aggregate_entry(row, family, name);
+  OrderedJson entry = aggregate_entry(row, family, name);
   entry["aggregate_unit"] = "time";
   put_times(entry, row, std::ssize(real), statistic(real), statistic(cpu));
   return entry;
 }
 
-Json trace_json(const Heat& heat) {
-  Json trace = Json::array();
+OrderedJson trace_json(const Heat& heat) {
+  OrderedJson trace = OrderedJson::array();
   for (const Moment& moment : heat.trace) {
-    Json& entry = trace.emplace_back();
+    OrderedJson& entry = trace.emplace_back();
     put(entry, "seconds", moment.seconds);
     put(entry, "time_us", moment.call_us);
     put(entry, "sm_mhz", moment.sm_mhz);
@@ -145,18 +147,18 @@ Json trace_json(const Heat& heat) {
   return trace;
 }
 
-void add_timed(Json& list, const Result& row, std::size_t family, const Result* baseline,
+void add_timed(OrderedJson& list, const Result& row, std::size_t family, const Result* baseline,
                const Run& run) {
   for (std::size_t index = 0; index < row.samples.size(); ++index) {
     const Sample& sample = row.samples[index];
-    Json entry = entry_of(row, family);
+    OrderedJson entry = entry_of(row, family);
     entry["repetition_index"] = index;
     put_times(entry, row, sample.calls, sample.device_us, sample.host_us);
     list.push_back(std::move(entry));
   }
   list.push_back(statistic_entry(row, family, "mean", mean));
 
-  Json figure = statistic_entry(row, family, "median", median);
+  OrderedJson figure = statistic_entry(row, family, "median", median);
   put_counters(figure, row, row.time_us(), run);
   put(figure, "speedup", speedup(row, baseline));
   put(figure, "spread", spread(row));
@@ -168,9 +170,9 @@ void add_timed(Json& list, const Result& row, std::size_t family, const Result* 
   if (row.samples.size() > 1) list.push_back(statistic_entry(row, family, "stddev", stddev));
 }
 
-Json error_entry(const Result& row, std::size_t family, const Run& run) {
+OrderedJson error_entry(const Result& row, std::size_t family, const Run& run) {
   // compare.py needs a time in every "iteration", and would read a time of 0 as a record.
-  Json entry = aggregate_entry(row, family, "error");
+  OrderedJson entry = aggregate_entry(row, family, "error");
   entry["error_occurred"] = true;
   entry["error_message"] = row.reason;
   put_counters(entry, row, std::nullopt, run);
@@ -179,17 +181,17 @@ Json error_entry(const Result& row, std::size_t family, const Run& run) {
 }
 
 /// `index` is the row's place among all rows, timed or not.
-Json untimed_entry(const Result& row, std::size_t index, const Run& run) {
-  Json entry{
+OrderedJson untimed_entry(const Result& row, std::size_t index, const Run& run) {
+  OrderedJson entry{
       {"name", row.name()}, {"status", status_of(row)}, {"reason", row.reason}, {"index", index}};
   put_identity(entry, row);
   put_counters(entry, row, std::nullopt, run);
   return entry;
 }
 
-Json verdict_entry(std::span<const Result> group, const Run& run) {
+OrderedJson verdict_entry(std::span<const Result> group, const Run& run) {
   const Verdict verdict = verdict_of(group, run);
-  Json entry{{"case", group.front().case_name}, {"size", group.front().size}};
+  OrderedJson entry{{"case", group.front().case_name}, {"size", group.front().size}};
   if (verdict.choice != nullptr) {
     entry["choice"] = verdict.choice->name();
     put(entry, "speedup", verdict.speedup);
@@ -215,10 +217,10 @@ Json verdict_entry(std::span<const Result> group, const Run& run) {
 }
 
 /// One entry a line: a study has thousands, and a line is what grep and diff can use.
-std::string dump_by_lines(const Json& file) {
+std::string dump_by_lines(const OrderedJson& file) {
   // A path in the context need not be UTF-8.
-  const auto dump = [](const Json& json) {
-    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  const auto dump = [](const OrderedJson& json) {
+    return json.dump(-1, ' ', false, OrderedJson::error_handler_t::replace);
   };
   std::string text = "{";
   for (const auto& [key, part] : file.items()) {
@@ -236,9 +238,9 @@ std::string dump_by_lines(const Json& file) {
 }  // namespace
 
 std::string to_json(const Run& run) {
-  Json benchmarks = Json::array();
-  Json untimed = Json::array();
-  Json verdicts = Json::array();
+  OrderedJson benchmarks = OrderedJson::array();
+  OrderedJson untimed = OrderedJson::array();
+  OrderedJson verdicts = OrderedJson::array();
   std::size_t family = 0;
   for (const std::vector<Result>& group : groups_of(run.results)) {
     const Result& first = group.front();
@@ -256,10 +258,10 @@ std::string to_json(const Run& run) {
       }
     }
   }
-  Json file{{"context", context_json(run)},
-            {"benchmarks", std::move(benchmarks)},
-            {"untimed", std::move(untimed)},
-            {"verdicts", std::move(verdicts)}};
+  OrderedJson file{{"context", context_json(run)},
+                   {"benchmarks", std::move(benchmarks)},
+                   {"untimed", std::move(untimed)},
+                   {"verdicts", std::move(verdicts)}};
   if (profiler_in(run.context) == nullptr) put_workloads(file, run);
   return dump_by_lines(file);
 }

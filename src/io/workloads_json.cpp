@@ -11,26 +11,27 @@
 namespace gemmscope {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
-Json item_entry(const Workload& workload, const Item& item) {
-  Json entry{{"workload", workload.title}, {"size", to_string(item.gemm)}, {"calls", item.calls}};
+OrderedJson item_entry(const Workload& workload, const Item& item) {
+  OrderedJson entry{
+      {"workload", workload.title}, {"size", to_string(item.gemm)}, {"calls", item.calls}};
   if (!item.name.empty()) entry["name"] = item.name;
   if (item.precision != nullptr) entry["precision"] = item.precision->name;
   return entry;
 }
 
-Json total_entry(const Workload& workload, const Total& total) {
-  Json entry{{"workload", workload.title},   {"precision", total.precision},
-             {"gemms", total.shares.size()}, {"missing", total.missing},
-             {"time_us", total.time_us},     {"flops", total.flops}};
+OrderedJson total_entry(const Workload& workload, const Total& total) {
+  OrderedJson entry{{"workload", workload.title},   {"precision", total.precision},
+                    {"gemms", total.shares.size()}, {"missing", total.missing},
+                    {"time_us", total.time_us},     {"flops", total.flops}};
   if (total.vendor_us) entry["vendor_us"] = *total.vendor_us;
   if (total.speedup) entry["speedup"] = *total.speedup;
   if (total.rel_error) entry["rel_error"] = *total.rel_error;
   return entry;
 }
 
-Json padding_entry(const Padding& padding) {
+OrderedJson padding_entry(const Padding& padding) {
   return {{"row", padding.row->name()},       {"time_us", padding.row->time_us()},
           {"padded", padding.padded->name()}, {"padded_us", padding.padded->time_us()},
           {"speedup", padding.speedup()},     {"helps", padding.helps()}};
@@ -38,11 +39,11 @@ Json padding_entry(const Padding& padding) {
 
 }  // namespace
 
-void put_workloads(Json& file, const Run& run) {
+void put_workloads(OrderedJson& file, const Run& run) {
   if (run.workloads.empty()) return;
-  Json items = Json::array();
-  Json totals = Json::array();
-  Json paddings = Json::array();
+  OrderedJson items = OrderedJson::array();
+  OrderedJson totals = OrderedJson::array();
+  OrderedJson paddings = OrderedJson::array();
   for (const Totals& all : totals_of(run)) {
     for (const Item& item : all.workload->items) items.push_back(item_entry(*all.workload, item));
     for (const Total& total : all.totals) totals.push_back(total_entry(*all.workload, total));

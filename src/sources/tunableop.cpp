@@ -13,7 +13,7 @@
 namespace gemmscope::sources {
 namespace {
 
-constexpr std::string_view kSeparators = ",;|\t \"";
+constexpr std::string_view kFieldEnds = ",;|\t \"";
 
 /// The start of a type's name in PyTorch, and its name in CUDA. AMD's FNUZ types count as ours.
 constexpr auto kTypes = std::to_array<std::pair<std::string_view, std::string_view>>(
@@ -69,13 +69,13 @@ BlasCall call_of(std::string_view operation, std::string_view parameters) {
 
 bool read_tunableop_line(const Line& line, Calls& calls) {
   if (!has(line.text, "TunableOp_")) {
-    return has(line.text, "_VERSION") && trim(line.text, kSeparators).starts_with("Validator");
+    return has(line.text, "_VERSION") && trim(line.text, kFieldEnds).starts_with("Validator");
   }
-  const std::string_view text = trim(line.text, kSeparators);
-  const std::string_view operation = until(text, kSeparators);
+  const std::string_view text = trim(line.text, kFieldEnds);
+  const std::string_view operation = until(text, kFieldEnds);
   if (!has(operation, "TunableOp_") || !has(operation, "Gemm")) return false;
-  const std::string_view rest = trim(text.substr(operation.size()), kSeparators);
-  const std::string_view parameters = until(rest, kSeparators);
+  const std::string_view rest = trim(text.substr(operation.size()), kFieldEnds);
+  const std::string_view parameters = until(rest, kFieldEnds);
   // With nothing after it, the last size may have lost digits.
   if (!line.ended && !has(parameters, "_ld") && parameters == rest) {
     calls.leave_out(kIncomplete, line.number);

@@ -11,8 +11,6 @@
 namespace gemmscope {
 namespace {
 
-constexpr std::size_t kGrainElements = std::size_t{1} << 17;
-
 struct Element {
   std::size_t row = 0;
   std::size_t column = 0;

@@ -10,7 +10,6 @@ namespace gemmscope {
 namespace {
 
 constexpr std::size_t kPieceElements = std::size_t{1} << 24;
-constexpr std::size_t kGrainElements = std::size_t{1} << 17;
 
 struct Summary {
   double sum = 0;

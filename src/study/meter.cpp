@@ -11,7 +11,7 @@ namespace gemmscope {
 namespace {
 
 constexpr double kPollSeconds = 1e-3;
-constexpr double kPatienceSeconds = 1;
+constexpr double kCounterPatienceSeconds = 1;
 // A GPU refreshes its power sensor as often as its counter. A period that does not divide that one
 // sees every value equally often.
 constexpr double kSampleSeconds = 37e-3;
@@ -34,7 +34,7 @@ Reading read_counter(Device& device) {
 /// A reading at any other moment would be up to a whole step old.
 Reading next_step(Device& device) {
   const Reading first = read_counter(device);
-  for (Reading before = first; before.time - first.time < kPatienceSeconds;) {
+  for (Reading before = first; before.time - first.time < kCounterPatienceSeconds;) {
     device.rest(kPollSeconds);
     const Reading after = read_counter(device);
     if (after.joules != first.joules) return {(before.time + after.time) / 2, after.joules};

@@ -16,7 +16,7 @@ namespace gemmscope {
 namespace {
 
 // Longer than a kernel's burst, so that there are calls enough for the percentiles.
-constexpr double kBurstSeconds = 10e-3;
+constexpr double kPipelineBurstSeconds = 10e-3;
 
 /// The fastest verified row of the trial's MLP, if there is one.
 std::optional<Result> best_mlp_row(const Lab& lab, const Group& group, const Trial& trial,
@@ -50,13 +50,14 @@ double wall_seconds(Device& device, const Inference& inference, bool marked) {
 
 /// How many calls of this length give a fair median in little time.
 int few_calls(double call_seconds) {
-  return static_cast<int>(std::clamp(kBurstSeconds / std::max(call_seconds, 1e-9), 3.0, 25.0));
+  return static_cast<int>(
+      std::clamp(kPipelineBurstSeconds / std::max(call_seconds, 1e-9), 3.0, 25.0));
 }
 
 double quick_seconds(Device& device, const Inference& inference) {
   const bool marked = !inference.marks_apart;
   const double first = wall_seconds(device, inference, marked);
-  if (first > 4 * kBurstSeconds) return wall_seconds(device, inference, marked);
+  if (first > 4 * kPipelineBurstSeconds) return wall_seconds(device, inference, marked);
   std::vector<double> times(static_cast<std::size_t>(few_calls(first)));
   for (double& time : times) time = wall_seconds(device, inference, marked);
   rest_after(device, first * static_cast<double>(times.size()));
@@ -64,7 +65,7 @@ double quick_seconds(Device& device, const Inference& inference) {
 }
 
 /// A row that has passed its first check, and the calls that it has made.
-struct Entry {
+struct PipelineEntry {
   Result* row;
   Inference inference;
   Recording recording;
@@ -82,7 +83,7 @@ Steps median_steps(std::span<const Steps> calls) {
   return steps;
 }
 
-Trip trip_of(Entry& entry) {
+Trip trip_of(PipelineEntry& entry) {
   // The calls before those of the samples were the warm-up.
   std::size_t calls = 0;
   for (const Sample& sample : entry.row->samples) calls += static_cast<std::size_t>(sample.calls);
@@ -121,7 +122,7 @@ class PipelineRun {
       }
       note_errors(row, {.floats = inference.logits}, rig_->layers().back().n, *original_,
                   *rounded_);
-      record(entries_.emplace_back(Entry{&row, inference}), seconds);
+      record(entries_.emplace_back(PipelineEntry{&row, inference}), seconds);
       row.status = Status::ok;
     } catch (const Unsupported& refusal) {
       reject(row, Status::skipped, refusal.what());
@@ -134,12 +135,12 @@ class PipelineRun {
 
   void time() {
     std::vector<Contender> contenders;
-    for (const Entry& entry : entries_) contenders.push_back({entry.row, &entry.recording});
+    for (const PipelineEntry& entry : entries_) contenders.push_back({entry.row, &entry.recording});
     time_rows(*lab_, contenders);
   }
 
   void check_again() {
-    for (Entry& entry : entries_) {
+    for (PipelineEntry& entry : entries_) {
       if (const Fault fault = check(entry.inference)) {
         reject(*entry.row, Status::wrong, "after timing, " + *fault);
       } else {
@@ -168,9 +169,9 @@ class PipelineRun {
     return rounded_->check({.floats = inference.logits}, rig_->layers(), inference.units);
   }
 
-  void record(Entry& entry, double call_seconds) {
+  void record(PipelineEntry& entry, double call_seconds) {
     Timing timing = lab_->plan->options.timing;
-    if (!timing.burst_seconds && !timing.sustained) timing.burst_seconds = kBurstSeconds;
+    if (!timing.burst_seconds && !timing.sustained) timing.burst_seconds = kPipelineBurstSeconds;
     entry.recording = size_bursts(call_seconds, timing);
     entry.recording.burst = [&entry, &device = rig_->device(), name = entry.row->name()] {
       const bool marked = !entry.inference.marks_apart;
@@ -191,7 +192,7 @@ class PipelineRun {
   Courier* courier_;
   const Reference* original_;
   const Reference* rounded_;
-  std::list<Entry> entries_;  ///< Each one's burst points to it.
+  std::list<PipelineEntry> entries_;  ///< Each one's burst points to it.
 };
 
 Cargo cargo_of(const Plan& plan, const Inputs& inputs) {

@@ -16,8 +16,6 @@
 namespace gemmscope {
 namespace {
 
-constexpr std::size_t kGrainElements = std::size_t{1} << 17;
-
 // How much FP64 is computed for one output: the more, the shorter its sums.
 constexpr std::int64_t kSampleProducts = std::int64_t{1} << 28;
 constexpr std::int64_t kFewestSamples = 256;

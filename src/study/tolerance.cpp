@@ -14,7 +14,7 @@ constexpr double kFp64Roundoff = 0x1p-53;
 constexpr double kFp8Step = 0x1p-13;
 
 /// The errors of a sum, relative to the size of its partial sums.
-struct Rates {
+struct SumErrors {
   double noise = 0;
   double drift = 0;  ///< If every rounding goes the same way.
 };
@@ -26,12 +26,12 @@ double chain_of(Unit unit, const Problem& problem) {
   return static_cast<double>(promotes ? std::min(problem.k, longest) : problem.k);
 }
 
-Rates rates_of(Unit unit, const Problem& problem) {
+SumErrors rates_of(Unit unit, const Problem& problem) {
   const auto k = static_cast<double>(problem.k);
   const double chain = chain_of(unit, problem);
   // FP64 is held to another sum in FP64, which errs as much.
   const double roundoff = unit == Unit::fp64 ? 2 * kFp64Roundoff : kFp32Roundoff;
-  Rates rates{.noise = roundoff * ((0.5 * std::sqrt(k)) + 2), .drift = roundoff * k};
+  SumErrors rates{.noise = roundoff * ((0.5 * std::sqrt(k)) + 2), .drift = roundoff * k};
   switch (unit) {
     case Unit::fp16:
       rates.noise += kFp16Roundoff * ((0.2 * std::sqrt(chain)) + 0.5);
@@ -87,8 +87,8 @@ Tolerance::Tolerance(const Problem& problem, Unit unit, const Profile& x, const 
   roundoff_ = output.roundoff * (biased ? 2 + output.roundoff : 1);
   double floor = std::max(output.smallest, against_fp32 ? format_of(Type::f32).smallest : 0);
   const auto k = static_cast<double>(problem.k);
-  const Rates own = rates_of(unit, problem);
-  const Rates reference = against_fp32 ? rates_of(Unit::fp32, problem) : Rates{};
+  const SumErrors own = rates_of(unit, problem);
+  const SumErrors reference = against_fp32 ? rates_of(Unit::fp32, problem) : SumErrors{};
   noise_ = own.noise + reference.noise;
   // Each scale rounds a product once in the kernel, and once in the reference.
   if (problem.precision->scales_w()) noise_ += 2 * kFp32Roundoff;

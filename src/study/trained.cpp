@@ -14,7 +14,7 @@
 namespace gemmscope {
 namespace {
 
-constexpr std::size_t kGrainElements = std::size_t{1} << 18;
+constexpr std::size_t kPieceWeights = std::size_t{1} << 18;
 
 /// An error bound takes a sum for a random walk, whose size follows from the row's rms. Trained
 /// weights keep their sign over whole regions of an image, as pixels do, so partial sums swing much
@@ -24,7 +24,7 @@ void allow_for_swings(Matrix& w, std::span<const float> values) {
   const auto k = static_cast<std::size_t>(w.columns);
   const std::size_t length = ceil_div(k, kRegions);
   std::vector<float>& rms = w.profile.row_rms;
-  parallel_for(rms.size(), ceil_div(kGrainElements, k), [&](std::size_t begin, std::size_t end) {
+  parallel_for(rms.size(), ceil_div(kPieceWeights, k), [&](std::size_t begin, std::size_t end) {
     for (std::size_t row = begin; row < end; ++row) {
       double squares = 0;
       for (std::size_t first = 0; first < k; first += length) {
@@ -51,7 +51,7 @@ std::string hash_of(const Network& network) {
   std::uint64_t hash = 0;
   for (const std::vector<float>* values : {&network.w1, &network.b1, &network.w2, &network.b2}) {
     std::atomic<std::uint64_t> total = 0;
-    parallel_for(values->size(), kGrainElements, [&](std::size_t begin, std::size_t end) {
+    parallel_for(values->size(), kPieceWeights, [&](std::size_t begin, std::size_t end) {
       std::uint64_t sum = 0;
       for (std::size_t i = begin; i < end; ++i) sum += split_mix(word_of((*values)[i]), i);
       total += sum;

@@ -19,7 +19,7 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::StartsWith;
 
-constexpr const char* kPrelude = R"(
+constexpr const char* kCudaPrelude = R"(
 #include <stdint.h>
 #include <stdlib.h>
 struct Job { const float* x; const float* w; float* y; int64_t m, n, k; };
@@ -91,7 +91,7 @@ constexpr auto kFatal = std::to_array<Sample>({
 });
 
 std::string source_of(const Sample& sample) {
-  return fmt::format("{}{}\n}}\n", kPrelude, sample.body);
+  return fmt::format("{}{}\n}}\n", kCudaPrelude, sample.body);
 }
 
 fs::path example() { return source_dir() / "docs/example_kernel.cu"; }

@@ -31,7 +31,7 @@ std::string dictionary(std::string_view descr, std::string_view shape, bool fort
                      fortran ? "True" : "False", shape);
 }
 
-NpyArray read(const std::string& contents) {
+NpyArray read_array(const std::string& contents) {
   const test::TempDir folder;
   test::write_file(folder / "a.npy", contents);
   return read_npy(folder / "a.npy");
@@ -77,16 +77,19 @@ TEST(Npy, ReadsEveryTypeInBothByteOrders) {
       {"u4", "\xfe\xff\xff\xff", 4294967294},
       {"u8", "\0\0\0\0\0\0\0\x80"s, 0x1p63}};
   for (auto [code, bytes, value] : cases) {
-    EXPECT_THAT(read(npy(dictionary('<' + code, "1,"), bytes)).values, ElementsAre(value)) << code;
+    EXPECT_THAT(read_array(npy(dictionary('<' + code, "1,"), bytes)).values, ElementsAre(value))
+        << code;
     std::ranges::reverse(bytes);
-    EXPECT_THAT(read(npy(dictionary('>' + code, "1,"), bytes)).values, ElementsAre(value)) << code;
+    EXPECT_THAT(read_array(npy(dictionary('>' + code, "1,"), bytes)).values, ElementsAre(value))
+        << code;
   }
 }
 
 TEST(Npy, ReadsEveryVersionAndAnyWritersDictionary) {
   for (const int version : {1, 2, 3}) {
-    const NpyArray array = read(npy(R"({"shape":(1L,2L),"descr":"|u1", "fortran_order" : False})",
-                                    "\1\2", static_cast<char>(version)));
+    const NpyArray array =
+        read_array(npy(R"({"shape":(1L,2L),"descr":"|u1", "fortran_order" : False})", "\1\2",
+                       static_cast<char>(version)));
     EXPECT_THAT(array.shape, ElementsAre(1, 2));
     EXPECT_THAT(array.values, ElementsAre(1, 2));
   }
@@ -104,8 +107,9 @@ TEST(Npy, TurnsFortranArraysAcrossTheEdgesOfItsBlocks) {
     std::vector<double> expected(data.size());
     std::iota(expected.begin(), expected.end(), 0);
     const std::string sizes = fmt::format("{}", fmt::join(shape, ", "));
-    EXPECT_TRUE(read(npy(dictionary("<i4", sizes, true), bytes_of<std::int32_t>(data))).values ==
-                expected)
+    EXPECT_TRUE(
+        read_array(npy(dictionary("<i4", sizes, true), bytes_of<std::int32_t>(data))).values ==
+        expected)
         << sizes;
   }
 }
@@ -131,11 +135,12 @@ TEST(Npy, NamesTheCauseOfARefusal) {
       {npy("{'descr': '<f8', 'shape': (1,)}", eight), "no fortran_order"},
       {npy(dictionary("<f8", "1,"), eight, 4), "version 4"}};
   for (const auto& entry : cases) {
-    EXPECT_THAT([&] { read(entry.first); }, test::is_refused_with("a.npy", entry.second));
+    EXPECT_THAT([&] { read_array(entry.first); }, test::is_refused_with("a.npy", entry.second));
   }
   const std::string whole = npy(dictionary("<f8", "1,"), eight, 2);
   for (std::size_t size = 1; size < whole.size(); ++size) {
-    EXPECT_THAT([&] { read(whole.substr(0, size)); }, test::is_refused_with("truncated")) << size;
+    EXPECT_THAT([&] { read_array(whole.substr(0, size)); }, test::is_refused_with("truncated"))
+        << size;
   }
 }
 

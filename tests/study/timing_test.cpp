@@ -14,7 +14,7 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr Shape kTiny{2, 2, 4};
+constexpr Shape kFewestElements{2, 2, 4};
 
 class Timed : public Stage {
  protected:
@@ -31,7 +31,7 @@ class Timed : public Stage {
 TEST_F(Timed, GivesTheDeviceTimeOfOneCallFromShortBursts) {
   add("quick", {{.seconds = 30e-6}});
   device.eviction_seconds = 1e-3;
-  const std::vector<Result> rows = run(kTiny);
+  const std::vector<Result> rows = run(kFewestElements);
   EXPECT_NEAR(rows.at(0).time_us(), 1000, 1e-3);
   EXPECT_NEAR(rows.at(1).time_us(), 30, 1e-3);
   EXPECT_EQ(rows.at(1).samples.size(), 9);
@@ -40,7 +40,7 @@ TEST_F(Timed, GivesTheDeviceTimeOfOneCallFromShortBursts) {
 }
 
 TEST_F(Timed, RestsBetweenBursts) {
-  run(kTiny);
+  run(kFewestElements);
   EXPECT_LT(device.busy, 0.6 * device.clock);
 }
 
@@ -61,7 +61,7 @@ TEST_F(Timed, InterleavesRivalsUnlessToldNotTo) {
   options.timing.repetitions = 30;
   const auto turns = [&] {
     order.clear();
-    run(kTiny);
+    run(kFewestElements);
     return std::ranges::unique(order).begin() - order.begin();
   };
   EXPECT_GT(turns(), 45);
@@ -79,17 +79,17 @@ TEST_F(Timed, ATinyColdProblemEndsSoon) {
 
 TEST_F(Timed, ASlowRowGetsFewerRepetitionsUnlessTheyAreAskedFor) {
   add("slow", {{.seconds = 2}});
-  EXPECT_EQ(run(kTiny).at(1).samples.size(), 3);
+  EXPECT_EQ(run(kFewestElements).at(1).samples.size(), 3);
   options.timing.repetitions = 5;
-  EXPECT_EQ(run(kTiny).at(1).samples.size(), 5);
+  EXPECT_EQ(run(kFewestElements).at(1).samples.size(), 5);
 }
 
 TEST_F(Timed, HonoursALeastTimeOrACountOfCalls) {
   options.timing.burst_seconds = 0.1;
-  EXPECT_GE(run(kTiny).at(0).samples.at(0).calls, 100);
+  EXPECT_GE(run(kFewestElements).at(0).samples.at(0).calls, 100);
   EXPECT_LE(device.longest_burst, 0.02);
   options.timing.burst_calls = 7;
-  EXPECT_EQ(run(kTiny).at(0).samples.at(0).calls, 7);
+  EXPECT_EQ(run(kFewestElements).at(0).samples.at(0).calls, 7);
 }
 
 TEST_F(Timed, NoColdCallFindsItsOperandsInTheCache) {
@@ -122,7 +122,7 @@ TEST_F(Timed, WarmUsesOneSetAndNeverEvicts) {
   std::set<const void*> seen;
   add_watched("watched", 100e-6, [&](const Operands& data) { seen.insert(data.w); });
   options.timing.warm = true;
-  run(kTiny);
+  run(kFewestElements);
   EXPECT_EQ(seen.size(), 1);
   EXPECT_EQ(device.evictions, 0);
 }
@@ -130,23 +130,23 @@ TEST_F(Timed, WarmUsesOneSetAndNeverEvicts) {
 TEST_F(Timed, SustainedWaitsUntilTheClockHasSettled) {
   // As under a power cap, the clock falls by a tenth over the first three seconds of work.
   device.slowdown = [&] { return 1 + (0.1 * std::clamp(device.busy - 0.5, 0.0, 2.5) / 2.5); };
-  EXPECT_NEAR(run(kTiny).at(0).time_us(), 1000, 1);
+  EXPECT_NEAR(run(kFewestElements).at(0).time_us(), 1000, 1);
   options.timing.sustained = true;
   device.busy = device.clock = 0;
-  const Result row = run(kTiny).at(0);
+  const Result row = run(kFewestElements).at(0);
   for (const Sample& sample : row.samples) EXPECT_NEAR(sample.device_us, 1100, 1);
   // Only the bursts that it is compared with have rests.
   EXPECT_LT(device.clock - device.busy, 0.8);
 }
 
 TEST_F(Timed, SustainedRecordsTheHeatAndTheBurstsBeforeIt) {
-  EXPECT_FALSE(run(kTiny).at(0).heat);
+  EXPECT_FALSE(run(kFewestElements).at(0).heat);
   device.slowdown = [&] { return device.busy > 1 ? 1.25 : 1; };
   device.gauges = [&](double) { return Sensors{700 / device.slowdown(), 30 + device.busy}; };
   device.state.sm_mhz = 1700;
   options.timing.sustained = true;
   device.busy = 0;
-  const Heat heat = run(kTiny).at(0).heat.value();
+  const Heat heat = run(kFewestElements).at(0).heat.value();
   EXPECT_NEAR(heat.burst_us, 1000, 1e-3);
   ASSERT_GE(heat.trace.size(), 8);
   const auto& [first, last] = std::pair(heat.trace.front(), heat.trace.back());
@@ -161,14 +161,14 @@ TEST_F(Timed, SustainedRecordsTheHeatAndTheBurstsBeforeIt) {
 TEST_F(Timed, SustainedGivesUpOnAClockThatNeverSettles) {
   device.slowdown = [&] { return std::exp(device.busy / 10); };
   options.timing.sustained = true;
-  EXPECT_EQ(run(kTiny).at(0).status, Status::ok);
+  EXPECT_EQ(run(kFewestElements).at(0).status, Status::ok);
   EXPECT_LT(device.clock, 20);
 }
 
 TEST_F(Timed, KeepsAndLabelsTheSamplesOfAThrottledDevice) {
   device.slowdown = [] { return 2.0; };
   device.state = {.sm_mhz = 990, .throttle_reasons = {"power cap"}};
-  const Result row = run(kTiny).at(0);
+  const Result row = run(kFewestElements).at(0);
   EXPECT_EQ(row.samples.size(), 9);
   EXPECT_NEAR(row.time_us(), 2000, 1e-3);
   EXPECT_EQ(row.sm_mhz, 990);
@@ -176,7 +176,7 @@ TEST_F(Timed, KeepsAndLabelsTheSamplesOfAThrottledDevice) {
 }
 
 TEST_F(Timed, AnUnknownDeviceGetsMeasuredPeaks) {
-  const auto done = run(plan_shapes({&kTiny, 1}, options, device, kernels));
+  const auto done = run(plan_shapes({&kFewestElements, 1}, options, device, kernels));
   EXPECT_TRUE(done.peaks.measured);
   EXPECT_EQ(done.peaks.compute.at(Unit::fp32).tflops, 10);
 }
@@ -201,8 +201,9 @@ TEST_F(Timed, ADeviceFaultDuringTimingEndsTheRunAndLeavesNothingBehind) {
   add_watched("faulty", 0.03, [&](const Operands&) {
     if (++calls == 12) throw DeviceError("it fell off the bus");
   });
-  EXPECT_THAT([&] { run(kTiny); }, testing::ThrowsMessage<DeviceError>(HasSubstr("the bus")));
-  EXPECT_EQ(run(kTiny).at(1).samples.size(), 9);
+  EXPECT_THAT([&] { run(kFewestElements); },
+              testing::ThrowsMessage<DeviceError>(HasSubstr("the bus")));
+  EXPECT_EQ(run(kFewestElements).at(1).samples.size(), 9);
   EXPECT_EQ(device.free_bytes(), device.capacity);
 }
 

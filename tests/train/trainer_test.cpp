@@ -9,14 +9,14 @@
 namespace gemmscope::test {
 namespace {
 
-constexpr std::size_t kFeatures = 80;
+constexpr std::size_t kImageFeatures = 80;
 
 /// Noise, with a brighter band whose place is the class.
 Images banded(std::size_t count, std::uint64_t key) {
   Images images;
   for (std::size_t i = 0; i < count; ++i) {
     images.labels.push_back(static_cast<std::uint8_t>(1 + (i % 10)));
-    for (std::size_t p = 0; p < kFeatures; ++p) {
+    for (std::size_t p = 0; p < kImageFeatures; ++p) {
       const auto noise = split_mix(key, images.pixels.size()) % 128;
       images.pixels.push_back(static_cast<std::uint8_t>(noise + (p / 8 == i % 10 ? 120 : 0)));
     }
