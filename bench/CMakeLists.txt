@@ -11,6 +11,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(gemmscope_bench STATIC ${sources} ${version_source})
 add_dependencies(gemmscope_bench gemmscope_version)
+set_source_files_properties(${version_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(gemmscope_bench PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(gemmscope_bench
   PUBLIC gemmscope_study gemmscope_sources gemmscope_train gemmscope_solver

@@ -39,9 +39,15 @@ foreach(source IN LISTS sources support)
   endif()
 endforeach()
 if(GEMMSCOPE_SANITIZE)
-  # These multiply matrices in plain loops.
-  set_source_files_properties(support/planted.cpp support/scripted_device.cpp study/tolerance_test.cpp
-                              PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+  # Watching the tests' own stack frames after they return would take a third of the run.
+  target_compile_options(gemmscope_tests PRIVATE
+    $<$<CXX_COMPILER_ID:Clang>:-fsanitize-address-use-after-return=never>)
+  # These work on matrices in plain loops, where UBSan would keep even a span's [] from being
+  # inlined. The libraries that they call keep all their checks.
+  set_source_files_properties(
+    conformance/quantize_test.cpp study/predictions_test.cpp study/tolerance_test.cpp
+    support/planted.cpp support/scripted_device.cpp
+    PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=undefined" SKIP_PRECOMPILE_HEADERS ON)
 endif()
 set_source_files_properties(paths.cpp PROPERTIES COMPILE_DEFINITIONS
   "GEMMSCOPE_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";GEMMSCOPE_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
