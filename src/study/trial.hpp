@@ -5,6 +5,7 @@
 #include <limits>
 #include <vector>
 
+#include "study/outcome.hpp"
 #include "study/reference.hpp"
 #include "study/sampler.hpp"
 #include "study/study.hpp"
@@ -24,23 +25,6 @@ struct Lab {
   /// Device::now() when timing last ended. A device that has idled since needs a longer warm-up.
   double last_busy = -std::numeric_limits<double>::infinity();
 };
-
-struct Outcome {
-  Result row;
-  std::vector<float> logits;  ///< Only if the plan keeps them.
-};
-
-std::vector<Result> rows_of(std::span<const Outcome> outcomes);
-
-/// The trial's rows before anything is known of them: skipped, with no reason yet.
-std::vector<Outcome> blank_outcomes(const Group& group, const Trial& trial);
-
-std::vector<Outcome> skip_group(const Group& group, const std::string& reason);
-
-/// Takes all of the row's figures away.
-void reject(Result& row, Status status, std::string reason);
-/// Skips the rows that have no reason of their own.
-void skip_the_rest(std::vector<Outcome>& outcomes, const std::string& reason);
 
 /// Gives the row the errors of `y`, which has `n` columns.
 void note_errors(Result& row, const Output& y, std::int64_t n, const Reference& original,
