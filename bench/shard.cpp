@@ -25,7 +25,7 @@ std::string study_hash(const Plan& plan) {
     text += fmt::format(" {} {} {} {} {}", hash_of(*mlp->network), mlp->mean, mlp->std,
                         mlp->labels.size(), options.budget_top1.value_or(-1));
   }
-  for (const Group& group : plan.groups) text += fmt::format(" {}/{}", group.case_name, group.size);
+  for (const Group& group : plan.groups) text += ' ' + group.name();
   std::uint64_t hash = 0;
   for (const char c : text) hash = split_mix(hash, static_cast<unsigned char>(c));
   return fmt::format("{:016x}", hash);

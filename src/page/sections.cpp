@@ -42,7 +42,7 @@ struct Judged {
   }
   /// "bf16 wgmma", from a row's name.
   [[nodiscard]] Text title(std::string name) const {
-    const std::string group = row->case_name + '/' + row->size + '/';
+    const std::string group = row->group_name() + '/';
     if (name.starts_with(group)) name.erase(0, group.size());
     std::ranges::replace(name, '/', ' ');
     return quote(name);

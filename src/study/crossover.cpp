@@ -117,7 +117,7 @@ class SweepRun {
   void measure(std::int64_t size) {
     if (!measured_.insert(size).second) return;
     const Group group = group_at(size);
-    const std::string name = group.case_name + '/' + group.size;
+    const std::string name = group.name();
     if (listener_->progress) listener_->progress(name);
     const auto rows = add_group(*run_, *lab_->device,
                                 {.warning = listener_->warning, .keeper = listener_->keeper}, name,

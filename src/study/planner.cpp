@@ -190,7 +190,7 @@ Plan Planner::finish(std::optional<MlpOptions> mlp) && {
 }
 
 void Planner::keep(Group group) {
-  if (group.trials.empty() || !names_.insert(group.case_name + '/' + group.size).second) return;
+  if (group.trials.empty() || !names_.insert(group.name()).second) return;
   plan_.groups.push_back(std::move(group));
 }
 

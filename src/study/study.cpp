@@ -238,7 +238,7 @@ Run run_study(const Plan& plan, Device& device, const Listener& listener) {
 
   for (std::size_t done = 0; done < plan.groups.size() && !os::interrupted(); ++done) {
     const Group& group = plan.groups[done];
-    const std::string name = group.case_name + '/' + group.size;
+    const std::string name = group.name();
     if (listener.progress) listener.progress(done, plan.groups.size(), name);
     add_group(run, device, relay, name, [&] {
       const std::vector<Outcome> outcomes = run_if_it_fits(lab, group, supply, scorer, run.results);

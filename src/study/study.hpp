@@ -34,6 +34,9 @@ struct Group {
   std::string size;
   std::vector<Trial> trials;
   Refusal too_large;  ///< If set, its rows are skipped. It reads on from the group's name.
+
+  /// As Result::group_name, for each of its rows.
+  [[nodiscard]] std::string name() const { return case_name + '/' + size; }
 };
 
 struct Plan {
