@@ -6,7 +6,6 @@
 #include <set>
 #include <utility>
 
-#include "core/errors.hpp"
 #include "core/os.hpp"
 #include "study/calibrate.hpp"
 #include "study/groups.hpp"
@@ -127,7 +126,7 @@ class SweepRun {
   }
 
   std::vector<Outcome> run_group(const Group& group, std::int64_t size) {
-    try {
+    return run_or_skip(group, [&] {
       const Inputs& inputs = inputs_at(size);
       const Reference original(*lab_->device, lab_->plan->references, group.trials.front().layers,
                                inputs, Rounding::none);
@@ -138,9 +137,7 @@ class SweepRun {
                           std::back_inserter(outcomes));
       }
       return outcomes;
-    } catch (const OutOfMemory& error) {
-      return skip_group(group, error.what());
-    }
+    });
   }
 
   /// A batch takes the first rows of the largest, so one set of weights serves the whole sweep.

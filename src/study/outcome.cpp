@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <iterator>
+#include <new>
 
+#include "core/errors.hpp"
 #include "study/matrix.hpp"
 
 namespace gemmscope {
@@ -67,6 +69,17 @@ std::vector<Outcome> skip_group(const Group& group, const std::string& reason) {
   }
   skip_the_rest(outcomes, reason);
   return outcomes;
+}
+
+std::vector<Outcome> run_or_skip(const Group& group,
+                                 const std::function<std::vector<Outcome>()>& run) {
+  try {
+    return run();
+  } catch (const OutOfMemory& error) {
+    return skip_group(group, error.what());
+  } catch (const std::bad_alloc&) {
+    return skip_group(group, "out of host memory");
+  }
 }
 
 }  // namespace gemmscope

@@ -2,6 +2,7 @@
 
 // The rows of a trial: how they start, and how they are turned down.
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,6 +23,9 @@ std::vector<Result> rows_of(std::span<const Outcome> outcomes);
 std::vector<Outcome> blank_outcomes(const Group& group, const Trial& trial);
 
 std::vector<Outcome> skip_group(const Group& group, const std::string& reason);
+/// What `run` gives, or the group's rows as skipped if the device or the host runs out of memory.
+std::vector<Outcome> run_or_skip(const Group& group,
+                                 const std::function<std::vector<Outcome>()>& run);
 
 /// Takes all of the row's figures away.
 void reject(Result& row, Status status, std::string reason);

@@ -181,17 +181,13 @@ std::vector<Outcome> run_group(Lab& lab, const Group& group, const Inputs& input
 std::vector<Outcome> run_if_it_fits(Lab& lab, const Group& group, Supply& supply, Scorer& scorer,
                                     std::span<const Result> earlier) {
   if (group.too_large) return skip_group(group, "it " + *group.too_large);
-  try {
+  return run_or_skip(group, [&] {
     const Inputs inputs = supply.inputs_of(group);
     std::vector<Outcome> outcomes = run_group(lab, group, inputs, earlier);
     if (group.case_name == "mlp" && lab.plan->mlp->is_scored())
       scorer.score(group, inputs, outcomes);
     return outcomes;
-  } catch (const OutOfMemory& error) {
-    return skip_group(group, error.what());
-  } catch (const std::bad_alloc&) {
-    return skip_group(group, "out of host memory");
-  }
+  });
 }
 
 void hand_over_logits(std::span<const Outcome> outcomes, const Listener& listener) {

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
+#include <new>
 #include <set>
 
 #include "core/os.hpp"
@@ -179,6 +180,18 @@ TEST_F(Sweeps, ThePrecisionFollowsTheDevice) {
   EXPECT_FALSE(finding.predicted) << "the script has no peak for fp16";
   options.precisions = {"bf16"};
   EXPECT_THAT([&] { search(); }, is_refused_with("no unit for bf16"));
+}
+
+TEST_F(Sweeps, ASizeThatExhaustsTheHostIsSkipped) {
+  sweep.range = {.first = 1, .last = 4, .resolution = 0};
+  add_plain(batch_of);
+  add_tensor([](const Problem& problem) {
+    if (problem.m == 4) throw std::bad_alloc();
+    return 0.5;
+  });
+  std::set<std::string> reasons;
+  for (const Result& row : search().rows) reasons.insert(row.reason);
+  EXPECT_THAT(reasons, ElementsAre("", "out of host memory"));
 }
 
 TEST_F(Sweeps, AnInterruptGivesNoAnswer) {
