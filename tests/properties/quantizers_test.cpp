@@ -6,7 +6,7 @@
 
 #include "core/codec.hpp"
 #include "core/numbers.hpp"
-#include "properties/draws.hpp"
+#include "support/draws.hpp"
 
 namespace gemmscope::test {
 namespace {

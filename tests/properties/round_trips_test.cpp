@@ -11,7 +11,7 @@
 #include "io/safetensors.hpp"
 #include "made_up.hpp"
 #include "paths.hpp"
-#include "properties/draws.hpp"
+#include "support/draws.hpp"
 
 namespace gemmscope::test {
 namespace {

@@ -8,8 +8,8 @@
 #include <map>
 
 #include "bench/values.hpp"
-#include "properties/draws.hpp"
 #include "sources/reading.hpp"
+#include "support/draws.hpp"
 
 namespace gemmscope::test {
 namespace {
