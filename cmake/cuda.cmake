@@ -15,11 +15,16 @@ set(GEMMSCOPE_CUDA_ARCHS "auto" CACHE STRING
     "Compute capabilities to build machine code for: a list such as 89;90, all, or auto")
 set(archs ${GEMMSCOPE_CUDA_ARCHS})
 if(archs STREQUAL "all")
-  set(archs 75 80 89 90 120)
-  # 8.6 has the instructions of 8.0, so it takes that PTX: making PTX is most of nvcc's work.
-  set(has_80 $<IN_LIST:80-real,$<TARGET_PROPERTY:CUDA_ARCHITECTURES>>)
-  add_compile_options(
-    "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,${has_80}>:--generate-code=arch=compute_80$<COMMA>code=sm_86>")
+  set(archs 75 80 90)
+  # Making PTX is most of nvcc's work, and our source branches only at 8.0 and 9.0. So each of
+  # these architectures takes the PTX of an older one.
+  set(heirs 86 89 120)
+  set(elders 80 80 90)
+  foreach(heir elder IN ZIP_LISTS heirs elders)
+    set(wanted $<IN_LIST:${elder}-real,$<TARGET_PROPERTY:CUDA_ARCHITECTURES>>)
+    set(option --generate-code=arch=compute_${elder}$<COMMA>code=sm_${heir})
+    add_compile_options($<$<AND:$<COMPILE_LANGUAGE:CUDA>,${wanted}>:${option}>)
+  endforeach()
 elseif(archs STREQUAL "auto")
   # The cards in this machine, or Hopper where there is none. PTX serves every other card.
   execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
@@ -44,16 +49,18 @@ endif()
 # Code from the PTX of 7.5 has no cp.async, so a build that covers every card adds that of 8.0.
 function(gemmscope_architectures result oldest)
   set(chosen ${oldest}-virtual)
-  if(oldest LESS 80 AND GEMMSCOPE_CUDA_ARCHS STREQUAL "all")
-    list(APPEND chosen 80-virtual)
+  if(GEMMSCOPE_CUDA_ARCHS STREQUAL "all")
+    list(APPEND chosen ${oldest}-real)
+    if(oldest LESS 80)
+      list(APPEND chosen 80-virtual)
+    endif()
   endif()
   foreach(arch IN LISTS archs)
-    if(arch EQUAL 90)
-      list(APPEND chosen 90a-real)
-    elseif(arch GREATER_EQUAL oldest)
+    if(arch GREATER_EQUAL oldest)
       list(APPEND chosen ${arch}-real)
     endif()
   endforeach()
+  list(REMOVE_DUPLICATES chosen)
   set(${result} ${chosen} PARENT_SCOPE)
 endfunction()
 

@@ -7,7 +7,7 @@
 namespace gemmscope::gpu {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kPadThreads = 256;
 constexpr std::size_t kAlignment = 256;
 
 /// A thread gathers one chunk from pieces that every row is aligned to.
@@ -17,8 +17,8 @@ __global__ void pad_kernel(Matrix dense, std::int64_t row_bytes, uint4* padded) 
   const std::int64_t pieces = row_bytes / std::int64_t{sizeof(Piece)};
   const std::int64_t chunks = std::int64_t{dense.rows} * dense.chunks;
   await_previous_grid();
-  for (std::int64_t i = std::int64_t{block_index()} * kThreads + thread_index(); i < chunks;
-       i += std::int64_t{gridDim.x} * kThreads) {
+  for (std::int64_t i = std::int64_t{block_index()} * kPadThreads + thread_index(); i < chunks;
+       i += std::int64_t{gridDim.x} * kPadThreads) {
     const Piece* row = static_cast<const Piece*>(dense.data) + i / dense.chunks * pieces;
     const std::int64_t first = i % dense.chunks * kPieces;
     Piece gathered[kPieces];
@@ -42,8 +42,8 @@ std::function<Matrix(const void*, Stream)> whole_chunks(std::int64_t rows, std::
     if (!padded) return matrix;
     const auto kernel = row_bytes % 2 == 0 ? pad_kernel<std::uint16_t> : pad_kernel<std::uint8_t>;
     const auto blocks =
-        std::min<std::int64_t>(ceil_div<std::int64_t>(rows * chunks, kThreads), 1 << 16);
-    enqueue({reinterpret_cast<const void*>(kernel), kThreads}, static_cast<int>(blocks), stream,
+        std::min<std::int64_t>(ceil_div<std::int64_t>(rows * chunks, kPadThreads), 1 << 16);
+    enqueue({reinterpret_cast<const void*>(kernel), kPadThreads}, static_cast<int>(blocks), stream,
             matrix, row_bytes, padded.get());
     matrix.data = padded.get();
     return matrix;

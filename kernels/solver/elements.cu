@@ -5,25 +5,25 @@
 namespace gemmscope::gpu {
 namespace {
 
-constexpr int kThreads = 128;
+constexpr int kElementThreads = 128;
 /// The rows that a thread takes, to have several loads under way.
-constexpr int kRows = 8;
+constexpr int kElementRows = 8;
 
 /// Stores what `value` gives for each row and column of a dense matrix.
 template <typename To, typename Value>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kElementThreads)
     store_kernel(To* to, int rows, int columns, Value value) {
-  const int across = ceil_div(columns, kThreads);
-  const int top = block_index() / across * kRows;
-  const int column = block_index() % across * kThreads + thread_index();
+  const int across = ceil_div(columns, kElementThreads);
+  const int top = block_index() / across * kElementRows;
+  const int column = block_index() % across * kElementThreads + thread_index();
   await_previous_grid();
   if (column >= columns) return;
-  To values[kRows];
+  To values[kElementRows];
 #pragma unroll
-  for (int r = 0; r < kRows; ++r)
+  for (int r = 0; r < kElementRows; ++r)
     values[r] = static_cast<To>(value(min(top + r, rows - 1), column));
 #pragma unroll
-  for (int r = 0; r < kRows; ++r) {
+  for (int r = 0; r < kElementRows; ++r) {
     if (top + r < rows) to[std::int64_t{top + r} * columns + column] = values[r];
   }
 }
@@ -31,8 +31,8 @@ __global__ void __launch_bounds__(kThreads)
 template <typename To, typename Value>
 void store_all(To* to, std::int64_t rows, std::int64_t columns, const Value& value, Stream stream) {
   const auto blocks =
-      ceil_div<std::int64_t>(rows, kRows) * ceil_div<std::int64_t>(columns, kThreads);
-  start_early(store_kernel<To, Value>, blocks, kThreads, stream, to, static_cast<int>(rows),
+      ceil_div<std::int64_t>(rows, kElementRows) * ceil_div<std::int64_t>(columns, kElementThreads);
+  start_early(store_kernel<To, Value>, blocks, kElementThreads, stream, to, static_cast<int>(rows),
               static_cast<int>(columns), value);
 }
 

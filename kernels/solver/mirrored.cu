@@ -8,11 +8,11 @@
 namespace gemmscope::gpu {
 namespace {
 
-constexpr int kSide = 256;
-constexpr int kWarps = kSide / kWarp;
-constexpr int kPerLane = kSide / kWarp;
+constexpr int kMirrorSide = 256;
+constexpr int kWarps = kMirrorSide / kWarp;
+constexpr int kPerLane = kMirrorSide / kWarp;
 /// The rows that a warp loads before it uses the first.
-constexpr int kRows = 2;
+constexpr int kMirrorRows = 2;
 
 struct Product {
   const double* a;
@@ -31,14 +31,14 @@ struct Product {
 };
 
 template <bool kMagnitudes>
-__global__ void __launch_bounds__(kSide, 2) tile_kernel(Product product) {
-  __shared__ double of_warp[kWarps][kMirroredVectors][kSide];
+__global__ void __launch_bounds__(kMirrorSide, 2) tile_kernel(Product product) {
+  __shared__ double of_warp[kWarps][kMirroredVectors][kMirrorSide];
   const int n = product.n;
   // Tiles are numbered row by row. The root of a square is exact.
   const int i = static_cast<int>((sqrt(8.0 * block_index() + 1) - 1) / 2);
   const int j = block_index() - i * (i + 1) / 2;
   const int warp = thread_index() / kWarp;
-  const int left = j * kSide + lane_index();
+  const int left = j * kMirrorSide + lane_index();
 
   double across[kMirroredVectors][kPerLane];
   double columns[kMirroredVectors][kPerLane] = {};
@@ -48,17 +48,18 @@ __global__ void __launch_bounds__(kSide, 2) tile_kernel(Product product) {
         product.x_at(at / kPerLane, left + at % kPerLane * kWarp);
   }
 #pragma unroll 1
-  for (int top = i * kSide + warp * kRows; top < min((i + 1) * kSide, n); top += kWarps * kRows) {
-    double rows[kRows][kPerLane];
+  for (int top = i * kMirrorSide + warp * kMirrorRows; top < min((i + 1) * kMirrorSide, n);
+       top += kWarps * kMirrorRows) {
+    double rows[kMirrorRows][kPerLane];
 #pragma unroll
-    for (int at = 0; at < kRows * kPerLane; ++at) {
+    for (int at = 0; at < kMirrorRows * kPerLane; ++at) {
       const int row = top + at / kPerLane;
       const int column = left + at % kPerLane * kWarp;
       rows[at / kPerLane][at % kPerLane] =
           row < n && column < n ? __ldcs(product.a + std::int64_t{row} * n + column) : 0;
     }
 #pragma unroll
-    for (int at = 0; at < kRows * kMirroredVectors; ++at) {
+    for (int at = 0; at < kMirrorRows * kMirroredVectors; ++at) {
       const int r = at / kMirroredVectors;
       const int v = at % kMirroredVectors;
       const double down = product.x_at(v, top + r);
@@ -84,7 +85,7 @@ __global__ void __launch_bounds__(kSide, 2) tile_kernel(Product product) {
   for (int v = 0; v < kMirroredVectors; ++v) {
     double sum = 0;
     for (const auto& sums : of_warp) sum += sums[v][thread_index()];
-    product.part(i, v, j * kSide + thread_index()) = sum;
+    product.part(i, v, j * kMirrorSide + thread_index()) = sum;
   }
 }
 
@@ -93,21 +94,22 @@ __global__ void add_parts_kernel(Product product, double* y) {
   if (at >= product.count * product.n) return;
   double sum = 0;
 #pragma unroll 16
-  for (int tile = 0; tile < ceil_div(product.n, kSide); ++tile) sum += product.part(tile, 0, at);
+  for (int tile = 0; tile < ceil_div(product.n, kMirrorSide); ++tile)
+    sum += product.part(tile, 0, at);
   y[at] = sum;
 }
 
 }  // namespace
 
 MirroredProduct prepare_mirrored(std::int64_t n, Device& device) {
-  const auto tiles = ceil_div<std::int64_t>(n, kSide);
+  const auto tiles = ceil_div<std::int64_t>(n, kMirrorSide);
   const std::size_t bytes = sizeof(double) * tiles * kMirroredVectors * n;
   return {bytes, [=, parts = device.allocate(bytes), stream = device.stream()](
                      const double* a, const double* x, double* y, int count, bool magnitudes) {
             const Product product{a, static_cast<int>(n), x, count,
                                   reinterpret_cast<double*>(parts.get())};
             start(magnitudes ? tile_kernel<true> : tile_kernel<false>, tiles * (tiles + 1) / 2,
-                  kSide, stream, product);
+                  kMirrorSide, stream, product);
             constexpr int kThreads = 128;
             start(add_parts_kernel, ceil_div<std::int64_t>(count * n, kThreads), kThreads, stream,
                   product, y);

@@ -8,10 +8,10 @@
 namespace gemmscope::gpu {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kAdamThreads = 256;
 
 template <typename Narrow>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kAdamThreads)
     adam_kernel(Parameter parameter, const float* gradient, Adam adam, const StepState* state) {
   if (state->overflow != 0) return;
   const AdamRule rule(adam, *state);
@@ -37,9 +37,9 @@ Work prepare_adam(const Parameter& parameter, const float* gradient, const Adam&
                   const StepState* state, Device& /*device*/) {
   const auto kernel =
       parameter.copy_type == Type::f16 ? adam_kernel<__half> : adam_kernel<__nv_bfloat16>;
-  const auto blocks = ceil_div<std::int64_t>(parameter.count, 4 * kThreads);
+  const auto blocks = ceil_div<std::int64_t>(parameter.count, 4 * kAdamThreads);
   return [=](Stream stream) {
-    start(kernel, blocks, kThreads, stream, parameter, gradient, adam, state);
+    start(kernel, blocks, kAdamThreads, stream, parameter, gradient, adam, state);
   };
 }
 

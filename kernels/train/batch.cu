@@ -9,7 +9,7 @@
 namespace gemmscope::gpu {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kBatchThreads = 256;
 
 __global__ void gather_kernel(Gather gather) {
   const std::int64_t at = grid_thread();
@@ -22,8 +22,8 @@ __global__ void gather_kernel(Gather gather) {
 }  // namespace
 
 Work prepare_gather(const Gather& gather, Device& /*device*/) {
-  const auto blocks = ceil_div<std::int64_t>(gather.batch * gather.features, kThreads);
-  return [=](Stream stream) { start(gather_kernel, blocks, kThreads, stream, gather); };
+  const auto blocks = ceil_div<std::int64_t>(gather.batch * gather.features, kBatchThreads);
+  return [=](Stream stream) { start(gather_kernel, blocks, kBatchThreads, stream, gather); };
 }
 
 Work prepare_cast(const Cast& cast, Device& /*device*/) {

@@ -8,6 +8,7 @@
 #include "core/numbers.hpp"
 #include "cuda/arrays.hpp"
 #include "cuda/cast.hpp"
+#include "cuda/pack.cuh"
 #include "cuda/runtime.hpp"
 #include "cuda/tf32.cuh"
 
@@ -15,7 +16,6 @@ namespace gemmscope::cuda {
 namespace {
 
 constexpr unsigned kThreads = 256;
-constexpr unsigned kWarp = 32;
 
 unsigned blocks_for(std::size_t threads) {
   return static_cast<unsigned>(std::clamp<std::size_t>(threads / kThreads, 1, 8192));

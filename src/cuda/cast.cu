@@ -8,14 +8,15 @@
 
 #include "core/parallel.hpp"
 #include "cuda/cast.hpp"
+#include "cuda/pack.cuh"
 #include "cuda/runtime.hpp"
 #include "cuda/tf32.cuh"
 
 namespace gemmscope::cuda {
 namespace {
 
-constexpr unsigned kThreads = 256;
-constexpr std::size_t kMostBlocks = 16384;
+constexpr unsigned kCastThreads = 256;
+constexpr std::size_t kMostCastBlocks = 16384;
 constexpr std::size_t kStoreBytes = 16;
 
 template <Type kType>
@@ -29,18 +30,13 @@ __device__ auto narrow(float value) {
   }
 }
 
-template <typename Element, std::size_t kCount>
-struct alignas(sizeof(Element) * kCount) Pack {
-  Element elements[kCount];  // NOLINT(modernize-avoid-c-arrays): device code.
-};
-
 template <typename From, typename Convert>
 __device__ void convert_all(void* to, const From* from, std::size_t count, Convert convert) {
   using To = decltype(convert(From{}));
   constexpr std::size_t kCount = kStoreBytes / sizeof(To);
-  const std::size_t thread = (std::size_t{blockIdx.x} * kThreads) + threadIdx.x;
+  const std::size_t thread = (std::size_t{blockIdx.x} * kCastThreads) + threadIdx.x;
   const std::size_t packs = count / kCount;
-  for (std::size_t i = thread; i < packs; i += std::size_t{gridDim.x} * kThreads) {
+  for (std::size_t i = thread; i < packs; i += std::size_t{gridDim.x} * kCastThreads) {
     const auto in = reinterpret_cast<const Pack<From, kCount>*>(from)[i];
     Pack<To, kCount> out;
 #pragma unroll
@@ -61,16 +57,16 @@ __global__ void cast_kernel(void* to, const float* from, std::size_t count) {
 template <Type kType>
 __global__ void normalize_kernel(void* to, const std::uint8_t* pixels, std::size_t count,
                                  Normalization normalization) {
-  static_assert(kThreads == 256);
-  __shared__ decltype(narrow<kType>(0)) table[kThreads];  // NOLINT(modernize-avoid-c-arrays)
+  static_assert(kCastThreads == 256);
+  __shared__ decltype(narrow<kType>(0)) table[kCastThreads];  // NOLINT(modernize-avoid-c-arrays)
   table[threadIdx.x] = narrow<kType>(normalization(static_cast<std::uint8_t>(threadIdx.x)));
   __syncthreads();
   convert_all(to, pixels, count, [&](std::uint8_t pixel) { return table[pixel]; });
 }
 
 unsigned blocks_for(std::size_t count, Type type) {
-  const std::size_t blocks = ceil_div(count * size_of(type), kStoreBytes * kThreads);
-  return static_cast<unsigned>(std::clamp<std::size_t>(blocks, 1, kMostBlocks));
+  const std::size_t blocks = ceil_div(count * size_of(type), kStoreBytes * kCastThreads);
+  return static_cast<unsigned>(std::clamp<std::size_t>(blocks, 1, kMostCastBlocks));
 }
 
 template <typename Function>
@@ -85,7 +81,7 @@ Function for_type(Type type, Function f32, Function tf32, Function f16, Function
 void cast(void* to, Type type, const float* from, std::size_t count, cudaStream_t stream) {
   const auto kernel = for_type(type, cast_kernel<Type::f32>, cast_kernel<Type::tf32>,
                                cast_kernel<Type::f16>, cast_kernel<Type::bf16>);
-  kernel<<<blocks_for(count, type), kThreads, 0, stream>>>(to, from, count);
+  kernel<<<blocks_for(count, type), kCastThreads, 0, stream>>>(to, from, count);
   check(cudaGetLastError(), "the cast kernel");
 }
 
@@ -93,7 +89,7 @@ void normalize(void* to, Type type, const std::uint8_t* pixels, std::size_t coun
                Normalization normalization, cudaStream_t stream) {
   const auto kernel = for_type(type, normalize_kernel<Type::f32>, normalize_kernel<Type::tf32>,
                                normalize_kernel<Type::f16>, normalize_kernel<Type::bf16>);
-  kernel<<<blocks_for(count, type), kThreads, 0, stream>>>(to, pixels, count, normalization);
+  kernel<<<blocks_for(count, type), kCastThreads, 0, stream>>>(to, pixels, count, normalization);
   check(cudaGetLastError(), "the normalization kernel");
 }
 

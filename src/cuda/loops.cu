@@ -6,7 +6,7 @@
 namespace gemmscope::cuda {
 namespace {
 
-constexpr unsigned kThreads = 512;
+constexpr unsigned kLoopThreads = 512;
 constexpr int kChains = 8;  // Independent FMAs, to cover the pipeline's depth.
 constexpr int kRounds = 1 << 14;
 constexpr unsigned kLoadsInFlight = 4;
@@ -30,11 +30,11 @@ __global__ void fma_kernel(Word* sink, Word factor) {
 }
 
 __global__ void read_kernel(const uint4* data, std::size_t count, unsigned* sink) {
-  const std::size_t first = (std::size_t{blockIdx.x} * kThreads * kLoadsInFlight) + threadIdx.x;
+  const std::size_t first = (std::size_t{blockIdx.x} * kLoopThreads * kLoadsInFlight) + threadIdx.x;
   unsigned seen = 0;
 #pragma unroll
   for (std::size_t load = 0; load < kLoadsInFlight; ++load) {
-    const std::size_t i = first + (load * kThreads);
+    const std::size_t i = first + (load * kLoopThreads);
     const uint4 value = i < count ? data[i] : uint4{};
     seen += value.x ^ value.y ^ value.z ^ value.w;
   }
@@ -48,9 +48,9 @@ __global__ void nothing() {}
 double fma_loop(Unit unit, void* sink, cudaStream_t stream) {
   const auto blocks = static_cast<unsigned>(4 * attribute(cudaDevAttrMultiProcessorCount));
   const auto run = [&]<typename Word>(Word factor, int products) {
-    fma_kernel<<<blocks, kThreads, 0, stream>>>(static_cast<Word*>(sink), factor);
+    fma_kernel<<<blocks, kLoopThreads, 0, stream>>>(static_cast<Word*>(sink), factor);
     check(cudaGetLastError(), "the FMA loop");
-    return 2.0 * products * blocks * kThreads * kChains * kRounds;
+    return 2.0 * products * blocks * kLoopThreads * kChains * kRounds;
   };
   if (unit == Unit::int8) return run(0x03050701U, 4);
   return unit == Unit::fp16 ? run(__half2(0.3F, 0.7F), 2) : run(0.3F, 1);
@@ -58,9 +58,10 @@ double fma_loop(Unit unit, void* sink, cudaStream_t stream) {
 
 void read_all(const void* data, std::size_t bytes, void* sink, cudaStream_t stream) {
   const std::size_t count = bytes / sizeof(uint4);
-  const auto blocks = static_cast<unsigned>(count / (std::size_t{kThreads} * kLoadsInFlight)) + 1;
-  read_kernel<<<blocks, kThreads, 0, stream>>>(static_cast<const uint4*>(data), count,
-                                               static_cast<unsigned*>(sink));
+  const auto blocks =
+      static_cast<unsigned>(count / (std::size_t{kLoopThreads} * kLoadsInFlight)) + 1;
+  read_kernel<<<blocks, kLoopThreads, 0, stream>>>(static_cast<const uint4*>(data), count,
+                                                   static_cast<unsigned*>(sink));
   check(cudaGetLastError(), "the read loop");
 }
 

@@ -6,13 +6,13 @@
 #include <cstdint>
 
 #include "core/codec.hpp"
+#include "cuda/pack.cuh"
 #include "cuda/quantize.hpp"
 #include "cuda/runtime.hpp"
 
 namespace gemmscope::cuda {
 namespace {
 
-constexpr int kWarp = 32;
 constexpr int kLoadBytes = 16;
 constexpr std::int64_t kMostBlocks = 65536;
 
@@ -22,11 +22,6 @@ constexpr int kFlatLoads = 4;  ///< In flight for each thread.
 // Together they hold 32,768 floats. The rest of a longer span is read twice.
 constexpr int kMostSpanThreads = 1024;
 constexpr int kHeldLoads = 8;
-
-template <typename Element, int kCount>
-struct alignas(sizeof(Element) * kCount) Pack {
-  Element elements[kCount];  // NOLINT(modernize-avoid-c-arrays): device code.
-};
 
 __device__ float widened(float value) { return value; }
 __device__ float widened(std::uint16_t bf16) { return from_bf16(bf16); }
