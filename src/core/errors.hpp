@@ -1,8 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <stdexcept>
+#include <string_view>
 
 namespace gemmscope {
+
+/// Tells the user of something that does not stop the run.
+using Warn = std::function<void(std::string_view message)>;
 
 /// Bad usage or input: exit status 2. The message is one line that names the cause.
 struct InputError : std::runtime_error {

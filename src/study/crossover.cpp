@@ -165,8 +165,10 @@ class SweepRun {
 }  // namespace
 
 Run run_sweeps(std::span<const SweepPlan> plans, Device& device, const SweepListener& listener) {
-  // A study of no groups describes the device, measures its ceilings and names the context.
-  Run run = run_study({.options = plans.front().plan.options}, device);
+  const Warn warn = [&](std::string_view message) {
+    if (listener.warning) listener.warning(message);
+  };
+  Run run = begin_run({.options = plans.front().plan.options}, device, warn);
   if (std::ranges::any_of(plans,
                           [](const SweepPlan& plan) { return plan.plan.has(needs_calibration); })) {
     run.context.insert({{"calibration", "max"}, {"calibration_source", "X itself"}});
@@ -175,9 +177,7 @@ Run run_sweeps(std::span<const SweepPlan> plans, Device& device, const SweepList
       run, device,
       {.started = listener.started, .warning = listener.warning, .keeper = listener.keeper});
 
-  Lab lab{.device = &device, .peaks = run.peaks, .warn = [&](std::string_view message) {
-            if (listener.warning) listener.warning(message);
-          }};
+  Lab lab{.device = &device, .peaks = run.peaks, .warn = warn};
   for (const SweepPlan& plan : plans) {
     lab.plan = &plan.plan;
     try {

@@ -34,7 +34,7 @@ struct SweepListener {
   /// Work begins on CASE/SIZE.
   std::function<void(std::string_view name)> progress;
   std::function<void(const SweepResult& result, const Run& run)> sweep_done;
-  std::function<void(std::string_view message)> warning;
+  Warn warning;
   Keeper keeper;
 };
 

@@ -98,30 +98,6 @@ void try_meter(Run& run, const Plan& plan, Device& device, const Warn& warn) {
   }
 }
 
-Run begin_run(const Plan& plan, Device& device, const Warn& warn) {
-  const StudyOptions& options = plan.options;
-  Run run{.device = device.info(),
-          .budget = options.budget,
-          .budget_top1 = options.budget_top1,
-          .goal = options.goal,
-          .prices = options.prices,
-          .workloads = plan.workloads};
-  if (options.energy) try_meter(run, plan, device, warn);
-  run.ceilings = device.measure_ceilings();
-  run.peaks = choose_peaks(run.device, *run.ceilings);
-  run.context.insert({{"data_source", data_source(plan)},
-                      {"seed", std::to_string(options.seed)},
-                      {"fill", std::string(name_of(options.fill))},
-                      {"timing_mode", options.timing.sustained ? "sustained" : "burst"},
-                      {"cache_mode", options.timing.warm ? "warm" : "cold"}});
-  // The names of the MLP's rows do not hold it.
-  if (plan.mlp) run.context["hidden"] = std::to_string(plan.mlp->hidden);
-  if (plan.mlp && plan.mlp->network) note_network(run, *plan.mlp, warn);
-  if (options.tune_cache) run.context["tuned"] = "true";
-  note_scales(run, plan, warn);
-  return run;
-}
-
 /// Makes each group's operands. The MLP's are made once, for the largest batch.
 class Supply {
  public:
@@ -203,6 +179,30 @@ void hand_over_logits(std::span<const Outcome> outcomes, const Listener& listene
 }
 
 }  // namespace
+
+Run begin_run(const Plan& plan, Device& device, const Warn& warn) {
+  const StudyOptions& options = plan.options;
+  Run run{.device = device.info(),
+          .budget = options.budget,
+          .budget_top1 = options.budget_top1,
+          .goal = options.goal,
+          .prices = options.prices,
+          .workloads = plan.workloads};
+  if (options.energy) try_meter(run, plan, device, warn);
+  run.ceilings = device.measure_ceilings();
+  run.peaks = choose_peaks(run.device, *run.ceilings);
+  run.context.insert({{"data_source", data_source(plan)},
+                      {"seed", std::to_string(options.seed)},
+                      {"fill", std::string(name_of(options.fill))},
+                      {"timing_mode", options.timing.sustained ? "sustained" : "burst"},
+                      {"cache_mode", options.timing.warm ? "warm" : "cold"}});
+  // The names of the MLP's rows do not hold it.
+  if (plan.mlp) run.context["hidden"] = std::to_string(plan.mlp->hidden);
+  if (plan.mlp && plan.mlp->network) note_network(run, *plan.mlp, warn);
+  if (options.tune_cache) run.context["tuned"] = "true";
+  note_scales(run, plan, warn);
+  return run;
+}
 
 Run run_study(const Plan& plan, Device& device, const Listener& listener) {
   const Warn warn = [&](std::string_view message) {

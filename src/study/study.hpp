@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/errors.hpp"
 #include "core/kernel.hpp"
 #include "core/result.hpp"
 #include "core/shape.hpp"
@@ -87,16 +88,19 @@ struct Listener {
   /// Work begins on group number `done`, from 0, which is called `name`.
   std::function<void(std::size_t done, std::size_t total, std::string_view name)> progress;
   std::function<void(std::span<const Result> group, const Run& run)> group_done;
-  std::function<void(std::string_view message)> warning;
+  Warn warning;
   /// With `keep_logits`: [batch, classes], from the fastest verified MLP row, or else an emulated
   /// one.
   std::function<void(std::span<const float> logits, const Result& row)> logits;
   Keeper keeper;
 };
 
-/// Verifies and times every row. The context has "data_source", "seed", "fill", "timing_mode" and
-/// "cache_mode". After os::interrupted() it returns the groups that were finished. Throws
-/// DeviceError.
+/// A run with no rows yet: the device, its ceilings and its idle power. The context has
+/// "data_source", "seed", "fill", "timing_mode" and "cache_mode". Throws DeviceError.
+Run begin_run(const Plan& plan, Device& device, const Warn& warn);
+
+/// Verifies and times every row. After os::interrupted() it returns the groups that were finished.
+/// Throws DeviceError.
 Run run_study(const Plan& plan, Device& device, const Listener& listener = {});
 
 }  // namespace gemmscope

@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 
-namespace gemmscope {
+#include "core/errors.hpp"
 
-using Warn = std::function<void(std::string_view message)>;
+namespace gemmscope {
 
 /// The labels of the configurations that were fastest, kept in a file from run to run.
 class TuneCache {

@@ -143,8 +143,7 @@ Run run_steps(const StepPlan& plan, Device& device, const Listener& listener) {
   const Warn warn = [&](std::string_view message) {
     if (listener.warning) listener.warning(message);
   };
-  // With no groups, this finds the device's peaks and its idle power.
-  Run run = run_study(plan.study, device, {.warning = warn});
+  Run run = begin_run(plan.study, device, warn);
   const StepShape& shape = plan.groups.front().front().shape;
   run.context["data_source"] = "synthetic images";
   run.context["hidden"] = std::to_string(shape.hidden);

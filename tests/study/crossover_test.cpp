@@ -194,6 +194,23 @@ TEST_F(Sweeps, ASizeThatExhaustsTheHostIsSkipped) {
   EXPECT_THAT(reasons, ElementsAre("", "out of host memory"));
 }
 
+// What the first checkpoint holds must be the same for --resume.
+TEST_F(Sweeps, AnotherProcessIsWarnedOfAndIsNoSetting) {
+  sweep.range.last = 1;
+  add_plain(batch_of);
+  add_tensor(batch_of);
+  device.others = 2;
+  std::vector<bool> shared;
+  std::vector<std::string> said;
+  run_sweeps(std::array{plan_sweep(sweep, options, device, kernels)}, device,
+             {.warning = [&](std::string_view message) { said.emplace_back(message); },
+              .keeper = {.checkpoint = [&](const gemmscope::Run& run) {
+                shared.push_back(run.context.contains(kSharedKey));
+              }}});
+  EXPECT_THAT(shared, ElementsAre(false, true));
+  EXPECT_THAT(said, ElementsAre(testing::HasSubstr("2 other processes")));
+}
+
 TEST_F(Sweeps, AnInterruptGivesNoAnswer) {
   add_plain(batch_of);
   add_tensor([](const Problem& problem) {
