@@ -11,6 +11,7 @@
 
 #include "core/peaks.hpp"
 #include "cuda/runtime.hpp"
+#include "kernels/common/pace.hpp"
 
 namespace gemmscope::gpu {
 namespace {
@@ -90,18 +91,19 @@ Room room_for(const Variant& variant, const DeviceInfo& gpu) {
   return room;
 }
 
-/// Memory moves data on both edges of its clock, and a plain read reaches about 92% of that.
-double dram_bytes_per_second() {
-  return 0.92 * 2e3 * cuda::attribute(cudaDevAttrMemoryClockRate) *
+/// In bytes a second. Memory moves data on both edges of its clock.
+double dram_peak() {
+  return 2e3 * cuda::attribute(cudaDevAttrMemoryClockRate) *
          cuda::attribute(cudaDevAttrGlobalMemoryBusWidth) / 8;
 }
 
-Machine machine_of(const DeviceInfo& gpu, Unit unit, int element_bytes, double dram) {
+Machine machine_of(const DeviceInfo& gpu, Unit unit, int element_bytes, double peak) {
+  constexpr double kReadShare = 0.92;  // What a plain read reaches.
   const double hertz = gpu.max_mhz.value() * 1e6;
   const double plain_fmas = unit == Unit::int8 ? 256 : 128;
   Machine machine{.sms = gpu.cores,
                   .fmas = is_tensor(unit) ? 2048.0 / element_bytes : plain_fmas,
-                  .dram_bytes = std::max(dram / hertz, 1.0 * gpu.cores),
+                  .dram_bytes = std::max(kReadShare * peak / hertz, 1.0 * gpu.cores),
                   .cache_bytes = static_cast<double>(gpu.cache_bytes)};
   if (const auto peaks = datasheet_peaks(gpu); peaks && peaks->compute.contains(unit)) {
     machine.fmas = peaks->compute.at(unit).tflops * 1e12 / (2 * hertz * gpu.cores);
@@ -165,7 +167,7 @@ void enqueue_packed(const Entry& entry, int blocks, Stream stream, std::span<voi
 
 std::vector<Choice> choices_for(const Problem& problem, const DeviceInfo& gpu,
                                 std::span<const Variant> variants) {
-  const double dram = dram_bytes_per_second();
+  const double peak = dram_peak();
   std::vector<Choice> choices;
   for (const Variant& variant : variants) {
     const bool w_first =
@@ -175,9 +177,10 @@ std::vector<Choice> choices_for(const Problem& problem, const DeviceInfo& gpu,
                         .k = problem.k,
                         .element_bytes = static_cast<int>(size_of(problem.precision->operand)),
                         .output_bytes = static_cast<int>(size_of(problem.output))};
-    const Machine machine = machine_of(gpu, variant.unit, extent.element_bytes, dram);
+    const Machine machine = machine_of(gpu, variant.unit, extent.element_bytes, peak);
     for (const Plan& plan : plans_for(extent, variant.tiling, room_for(variant, gpu), machine)) {
-      choices.push_back({variant, plan, w_first});
+      const int pace = pace_of(extent, variant.tiling, plan.schedule, peak, machine.cache_bytes);
+      choices.push_back({variant, plan, w_first, pace});
     }
   }
   if (choices.empty()) throw Unsupported("no tile of this kernel fits this GPU");

@@ -54,6 +54,7 @@ struct Choice {
   Variant variant;
   Plan plan;
   bool w_first = false;
+  int pace = 0;  ///< From `pace_of`, for a kernel that can keep one.
   /// Such as "256x128x64 2x1 split 2": the tile along M, N and K, any pair, and the schedule.
   std::string label;
 };

@@ -122,7 +122,7 @@ MlpLaunch prepare(const MlpProblem& problem, const Choice& choice, Device& devic
                                                                    Stream stream) {
     auto* partial = reinterpret_cast<float*>(buffer.get());
     const Job job = first.job(operands.hidden, stream);
-    first.run(stream, feed_for(job, choice.variant), job,
+    first.run(stream, feed_for(job, choice), job,
               SecondLayer{static_cast<const std::uint16_t*>(operands.logits.w),
                           static_cast<int>(problem.logits.n), partial});
     enqueue({reinterpret_cast<const void*>(sum_kernel<Format>), kSumWarps * kWarp},

@@ -47,7 +47,8 @@ std::vector<Variant> hopper_variants() {
   return all;
 }
 
-inline Feed feed_for(const Job& job, const Variant& variant) {
+inline Feed feed_for(const Job& job, const Choice& choice) {
+  const Variant& variant = choice.variant;
   const auto boxes_of = [tf32 = variant.unit == Unit::tensor_tf32](const Matrix& matrix, int rows) {
     return Boxes{tensor_map(matrix, rows, tf32),
                  tensor_map(matrix, (matrix.rows - 1) % rows + 1, tf32)};
@@ -55,7 +56,7 @@ inline Feed feed_for(const Job& job, const Variant& variant) {
   const Tiling& tiling = variant.tiling;
   const bool packed = tiling.a_width != 1;
   return {packed ? Boxes{} : boxes_of(job.a, tiling.a_rows), boxes_of(job.b, tiling.b_rows),
-          tiling.cluster};
+          tiling.cluster, choice.pace};
 }
 
 }  // namespace gemmscope::gpu

@@ -11,6 +11,7 @@
 
 #include "kernels/common/combine.cuh"
 #include "kernels/sm90/loaders.cuh"
+#include "kernels/sm90/pacer.cuh"
 #include "kernels/sm90/steps.cuh"
 
 namespace gemmscope::gpu {
@@ -19,6 +20,7 @@ struct Feed {
   Boxes a;
   Boxes b;
   Cluster cluster;
+  int pace;  ///< Of A.
 };
 
 template <typename T, typename Epilogue>
@@ -67,17 +69,21 @@ struct Seat {
 /// compiler keeps it in uniform registers: a step is a chain of some hundred clocks even so.
 template <typename T, typename Shared, typename Stages, typename LoaderAt>
 __device__ void produce(Shared& shared, Stages& stages, const Job& job, const Seat& seat,
-                        const LoaderAt& loader_at) {
+                        Pacer pacer, const LoaderAt& loader_at) {
   Cursor<T::kStages> at;
   for (int index = 0;; ++index) {
     const Piece piece = job.schedule.piece(seat.worker, index);
     if (piece.empty()) return;
     const auto loader = loader_at(seat.place(job.schedule.place(piece.tile)));
-    if (index == 0) await_previous_grid(job.schedule.invites_next);
+    if (index == 0) {
+      await_previous_grid(job.schedule.invites_next);
+      pacer.start();
+    }
 #pragma unroll 1
     for (int step = piece.first; step < piece.last; ++step, at.advance()) {
       // A new barrier counts the lap before its first as over, so the first lap does not wait.
       shared.empty[at.stage].await(at.parity ^ 1U);
+      pacer.await_step();
       if (!elected()) continue;
       shared.full[at.stage].arrive_expecting(loader.bytes());
       loader.load(stages[at.stage], step, shared.full[at.stage]);
@@ -158,11 +164,11 @@ template <typename T, typename Shared>
 __device__ void produce_both(Shared& shared, const Feed& feed, const Job& job, const Seat& seat,
                              int warp) {
   if (warp % 4 == 0) {
-    produce<T>(shared, shared.a, job, seat, [&](const Place& place) {
+    produce<T>(shared, shared.a, job, seat, Pacer(feed.pace), [&](const Place& place) {
       return LoaderOfA<T>(feed.a, job.a, place.a * T::kA, seat.inside.b, seat.cluster.b == 2);
     });
   } else if (warp % 4 == 1) {
-    produce<T>(shared, shared.b, job, seat, [&](const Place& place) {
+    produce<T>(shared, shared.b, job, seat, Pacer(0), [&](const Place& place) {
       return BoxLoader<T, T::kB>(feed.b, job.b, place.b * T::kB, seat.inside.a,
                                  seat.cluster.a == 2);
     });

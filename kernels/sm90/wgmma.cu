@@ -15,7 +15,7 @@ void run(const Prepared& prepared, const Job& job, Stream stream) {
     destination.y = tensor_map({output.y, output.m, output.n / kPerChunk<__half>},
                                store_rows(variant.tiling.b_rows));
   }
-  prepared.run(stream, feed_for(job, variant), job, destination);
+  prepared.run(stream, feed_for(job, prepared.choice()), job, destination);
 }
 
 template <typename Format>

@@ -192,7 +192,7 @@ LabelledWork prepare_fused_update(const FusedUpdate& update, Device& device) {
   return {choice.label,
           [=, prepared = Prepared(problem, choice, {&operands, 1}, device)](Stream stream) {
             const Job job = prepared.job(operands, stream);
-            prepared.run(stream, feed_for(job, variant), job, update);
+            prepared.run(stream, feed_for(job, prepared.choice()), job, update);
           }};
 }
 
