@@ -1,6 +1,9 @@
 #include "analysis/roofline.hpp"
 
+#include <algorithm>
 #include <array>
+
+#include "analysis/rows.hpp"
 
 namespace gemmscope {
 namespace {
@@ -25,6 +28,18 @@ Rates rates_of(const Result& row, double time_us, const Peaks& peaks) {
   }
   if (peaks.dram_gbps > 0) rates.memory_sol_pct = 100 * rates.gbps / peaks.dram_gbps;
   return rates;
+}
+
+std::int64_t rows_past_measured_peaks(const Run& run) {
+  constexpr double kPastPct = 105;
+  const auto mode = run.context.find("cache_mode");
+  const bool cold = mode != run.context.end() && mode->second == "cold";
+  return std::ranges::count_if(run.results, [&](const Result& row) {
+    if (!is_timed(row)) return false;
+    const Rates rates = rates_of(row, row.time_us(), run.peaks);
+    return (rates.compute_sol_pct > kPastPct && run.peaks.compute.at(row.unit).measured) ||
+           (rates.memory_sol_pct > kPastPct && run.peaks.measured && cold);
+  });
 }
 
 std::string_view name_of(Bound bound) {

@@ -20,6 +20,9 @@ struct Rates {
 /// The rates of `row` if one call takes `time_us`.
 Rates rates_of(const Result& row, double time_us, const Peaks& peaks);
 
+/// The timed rows that pass a measured peak by more than noise does, which shows it to be too low.
+std::int64_t rows_past_measured_peaks(const Run& run);
+
 enum class Bound : std::uint8_t { compute, memory, launch };
 
 std::string_view name_of(Bound bound);

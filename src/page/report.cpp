@@ -7,6 +7,7 @@
 #include <set>
 
 #include "analysis/fleet.hpp"
+#include "analysis/roofline.hpp"
 #include "core/errors.hpp"
 #include "core/profilers.hpp"
 #include "page/fleet.hpp"
@@ -37,6 +38,10 @@ void warn_of_doubts(const SavedRun& saved, std::vector<Sentence>& warnings) {
   }
   if (saved.run.context.contains(kSharedKey)) {
     warnings.push_back({quote(saved.file), {" was timed while another process was on its GPU"}});
+  }
+  if (rows_past_measured_peaks(saved.run) > 0) {
+    warnings.push_back(
+        {quote(saved.file), {" has rows that pass a measured peak, so its shares are too high"}});
   }
 }
 

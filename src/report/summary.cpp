@@ -177,6 +177,11 @@ std::string noise_warning(const Run& run) {
   if (run.context.contains(kSharedKey)) {
     text += wrap("Shared: ", "another process was on this GPU, and may have slowed any row.");
   }
+  if (const auto past = rows_past_measured_peaks(run); past > 0) {
+    text += wrap("Low peak: ", fmt::format("{} of the rows passed a measured peak, so its shares "
+                                           "are too high. Was the machine busy at the start?",
+                                           past));
+  }
   return text;
 }
 

@@ -51,6 +51,21 @@ class ReportCommand : public ProgramTest {
   ReportCommand() { write_file(folder / "run.json", full_run().dump()); }
 };
 
+TEST_F(ReportCommand, WarnsOfWhatMakesARunDoubtful) {
+  gemmscope::Run run = made_up_run({made_up_row("bf16", "mma", 80)});
+  write_file(folder / "run.json", to_json(run));
+  EXPECT_THAT(gemmscope("report run.json -o r.md").err, testing::Not(HasSubstr("run.json")));
+  run.peaks.measured = true;
+  run.context["cache_mode"] = "cold";
+  run.context[kSharedKey] = "1";
+  run.context[kIncompleteKey] = "true";
+  write_file(folder / "run.json", to_json(run));
+  const auto warned = testing::AllOf(HasSubstr("did not finish"), HasSubstr("another process"),
+                                     HasSubstr("rows that pass a measured peak"));
+  EXPECT_THAT(gemmscope("report run.json -o r.md").err, warned);
+  EXPECT_THAT(read_file(folder / "r.md"), warned);
+}
+
 TEST_F(ReportCommand, MarkdownStartsWithTheVerdictAndSetsUsersTextAsCode) {
   ASSERT_EQ(gemmscope("report run.json -o r.md").status, 0);
   const std::string text = read_file(folder / "r.md");

@@ -159,6 +159,20 @@ TEST(ReportSummary, WarnsOfNoise) {
   EXPECT_THAT(format_summary(run, {}), HasSubstr("Busy: other processes held up 1 of the rows"));
 }
 
+// The row moves 1250 GB/s and does 12.5 TFLOPS, against peaks of 1000 and 10.
+TEST(ReportSummary, WarnsOfAMeasuredPeakThatARowPasses) {
+  auto run = made_up_run({made_up_row("fp32", "simt", 80), made_up_row("fp32", "cublas", 98)});
+  run.context["cache_mode"] = "cold";
+  const auto warned = HasSubstr("Low peak: 1 of the rows passed a measured peak");
+  EXPECT_THAT(format_summary(run, {}), Not(HasSubstr("Low peak")));
+  run.peaks.measured = true;
+  EXPECT_THAT(format_summary(run, {}), warned);
+  run.context["cache_mode"] = "warm";
+  EXPECT_THAT(format_summary(run, {}), Not(HasSubstr("Low peak")));
+  run.peaks.compute.at(Unit::fp32).measured = true;
+  EXPECT_THAT(format_summary(run, {}), warned);
+}
+
 Result emulated(const std::string& precision, std::int64_t batch) {
   Result row = untimed(made_up_row(precision, "emulated", 1, batch), Status::accuracy_only, "none");
   row.kernel_error.reset();
