@@ -9,6 +9,8 @@ namespace gemmscope {
 /// Tells the user of something that does not stop the run.
 using Warn = std::function<void(std::string_view message)>;
 
+inline void ignore_warning(std::string_view /*message*/) {}
+
 /// Bad usage or input: exit status 2. The message is one line that names the cause.
 struct InputError : std::runtime_error {
   using std::runtime_error::runtime_error;

@@ -114,7 +114,7 @@ void meter(const Contender& contender, Device& device, double window, const List
   const auto refusal = attempt([&] {
     contender.row->energy = measure_energy(device, contender.recording->burst, 1, window);
   });
-  if (refusal && listener.warning) listener.warning("a row's energy is left out: " + *refusal);
+  if (refusal) listener.warning("a row's energy is left out: " + *refusal);
 }
 
 std::vector<Result> run_race(const Race& race, const RaceOptions& options, Device& device,
@@ -175,7 +175,7 @@ Run run_races(const std::vector<Race>& races, const RaceOptions& options, Device
     const double window = options.study.window_seconds / 2;
     if (const auto why = attempt([&] { run.idle_watts = watch_power(device, window).watts; })) {
       run.context["no_energy"] = *why;
-      if (listener.warning) listener.warning("energy is left out: " + *why);
+      listener.warning("energy is left out: " + *why);
     }
   }
   begin_groups(run, device, listener);

@@ -165,10 +165,7 @@ class SweepRun {
 }  // namespace
 
 Run run_sweeps(std::span<const SweepPlan> plans, Device& device, const SweepListener& listener) {
-  const Warn warn = [&](std::string_view message) {
-    if (listener.warning) listener.warning(message);
-  };
-  Run run = begin_run({.options = plans.front().plan.options}, device, warn);
+  Run run = begin_run({.options = plans.front().plan.options}, device, listener.warning);
   if (std::ranges::any_of(plans,
                           [](const SweepPlan& plan) { return plan.plan.has(needs_calibration); })) {
     run.context.insert({{"calibration", "max"}, {"calibration_source", "X itself"}});
@@ -177,7 +174,7 @@ Run run_sweeps(std::span<const SweepPlan> plans, Device& device, const SweepList
       run, device,
       {.started = listener.started, .warning = listener.warning, .keeper = listener.keeper});
 
-  Lab lab{.device = &device, .peaks = run.peaks, .warn = warn};
+  Lab lab{.device = &device, .peaks = run.peaks, .warn = listener.warning};
   for (const SweepPlan& plan : plans) {
     lab.plan = &plan.plan;
     try {

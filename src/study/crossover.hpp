@@ -28,13 +28,13 @@ struct SweepPlan {
 SweepPlan plan_sweep(const Sweep& sweep, const StudyOptions& options, Device& device,
                      std::span<const Kernel> kernels = registered_kernels());
 
-/// Any of these may be empty.
+/// Any but `warning` may be empty.
 struct SweepListener {
   std::function<void(const Run& run)> started;
   /// Work begins on CASE/SIZE.
   std::function<void(std::string_view name)> progress;
   std::function<void(const SweepResult& result, const Run& run)> sweep_done;
-  Warn warning;
+  Warn warning = ignore_warning;
   Keeper keeper;
 };
 

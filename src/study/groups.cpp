@@ -14,7 +14,6 @@ void look_for_others(Run& run, Device& device, const Listener& listener) {
   const int others = device.other_processes();
   if (others == 0) return;
   run.context[kSharedKey] = std::to_string(others);
-  if (!listener.warning) return;
   listener.warning(fmt::format("{} this GPU: times are unsound while {}",
                                others == 1 ? "another process is using"
                                            : fmt::format("{} other processes are using", others),

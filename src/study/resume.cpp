@@ -33,7 +33,7 @@ Run resume_study(const Plan& plan, Device& device, const Listener& listener, Jou
     if (listener.group_done) listener.group_done(group, setting);
   };
   relay.warning = [&](std::string_view message) {
-    if (journal.add_warning(message) && listener.warning) listener.warning(message);
+    if (journal.add_warning(message)) listener.warning(message);
   };
 
   Run run = run_study(plan, device, relay);

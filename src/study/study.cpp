@@ -205,10 +205,7 @@ Run begin_run(const Plan& plan, Device& device, const Warn& warn) {
 }
 
 Run run_study(const Plan& plan, Device& device, const Listener& listener) {
-  const Warn warn = [&](std::string_view message) {
-    if (listener.warning) listener.warning(message);
-  };
-  Run run = begin_run(plan, device, warn);
+  Run run = begin_run(plan, device, listener.warning);
   // Logits are in no result file, so their rows must run again.
   Listener relay = listener;
   if (plan.mlp && plan.mlp->keep_logits && listener.keeper.kept) {
@@ -221,12 +218,12 @@ Run run_study(const Plan& plan, Device& device, const Listener& listener) {
   std::optional<TuneCache> cache;
   if (plan.options.tune_cache) {
     cache.emplace(*plan.options.tune_cache, os::program_stamp(),
-                  fmt::format("{}, {} cores", run.device.name, run.device.cores), warn);
+                  fmt::format("{}, {} cores", run.device.name, run.device.cores), listener.warning);
   }
   Lab lab{.device = &device,
           .plan = &plan,
           .peaks = run.peaks,
-          .warn = warn,
+          .warn = listener.warning,
           .cache = cache ? &*cache : nullptr,
           .meters_energy = run.idle_watts.has_value()};
   Supply supply(plan, device);

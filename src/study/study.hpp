@@ -81,14 +81,14 @@ struct Keeper {
   std::function<std::vector<Result>(const std::string& name)> kept;
 };
 
-/// What a study tells its caller on the way. Any of these may be empty.
+/// What a study tells its caller on the way. Any but `warning` may be empty.
 struct Listener {
   /// The device, peaks and context are known; there are no results yet.
   std::function<void(const Run& run)> started;
   /// Work begins on group number `done`, from 0, which is called `name`.
   std::function<void(std::size_t done, std::size_t total, std::string_view name)> progress;
   std::function<void(std::span<const Result> group, const Run& run)> group_done;
-  Warn warning;
+  Warn warning = ignore_warning;
   /// With `keep_logits`: [batch, classes], from the fastest verified MLP row, or else an emulated
   /// one.
   std::function<void(std::span<const float> logits, const Result& row)> logits;

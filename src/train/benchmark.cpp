@@ -140,10 +140,7 @@ StepPlan plan_steps(StepSizes sizes, const StudyOptions& options, Device& device
 }
 
 Run run_steps(const StepPlan& plan, Device& device, const Listener& listener) {
-  const Warn warn = [&](std::string_view message) {
-    if (listener.warning) listener.warning(message);
-  };
-  Run run = begin_run(plan.study, device, warn);
+  Run run = begin_run(plan.study, device, listener.warning);
   const StepShape& shape = plan.groups.front().front().shape;
   run.context["data_source"] = "synthetic images";
   run.context["hidden"] = std::to_string(shape.hidden);
@@ -154,7 +151,7 @@ Run run_steps(const StepPlan& plan, Device& device, const Listener& listener) {
   Lab lab{.device = &device,
           .plan = &plan.study,
           .peaks = run.peaks,
-          .warn = warn,
+          .warn = listener.warning,
           .meters_energy = run.idle_watts.has_value()};
   Supply supply(plan, device);
   for (std::size_t done = 0; done < plan.groups.size() && !os::interrupted(); ++done) {
