@@ -88,6 +88,10 @@ void add_study_options(Command& command, StudyRequest& request) {
        [&](const std::string&) { options.timing.warm = true; }},
       {"--sustained", "", "Time under steady load, once clocks settle, not in short bursts",
        [&](const std::string&) { options.timing.sustained = true; }},
+      {"--back-to-back", "", "Let calls overlap, as they can with no other kernel between them",
+       [&](const std::string&) { options.timing.back_to_back = true; }},
+      {"--verbose", "", "Print every row, and not only a summary and the verdict",
+       [&](const std::string&) { request.verbose = true; }},
       {"--tune", "", "Time each configuration of our kernels, and cache the winners",
        [&](const std::string&) { request.tune = true; }},
   };

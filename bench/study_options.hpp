@@ -23,6 +23,7 @@ struct StudyRequest {
   std::optional<std::filesystem::path> logits;  ///< Where the logits go, if the plan keeps them.
   bool resume = false;
   bool tune = false;
+  bool verbose = false;
   std::optional<Shard> shard;
   PluginRequest plugins;
 

@@ -168,6 +168,15 @@ inline constexpr const char* kIncompleteKey = "incomplete";
 inline constexpr const char* kResumedKey = "resumed";
 inline constexpr const char* kSharedKey = "other_processes";
 
+// In Run::context: whether a call could overlap its neighbours. A file without the key is
+// back-to-back, unless it is a CPU's, whose calls never overlap.
+inline constexpr const char* kSpacingKey = "call_spacing";
+inline constexpr const char* kSpaced = "spaced";
+inline constexpr const char* kBackToBack = "back-to-back";
+
+/// In Run::context, as "true": each row was timed over one call, so its time decides nothing.
+inline constexpr const char* kDryRunKey = "dry_run";
+
 /// What was measured, and where. Analysis and reports read nothing else.
 struct Run {
   DeviceInfo device;

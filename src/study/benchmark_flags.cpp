@@ -71,7 +71,8 @@ bool read_timing(const Flag& flag, Timing& timing) {
   } else if (flag.name == "min_warmup_time") {
     timing.warmup_seconds = flag.number(0.0, 3600.0, 's');
   } else if (flag.name == "dry_run") {
-    if (flag.truth()) timing.burst_calls = timing.repetitions = 1;
+    timing.dry_run = flag.truth();
+    if (timing.dry_run) timing.burst_calls = timing.repetitions = 1;
   } else {
     return false;
   }

@@ -43,6 +43,8 @@ std::string_view name_of(Transfer transfer);
 struct Timing {
   bool warm = false;               ///< One set of operands, left in the cache.
   bool sustained = false;          ///< No rests, and samples only once the clock has settled.
+  bool back_to_back = false;       ///< On a GPU, a call may overlap its neighbours.
+  bool dry_run = false;            ///< One sample of one call, which only shows that a row runs.
   std::optional<int> repetitions;  ///< Else 9, or as few as 3 where they would take over a second.
   bool interleave = true;          ///< Shuffle the repetitions of a problem's rows.
   std::optional<double> burst_seconds;  ///< Else 2 ms, or 100 ms if sustained. At least one call.

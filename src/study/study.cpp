@@ -196,6 +196,9 @@ Run begin_run(const Plan& plan, Device& device, const Warn& warn) {
                       {"fill", std::string(name_of(options.fill))},
                       {"timing_mode", options.timing.sustained ? "sustained" : "burst"},
                       {"cache_mode", options.timing.warm ? "warm" : "cold"}});
+  const bool overlaps = options.timing.back_to_back && run.device.backend == Backend::cuda;
+  run.context[kSpacingKey] = overlaps ? kBackToBack : kSpaced;
+  if (options.timing.dry_run) run.context[kDryRunKey] = "true";
   // The names of the MLP's rows do not hold it.
   if (plan.mlp) run.context["hidden"] = std::to_string(plan.mlp->hidden);
   if (plan.mlp && plan.mlp->network) note_network(run, *plan.mlp, warn);
