@@ -12,6 +12,8 @@ constexpr double kFp16Roundoff = 0x1p-11;
 constexpr double kFp64Roundoff = 0x1p-53;
 /// What an FP8 Tensor Core may cut from each addend, as a share of the largest one.
 constexpr double kFp8Step = 0x1p-13;
+/// Over this many products of one sign, those cuts can take 3% of the sum.
+constexpr double kLongestFp8Drift = 512;
 
 /// The errors of a sum, relative to the size of its partial sums.
 struct SumErrors {
@@ -19,11 +21,10 @@ struct SumErrors {
   double drift = 0;  ///< If every rounding goes the same way.
 };
 
-/// The most products that `unit` adds up before its sum moves to FP32.
+/// The most products that packed FP16 or an FP8 Tensor Core adds up before its sum moves to FP32.
 double chain_of(Unit unit, const Problem& problem) {
   const std::int64_t longest = unit == Unit::fp16 ? kLongestFp16Sum : kGroupColumns;
-  const bool promotes = unit == Unit::fp16 || (unit == Unit::tensor_fp8 && !problem.fast_accum);
-  return static_cast<double>(promotes ? std::min(problem.k, longest) : problem.k);
+  return static_cast<double>(std::min(problem.k, longest));
 }
 
 SumErrors rates_of(Unit unit, const Problem& problem) {
@@ -51,8 +52,9 @@ SumErrors rates_of(Unit unit, const Problem& problem) {
       break;
     case Unit::tensor_fp8:
       // Here it is each product that shrinks, so errors cancel as far as the products' signs do.
-      rates.noise += kFp8Step * ((0.3 * std::sqrt(chain)) + 0.5);
-      rates.drift += kFp8Step * chain / 2;
+      // Fast accumulation may be noisier, but a sum that has stalled is wrong under any name.
+      rates.noise += kFp8Step * ((0.3 * std::sqrt(problem.fast_accum ? k : chain)) + 0.5);
+      rates.drift += kFp8Step * (problem.fast_accum ? std::min(k, kLongestFp8Drift) : chain) / 2;
       break;
     case Unit::fp32:
     case Unit::fp64:

@@ -137,6 +137,7 @@ TEST_P(RightArithmetic, PassesAsAGemm) {
   for (const Data data : {Data::normal, Data::positive, Data::integers, Data::ones}) {
     for (const Shape shape :
          {Shape{1, 1, 1}, {40, 40, 3}, {40, 40, 40}, {32, 48, 256}, {3, 10, 27648}}) {
+      if (stalls(variant(), shape.k, data)) continue;
       expect_right({gemm(shape, Epilogue::none, Type::f32)}, data);
     }
     expect_right({gemm({16, 24, 600}, Epilogue::bias_relu, precision().output)}, data);
@@ -146,6 +147,7 @@ TEST_P(RightArithmetic, PassesAsAGemm) {
 TEST_P(RightArithmetic, PassesAsAnMlp) {
   for (const Data data : {Data::normal, Data::positive, Data::integers}) {
     for (const Shape shape : {Shape{1, 1, 1}, {40, 8, 8}, {20, 264, 136}, {2, 24, 8200}}) {
+      if (stalls(variant(), shape.k, data)) continue;
       expect_right(mlp_layers(shape, 10, precision(), variant()), data);
     }
   }
@@ -153,6 +155,7 @@ TEST_P(RightArithmetic, PassesAsAnMlp) {
 
 // Smooth images less their mean, times weights of one sign: the sum climbs far and comes back.
 TEST_P(RightArithmetic, PassesWhereASumCancels) {
+  if (stalls(variant(), 4096, Data::ones)) GTEST_SKIP() << "such a sum stalls on its way up";
   add("model", {{.seconds = 0.03, .unit = GetParam().unit, .dot = GetParam().dot}}).precisions = {
       GetParam().precision};
   MlpOptions mlp{.batches = {2}, .features = 4096, .hidden = 16, .mean = 0.5F, .std = 0.3F};
@@ -204,6 +207,20 @@ TEST_F(Bounds, AllowFp8SumsThatAreNotPromotedOnlyUnderThatName) {
   const Result fast = run({4, 24, 27648}, "fp8").at(1);
   EXPECT_EQ(fast.kernel, "never-fastacc");
   EXPECT_NEAR(fast.kernel_error.value(), 4.3e-3, 1e-3);
+}
+
+TEST_F(Bounds, RefuseAnFp8SumThatHasStalled) {
+  add("never", {{.unit = Unit::tensor_fp8, .dot = fp8_dot(kNever)}}).precisions = {"fp8"};
+  const auto faults = [&](std::int64_t k, Data data) {
+    Problem problem = problem_of({3, 10, k}, precision_named("fp8"), {.fast_accum = true});
+    problem.output = Type::f32;
+    return examine(kernels.back(), device, {}, {&problem, 1}, data).faults.size();
+  };
+  EXPECT_EQ(faults(16384, Data::ones), 0);
+  EXPECT_EQ(faults(16416, Data::ones), 1);
+  EXPECT_EQ(faults(27648, Data::ones), 1);
+  EXPECT_EQ(faults(27648, Data::positive), 1);
+  EXPECT_EQ(faults(27648, Data::normal), 0);
 }
 
 TEST_F(Bounds, HoldASplitToTheAccuracyOfFp32AtAnyScale) {

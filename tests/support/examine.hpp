@@ -39,6 +39,9 @@ Findings examine(const Kernel& kernel, Device& device, std::span<const Kernel* c
 
 /// Every way to scale and to sum that a kernel of ours must have if it has the precision.
 std::vector<Quantizing> variants_of(const Precision& precision);
+
+/// Whether sums of `k` products outgrow what fast accumulation holds, so that no kernel is right.
+bool stalls(const Quantizing& variant, std::int64_t k, Data data);
 /// The same for the output's type.
 std::vector<Type> outputs_of(const Precision& precision, Epilogue epilogue);
 
