@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "core/errors.hpp"
+#include "study/fresh_inputs.hpp"
 #include "study/verify.hpp"
 
 namespace gemmscope {
@@ -43,7 +44,9 @@ class Vetting {
 
   Fault run_again() {
     on_return_ = glimpse();
-    return follows_inputs(record_once());
+    const Burst once = record_once();
+    const Fault fault = follows_inputs(once);
+    return fault ? fault : check_on_fresh_inputs(*rig_, once);
   }
 
  private:
