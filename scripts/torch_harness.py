@@ -65,7 +65,7 @@ def cpu_cache_bytes() -> int:
 
 
 class Device:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, back_to_back: bool = False) -> None:
         if name == "auto":
             name = "cuda" if torch.cuda.is_available() else "cpu"
             if name == "cpu":
@@ -101,6 +101,27 @@ class Device:
             }
         self.context["device_cache_bytes"] = self.cache_bytes
         self.flood = torch.ones(2 * self.cache_bytes // 4, device=name)
+        self.spaced = self.is_gpu and not back_to_back
+        self.context["call_spacing"] = "back-to-back" if self.is_gpu and back_to_back else "spaced"
+        # PyTorch gives a block 512 elements, so each SM gets one.
+        self.scratch = torch.zeros(512 * self.context["device_cores"], device=name)
+
+    def space(self) -> None:
+        """An ordinary kernel between two calls, so that neither overlaps the other."""
+        if self.spaced:
+            self.scratch.fill_(1)
+
+    def spacers_us(self, count: int) -> float:
+        """What a burst of that many spacers takes with no calls between them."""
+        if not self.spaced:
+            return 0
+
+        def work() -> None:
+            for _ in range(count):
+                self.space()
+
+        burst = self.record(work)
+        return min(self.time_cold(burst)[0] for _ in range(3))
 
     def wait(self) -> None:
         if self.is_gpu:
@@ -152,8 +173,8 @@ def summary_of(error: Exception) -> str:
     return f"{type(error).__name__}: {' '.join(lines[:2])[:300]}"
 
 
-def fastest_rows(path: Path) -> tuple[str, dict[str, tuple[float, str]]]:
-    """A gemmscope run's device, and for each problem its best time and kernel."""
+def fastest_rows(path: Path) -> tuple[Json, dict[str, tuple[float, str]]]:
+    """A gemmscope run's context, and for each problem its best time and kernel."""
     try:
         file = json.loads(path.read_text(encoding="utf-8"))
         fastest: dict[str, tuple[float, str]] = {}
@@ -162,9 +183,15 @@ def fastest_rows(path: Path) -> tuple[str, dict[str, tuple[float, str]]]:
                 problem, _, kernel = entry["run_name"].removesuffix("/manual_time").rpartition("/")
                 figure = (float(entry["real_time"]), kernel)
                 fastest[problem] = min(figure, fastest.get(problem, figure))
-        return file["context"]["device"], fastest
+        context = file["context"]
+        return {"call_spacing": "back-to-back", **context, "device": context["device"]}, fastest
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f"'{path}' is no result file of gemmscope") from error
+
+
+def check_same_device(path: Path, theirs: Json, device: Device) -> None:
+    if theirs["device"] != device.context["device"]:
+        raise InputError(f"'{path}' ran on {theirs['device']}, which is another device")
 
 
 def list_of(choices: Iterable[str]) -> Callable[[str], list[str]]:
@@ -177,15 +204,39 @@ def list_of(choices: Iterable[str]) -> Callable[[str], list[str]]:
     return read
 
 
+def holds(path: Path, kind: str) -> bool:
+    """Whether a file begins as one of that kind does."""
+    with path.open("rb") as file:
+        start = file.read(1 << 16)
+    return {
+        "result": b'"gemmscope_format"' in start,
+        "npy": start.startswith(b"\x93NUMPY"),
+        "safetensors": start[8:9] == b"{" and b'"data_offsets"' in start,
+    }[kind]
+
+
 def check_device_and_outputs(
-    parser: argparse.ArgumentParser, device: str, *outputs: Path | None
+    parser: argparse.ArgumentParser,
+    device: str,
+    outputs: dict[str, Path | None],
+    inputs: Iterable[Path | None],
 ) -> None:
-    kind, _, index = device.partition(":")
-    if device not in ("auto", "cpu", "cuda") and not (kind == "cuda" and index.isdecimal()):
+    """`outputs` are by their kinds. None may replace an input, or a file of another kind."""
+    family, _, index = device.partition(":")
+    if device not in ("auto", "cpu", "cuda") and not (family == "cuda" and index.isdecimal()):
         parser.error("--device must be auto, cpu or cuda[:N]")
-    for out in outputs:
-        if out and (out.is_dir() or not os.access(out if out.exists() else out.parent, os.W_OK)):
+    named = {kind: out for kind, out in outputs.items() if out}
+    if len({out.resolve() for out in named.values()}) < len(named):
+        parser.error("two options name one file")
+    for kind, out in named.items():
+        if out.is_dir() or not os.access(out if out.exists() else out.parent, os.W_OK):
             parser.error(f"cannot write '{out}'")
+        if not out.is_file() or out.stat().st_size == 0:
+            continue
+        if any(path and path.exists() and out.samefile(path) for path in inputs):
+            parser.error(f"cannot write '{out}': it is also an input")
+        if not holds(out, kind):
+            parser.error(f"cannot write '{out}': it holds something other than a {kind} file")
 
 
 def load_torch() -> Json:

@@ -24,6 +24,7 @@ from torch_harness import (
     InputError,
     Tensor,
     check_device_and_outputs,
+    check_same_device,
     exit_status,
     fastest_rows,
     list_of,
@@ -41,7 +42,7 @@ BURST_US = 2000
 
 
 class Burst:
-    """Calls back to back, each on the next copy of the operands."""
+    """Calls in a row, each on the next copy of the operands."""
 
     def __init__(self, product: Product, operands: Operands, device: Device, calls: int) -> None:
         self.operands = operands
@@ -52,12 +53,15 @@ class Burst:
         self.outputs = outputs
 
         def work() -> None:
+            device.space()
             for call in range(calls):
                 place = call % len(ring)
                 outputs[place] = None
                 outputs[place] = product(*ring[place])
+                device.space()
 
         self.run = device.record(work)
+        self.spacers_us = device.spacers_us(calls + 1)
 
     def fault(self) -> str:
         """Checks the very recording that is timed."""
@@ -108,7 +112,7 @@ def sample(bursts: list[tuple[Row, Burst]], device: Device) -> None:
         for row, burst in random.sample(bursts, len(bursts)):
             device_us, host_us = device.time_cold(burst.run)
             if keep:
-                row.samples.append((device_us / row.calls, host_us / row.calls))
+                row.samples.append(((device_us - burst.spacers_us) / row.calls, host_us / row.calls))
             time.sleep(min(device_us / 1e6, LONGEST_REST_SECONDS))
 
     begin = time.perf_counter()
@@ -196,9 +200,11 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--kernel", type=list_of(KERNELS), default=",".join(KERNELS), metavar="LIST")
     add("--backends", metavar="LIST", help="torch.compile's (default: TRITON; on a CPU, ATEN,CPP)")
+    add("--back-to-back", action="store_true", help="let calls overlap; --against decides for itself")
     add("--seed", type=int, default=1)
     arguments = parser.parse_args()
-    check_device_and_outputs(parser, arguments.device, arguments.out)
+    inputs = [Path(arguments.shapes), arguments.against]
+    check_device_and_outputs(parser, arguments.device, {"result": arguments.out}, inputs)
     if arguments.shapes == "-" and sys.stdin.isatty():
         parser.error("name a file of shapes, or pipe 'gemmscope shapes SOURCE' into this")
     return arguments
@@ -208,11 +214,12 @@ def run(arguments: argparse.Namespace) -> int:
     source = sys.stdin.fileno() if arguments.shapes == "-" else arguments.shapes
     with open(source, encoding="utf-8-sig", errors="replace", newline="") as lines:
         problems = read_problems(lines, arguments.precision)
-    other_device, fastest = fastest_rows(arguments.against) if arguments.against else ("", {})
+    theirs, fastest = fastest_rows(arguments.against) if arguments.against else ({}, {})
     context = load_torch()
-    device = Device(arguments.device)
-    if other_device not in ("", device.context["device"]):
-        say(f"warning: '{arguments.against}' ran on {other_device}, which is another device")
+    back_to_back = theirs["call_spacing"] == "back-to-back" if theirs else arguments.back_to_back
+    device = Device(arguments.device, back_to_back)
+    if theirs:
+        check_same_device(arguments.against, theirs, device)
     context |= device.context | {
         "date": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
         "host_name": platform.node(),

@@ -9,7 +9,6 @@ could run; 3 a device fault; 130 interrupted.
 import argparse
 import gc
 import importlib
-import json
 import math
 import statistics
 import sys
@@ -96,15 +95,13 @@ def time_steps(arguments: argparse.Namespace, device: harness.Device) -> int:
     hidden = arguments.hidden or (8192 if device.is_gpu else 512)
     fastest: dict[str, tuple[float, str]] = {}
     if arguments.against:
-        other_device, fastest = harness.fastest_rows(arguments.against)
-        theirs = json.loads(arguments.against.read_bytes())["context"].get("hidden")
+        theirs, fastest = harness.fastest_rows(arguments.against)
         if not any(name.startswith("train/") for name in fastest):
             raise InputError(f"'{arguments.against}' has no times of 'gemmscope train'")
-        if arguments.hidden not in (None, int(theirs)):
-            raise InputError(f"'{arguments.against}' ran with --hidden {theirs}")
-        hidden = int(theirs)
-        if other_device != device.context["device"]:
-            say(f"warning: '{arguments.against}' ran on {other_device}, which is another device")
+        hidden = int(theirs["hidden"])
+        if arguments.hidden not in (None, hidden):
+            raise InputError(f"'{arguments.against}' ran with --hidden {hidden}")
+        harness.check_same_device(arguments.against, theirs, device)
     # By default, the rows of the other run.
     rows = [name.split("/") for name in fastest if name.startswith("train/")]
     batches = arguments.batch or dict.fromkeys(int(parts[1]) for parts in rows)
@@ -228,7 +225,9 @@ def parse_arguments() -> argparse.Namespace:
     add("--mean", type=float, default=0.45)
     add("--std", type=positive, default=0.25)
     arguments = parser.parse_args()
-    harness.check_device_and_outputs(parser, arguments.device, arguments.out, arguments.save_logits)
+    outputs = {"safetensors": arguments.out, "npy": arguments.save_logits}
+    inputs = [arguments.weights, arguments.against]
+    harness.check_device_and_outputs(parser, arguments.device, outputs, inputs)
     if not arguments.data:
         if arguments.out or arguments.weights or arguments.save_logits:
             parser.error("-o, --weights and --save-logits need --data")

@@ -24,8 +24,16 @@ using Stream = void*;
 /// Enqueues call number `index` of a burst.
 using Call = std::function<void(int index, Stream stream)>;
 
-/// Runs recorded calls back to back, waits, and returns the device seconds that they took together.
+/// Runs recorded calls, waits, and returns the device seconds that they took together.
 using Burst = std::function<double()>;
+
+struct BurstMode {
+  /// Each replay first evicts the last-level cache, outside the timed region.
+  bool cold = false;
+  /// The calls run between ordinary kernels, so that none overlaps the next, and their time is what
+  /// they add to those kernels'. A CPU's calls never overlap.
+  bool spaced = false;
+};
 
 /// Chosen rows of a dense row-major matrix in device memory.
 struct RowSample {
@@ -96,9 +104,8 @@ class Device {
   /// The stream that all of the above uses.
   virtual Stream stream() = 0;
   virtual void synchronize() = 0;
-  /// Records `calls` calls for replay; `call` may be kept. If `cold`, each replay first evicts the
-  /// last-level cache, outside the timed region. A burst must not outlive its device.
-  virtual Burst record(Call call, int calls, bool cold) = 0;
+  /// Records `calls` calls for replay; `call` may be kept. A burst must not outlive its device.
+  virtual Burst record(Call call, int calls, BurstMode mode) = 0;
 
   /// Waits for every stream, a plug-in's own included.
   virtual void drain() { synchronize(); }

@@ -95,9 +95,9 @@ class CpuDevice final : public Device {
   Stream stream() override { return nullptr; }
   void synchronize() override {}
 
-  Burst record(Call call, int calls, bool cold) override {
-    return [this, call = std::move(call), calls, cold] {
-      if (cold) evict_caches();
+  Burst record(Call call, int calls, BurstMode mode) override {
+    return [this, call = std::move(call), calls, mode] {
+      if (mode.cold) evict_caches();
       const double waited = os::seconds_kept_waiting();
       const double start = now();
       for (int index = 0; index < calls; ++index) call(index, stream());

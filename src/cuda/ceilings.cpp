@@ -19,7 +19,7 @@ constexpr std::size_t kScratchBytes = 2 * kSquareBytes;
 
 /// The seconds of one call in the best of a few bursts. The first ones raise an idle clock.
 double best_seconds(Device& device, int calls, const Call& call) {
-  const Burst burst = device.record(call, calls, /*cold=*/false);
+  const Burst burst = device.record(call, calls, {});
   double best = std::numeric_limits<double>::infinity();
   const double start = device.now();
   for (int round = 0; round < 3 || device.now() - start < 0.05; ++round) {

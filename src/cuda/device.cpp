@@ -5,12 +5,12 @@
 #include <algorithm>
 
 #include "cuda/arrays.hpp"
+#include "cuda/burst_timer.hpp"
 #include "cuda/ceilings.hpp"
 #include "cuda/describe.hpp"
 #include "cuda/dot_int8.hpp"
 #include "cuda/graph.hpp"
 #include "cuda/link.hpp"
-#include "cuda/loops.hpp"
 #include "cuda/nvml.hpp"
 #include "cuda/open.hpp"
 #include "cuda/quantize.hpp"
@@ -28,9 +28,8 @@ class Gpu final : public Device {
         stream_(make_stream()),
         link_(make_link(stream_)),
         word_(allocate(sizeof(std::uint64_t))),
-        evictor_(allocate(evictor_bytes())) {
+        timer_(*this) {
     if (const auto version = nvml_.driver_version()) info_.versions["driver_version"] = *version;
-    fill(evictor_.get(), std::byte{1}, evictor_bytes());
   }
 
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
@@ -151,40 +150,18 @@ class Gpu final : public Device {
     return cuda::rehearse(stream_.get(), [&] { call(0, stream_.get()); });
   }
 
-  // The events are nodes of the graph, so neither the launch's delay nor a stalled host thread is
-  // timed. Nothing on the GPU ever waits for the host, so blocking launches cannot deadlock it.
-  Burst record(Call call, int calls, bool cold) override {
-    const OwnedEvent start = make_event();
-    const OwnedEvent stop = make_event();
-    const Graph graph(stream_.get(), [&] {
-      if (cold) read_all(evictor_.get(), evictor_bytes(), word_.get(), stream_.get());
-      mark(start);
-      for (int index = 0; index < calls; ++index) call(index, stream_.get());
-      mark(stop);
-    });
-    // `call` is kept because it may own the workspace that the graph uses.
-    return [this, graph, start, stop, call = std::move(call)] {
-      graph.launch(stream_.get());
-      synchronize();
-      return seconds_between(start, stop);
-    };
+  Burst record(Call call, int calls, BurstMode mode) override {
+    return timer_.record(std::move(call), calls, mode);
   }
 
  private:
-  [[nodiscard]] std::size_t evictor_bytes() const { return 2 * info_.cache_bytes; }
-
-  void mark(const OwnedEvent& event) {
-    check(cudaEventRecordWithFlags(event.get(), stream_.get(), cudaEventRecordExternal),
-          "cudaEventRecordWithFlags");
-  }
-
   std::size_t allocated_ = 0;
   DeviceInfo info_;
   Nvml nvml_;
   OwnedStream stream_;
   std::unique_ptr<Link> link_;
-  Buffer word_;     // Scratch for results of one word.
-  Buffer evictor_;  // Reading it pushes all else out of the L2 cache.
+  Buffer word_;  // Scratch for results of one word.
+  BurstTimer timer_;
 };
 
 }  // namespace

@@ -10,6 +10,7 @@ constexpr unsigned kLoopThreads = 512;
 constexpr int kChains = 8;  // Independent FMAs, to cover the pipeline's depth.
 constexpr int kRounds = 1 << 14;
 constexpr unsigned kLoadsInFlight = 4;
+constexpr unsigned kSpacerThreads = 128;
 
 __device__ float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }
 __device__ __half2 multiply_add(__half2 a, __half2 b, __half2 c) { return __hfma2(a, b, c); }
@@ -43,6 +44,11 @@ __global__ void read_kernel(const uint4* data, std::size_t count, unsigned* sink
 
 __global__ void nothing() {}
 
+__global__ void spacer_kernel(unsigned* scratch, int kind) {
+  if (kind == 2) scratch[(blockIdx.x * kSpacerThreads) + threadIdx.x] = threadIdx.x;
+  if (kind == 3) scratch[(blockIdx.x * kSpacerThreads) + threadIdx.x] += 1;
+}
+
 }  // namespace
 
 double fma_loop(Unit unit, void* sink, cudaStream_t stream) {
@@ -69,5 +75,13 @@ void empty_kernel(cudaStream_t stream) {
   nothing<<<1, 1, 0, stream>>>();
   check(cudaGetLastError(), "the empty kernel");
 }
+
+int spacer_kind = 2;
+void spacer(void* scratch, int sms, cudaStream_t stream) {
+  spacer_kernel<<<spacer_kind == 0 ? 1 : sms, kSpacerThreads, 0, stream>>>(static_cast<unsigned*>(scratch), spacer_kind);
+  check(cudaGetLastError(), "the spacer kernel");
+}
+
+std::size_t spacer_bytes(int sms) { return sizeof(unsigned) * kSpacerThreads * sms; }
 
 }  // namespace gemmscope::cuda

@@ -19,4 +19,9 @@ void read_all(const void* data, std::size_t bytes, void* sink, cudaStream_t stre
 
 void empty_kernel(cudaStream_t stream);
 
+/// The least that stands between two GEMMs of a real job: an element-wise kernel that runs on each
+/// of the `sms`, starts once its predecessor has ended, and holds its successor back.
+void spacer(void* scratch, int sms, cudaStream_t stream);
+std::size_t spacer_bytes(int sms);
+
 }  // namespace gemmscope::cuda

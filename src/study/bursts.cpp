@@ -81,12 +81,12 @@ Recording record_bursts(const Rig& rig, const Call& call, double call_seconds,
       !timing.warm && bytes <= static_cast<double>(cold_distance(rig.device().info()));
   Recording recording =
       size_bursts(call_seconds, timing, evict ? static_cast<int>(rig.set_count()) : kMostCalls);
-  recording.burst = rig.device().record(call, recording.calls, evict);
+  recording.burst = rig.device().record(call, recording.calls, timing.mode(evict));
   return recording;
 }
 
 double probe(const Rig& rig, const Call& call, const Timing& timing, double best_seconds) {
-  const Burst once = rig.device().record(call, 1, false);
+  const Burst once = rig.device().record(call, 1, {});
   once();  // The first call may load code.
   const double seconds = once();
   const bool long_enough = seconds > kBurstSeconds / 4;
@@ -94,8 +94,9 @@ double probe(const Rig& rig, const Call& call, const Timing& timing, double best
     rest_after(rig.device(), 2 * seconds);
     return seconds;
   }
-  const Recording recording =
-      record_bursts(rig, call, seconds, {.warm = timing.warm, .burst_seconds = kBurstSeconds / 4});
+  const Timing brief{
+      .warm = timing.warm, .back_to_back = timing.back_to_back, .burst_seconds = kBurstSeconds / 4};
+  const Recording recording = record_bursts(rig, call, seconds, brief);
   std::array<double, 3> times{};
   for (double& time : times) time = recording.burst();
   rest_after(rig.device(), times[0] + times[1] + times[2]);

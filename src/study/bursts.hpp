@@ -20,6 +20,8 @@ struct Recording {
   int calls = 1;       ///< In one burst.
   int replays = 1;     ///< Bursts in one sample.
   double seconds = 0;  ///< Roughly, of one burst.
+  /// The host's clock times it. Its samples scatter more than the device's, so it gets more.
+  bool wall_clock = false;
 };
 
 /// How many operand sets `timing` can use, if no call can take less than `least_seconds`.

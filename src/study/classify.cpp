@@ -21,7 +21,7 @@ Burst verified_call(const Lab& lab, const Kernel& kernel, Rig& rig, const Refere
   try {
     Fault first_fault;
     for (const Candidate& candidate : shortlist(kernel, rig, lab.plan->options.timing, nullptr)) {
-      Burst once = rig.device().record(candidate.prepare(), 1, false);
+      Burst once = rig.device().record(candidate.prepare(), 1, {});
       const Fault fault = Verifier(rig, rounded, candidate.units).check(once, 1);
       if (!fault) return once;
       if (!first_fault) first_fault = fault;

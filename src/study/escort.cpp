@@ -40,9 +40,9 @@ Burst Escort::around(Burst burst, int calls) const {
   };
 }
 
-Burst Escort::record(Device& device, const Call& call, int calls) const {
+Burst Escort::record(Device& device, const Call& call, int calls, BurstMode mode) const {
   Burst burst;
-  run(calls, [&] { burst = device.record(call, calls, false); });
+  run(calls, [&] { burst = device.record(call, calls, mode); });
   return around(std::move(burst), calls);
 }
 

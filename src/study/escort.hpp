@@ -22,7 +22,8 @@ class Escort {
   /// `burst`, with each replay run in that way.
   [[nodiscard]] Burst around(Burst burst, int calls) const;
   /// Device::record, with the recording and each replay run in that way.
-  [[nodiscard]] Burst record(Device& device, const Call& call, int calls) const;
+  [[nodiscard]] Burst record(Device& device, const Call& call, int calls,
+                             BurstMode mode = {}) const;
 
   /// Only for a plug-in.
   [[noreturn]] void abandon(std::string_view reason) const;

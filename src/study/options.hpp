@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/device.hpp"
 #include "core/problem.hpp"
 #include "core/result.hpp"
 #include "io/network.hpp"
@@ -50,6 +51,8 @@ struct Timing {
   std::optional<double> burst_seconds;  ///< Else 2 ms, or 100 ms if sustained. At least one call.
   std::optional<int> burst_calls;       ///< Overrides `burst_seconds`.
   double warmup_seconds = 0;            ///< Least time that each row runs before its first sample.
+
+  [[nodiscard]] BurstMode mode(bool cold = false) const { return {cold, !back_to_back}; }
 };
 
 std::string_view name_of(Scaling scaling);

@@ -173,6 +173,7 @@ class PipelineRun {
     Timing timing = lab_->plan->options.timing;
     if (!timing.burst_seconds && !timing.sustained) timing.burst_seconds = kPipelineBurstSeconds;
     entry.recording = size_bursts(call_seconds, timing);
+    entry.recording.wall_clock = true;
     entry.recording.burst = [&entry, &device = rig_->device(), name = entry.row->name()] {
       const bool marked = !entry.inference.marks_apart;
       double total = 0;

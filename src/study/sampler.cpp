@@ -17,6 +17,7 @@ namespace {
 
 constexpr int kRepetitions = 9;
 constexpr int kFewestRepetitions = 3;
+constexpr int kWallClockFactor = 3;
 constexpr double kWallCapSeconds = 1;
 // Reading the clock can take longer than a burst.
 constexpr int kSamplesPerReading = 4;
@@ -25,7 +26,9 @@ int repetitions_of(const Recording& recording, const Timing& timing) {
   if (timing.repetitions) return *timing.repetitions;
   if (timing.burst_seconds || timing.sustained) return kRepetitions;
   const double affordable = kWallCapSeconds / std::max(recording.seconds * recording.replays, 1e-9);
-  return static_cast<int>(std::clamp<double>(affordable, kFewestRepetitions, kRepetitions));
+  const int factor = recording.wall_clock ? kWallClockFactor : 1;
+  return static_cast<int>(
+      std::clamp<double>(affordable, factor * kFewestRepetitions, factor * kRepetitions));
 }
 
 /// One row's benchmark. An iteration is one burst.

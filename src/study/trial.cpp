@@ -189,7 +189,7 @@ class TrialRun {
                                             double call_seconds) const {
     if (!lab_->meters_energy) return std::nullopt;
     const int calls = size_bursts(call_seconds, {.sustained = true}).calls;
-    return energy_of(*lab_, escort.record(rig_->device(), call, calls), calls);
+    return energy_of(*lab_, escort.record(rig_->device(), call, calls, timing().mode()), calls);
   }
 
   /// Its rivals were timed on changed inputs, and must run again without it.

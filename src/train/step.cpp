@@ -190,13 +190,13 @@ double quick_seconds(Device& device, const Work& work) {
   constexpr double kLongSeconds = 10e-3;
   constexpr double kBurstSeconds = 0.5e-3;
   const Call call = [work](int /*index*/, Stream stream) { work(stream); };
-  const Burst once = device.record(call, 1, false);
+  const Burst once = device.record(call, 1, {});
   once();  // The first call may load code.
   const double seconds = once();
   rest_after(device, 2 * seconds);
   if (seconds > kLongSeconds) return seconds;
   const int calls = size_bursts(seconds, {.burst_seconds = kBurstSeconds}).calls;
-  const Burst burst = calls == 1 ? once : device.record(call, calls, false);
+  const Burst burst = calls == 1 ? once : device.record(call, calls, {});
   std::array<double, 3> times{};
   for (double& time : times) {
     time = burst();

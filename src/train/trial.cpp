@@ -102,7 +102,7 @@ class TrialRun {
 
   [[nodiscard]] Burst record(const Step& step, int calls) const {
     return device_->record([step](int /*index*/, Stream stream) { step.run(stream); }, calls,
-                           false);
+                           lab_->plan->options.timing.mode());
   }
 
   /// Gradients of zero draw little power, and a step that overflows leaves Adam out. So outside its

@@ -40,7 +40,7 @@ Burst burst_of(const Launch& launch, std::span<const Operands> sets, int calls, 
   const auto call = [launch, sets](int index, Stream stream) {
     launch(sets[static_cast<std::size_t>(index) % sets.size()], stream);
   };
-  return device.record(call, calls, true);
+  return device.record(call, calls, {.cold = true, .spaced = true});
 }
 
 /// A spin takes longer than it is told, by the cost of its launch, so it is measured and trimmed.

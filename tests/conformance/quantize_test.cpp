@@ -57,7 +57,7 @@ class Narrow : public testing::TestWithParam<Backend> {
     to.steps = put(std::vector(elements(spans, 1), fixed.step));
     if (layout.type == Type::i8) to.zeros = put(std::vector(elements(spans, 1), fixed.zero));
     const std::byte* given = put(source);
-    device->record([&](int, Stream) { device->quantize(to, given, from, fit); }, 1, false)();
+    device->record([&](int, Stream) { device->quantize(to, given, from, fit); }, 1, {})();
 
     std::vector<float> real(values.size());
     for (std::int64_t span = 0; span < spans; ++span) {

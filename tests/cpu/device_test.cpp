@@ -113,7 +113,7 @@ TEST_F(CpuDevice, ABurstTimesItsCallsEachTimeItIsReplayed) {
     calls.push_back(index);
     device->rest(0.002);
   };
-  const Burst burst = device->record(call, 3, true);
+  const Burst burst = device->record(call, 3, {.cold = true});
   EXPECT_TRUE(calls.empty());
   EXPECT_GE(burst(), 0.006);
   burst();
@@ -121,7 +121,7 @@ TEST_F(CpuDevice, ABurstTimesItsCallsEachTimeItIsReplayed) {
 }
 
 TEST_F(CpuDevice, EvictingTheCachesIsNotTimed) {
-  const Burst burst = device->record([](int, Stream) {}, 1, true);
+  const Burst burst = device->record([](int, Stream) {}, 1, {.cold = true});
   const double start = device->now();
   const double timed = std::min({burst(), burst(), burst()});
   EXPECT_LT(timed, (device->now() - start) / 100);
@@ -133,11 +133,11 @@ TEST_F(CpuDevice, ABurstThatHadToShareItsCoreIsLabelled) {
     while (device->now() < end) continue;
   };
   const std::size_t rivals = 4UL * std::thread::hardware_concurrency();
-  device->record([&](int, Stream) { on_threads(rivals, spin); }, 1, false)();
+  device->record([&](int, Stream) { on_threads(rivals, spin); }, 1, {})();
   if (os::seconds_kept_waiting() == 0) GTEST_SKIP() << "this system does not count waiting";
   EXPECT_THAT(device->telemetry().throttle_reasons, testing::SizeIs(1));
   // Sleeping is not waiting for a core.
-  device->record([&](int, Stream) { device->rest(0.3); }, 1, false)();
+  device->record([&](int, Stream) { device->rest(0.3); }, 1, {})();
   EXPECT_THAT(device->telemetry().throttle_reasons, testing::IsEmpty());
 }
 

@@ -25,7 +25,7 @@ TEST(GpuEnergy, TheCounterAgreesWithThePowerSensorAndWithItself) {
   gpu.fill(from.get(), std::byte{0x3C}, kCount * sizeof(float));
   const Burst burst = gpu.record(
       [&](int, Stream) { gpu.convert(to.get(), Type::tf32, from.get(), Type::f32, kCount); },
-      kCalls, false);
+      kCalls, {});
   const Energy first = measure_energy(gpu, burst, kCalls, 2);
   const Energy second = measure_energy(gpu, burst, kCalls, 2);
   EXPECT_NEAR(second.joules / first.joules, 1, 0.05);

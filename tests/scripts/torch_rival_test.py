@@ -67,6 +67,8 @@ class WithoutTorch(InFolder):
             (good, ["--device", "tpu"], "--device must be"),
             (good, ["--out", self.folder / "absent/run.json"], "cannot write"),
             (good, ["--against", self.folder / "other.json"], "no result file"),
+            (good, ["--out", self.folder / "other.json"], "something other than a result file"),
+            (good, [self.folder / "other.json", "--out", self.folder / "other.json"], "an input"),
         ]
         for shapes, arguments, cause in cases:
             with self.subTest(cause):

@@ -39,6 +39,29 @@ TEST_F(Timed, GivesTheDeviceTimeOfOneCallFromShortBursts) {
   EXPECT_LT(device.longest_burst, 3.1e-3);
 }
 
+TEST_F(Timed, ACallGainsNothingFromItsNeighboursUnlessBackToBack) {
+  add("early", {{.seconds = 10e-6}});
+  device.overlap_seconds = 1e-6;
+  options.precisions = {"fp32"};
+  const auto study = [&] {
+    return run(plan_shapes({&kFewestElements, 1}, options, device, kernels));
+  };
+  const auto spaced = study();
+  EXPECT_NEAR(spaced.results.at(1).time_us(), 10, 1e-3);
+  EXPECT_EQ(spaced.context.at(kSpacingKey), "spaced");
+  options.timing.back_to_back = true;
+  const auto overlapped = study();
+  EXPECT_NEAR(overlapped.results.at(1).time_us(), 9, 0.01);
+  EXPECT_EQ(overlapped.context.at(kSpacingKey), "back-to-back");
+}
+
+TEST_F(Timed, ACpuRecordsThatItsCallsNeverOverlap) {
+  device.description.backend = kernels.front().backend = Backend::cpu;
+  options.timing.back_to_back = true;
+  const auto done = run(plan_shapes({&kFewestElements, 1}, options, device, kernels));
+  EXPECT_EQ(done.context.at(kSpacingKey), "spaced");
+}
+
 TEST_F(Timed, RestsBetweenBursts) {
   run(kFewestElements);
   EXPECT_LT(device.busy, 0.6 * device.clock);

@@ -101,7 +101,7 @@ std::vector<Candidate> all_configurations(const Kernel& kernel, const Rig& rig) 
 Fault run_twice(const Kernel& kernel, const Candidate& candidate, Rig& rig,
                 const Reference& reference) {
   Verifier verifier(rig, reference, candidate.units);
-  if (Fault fault = verifier.check(rig.device().record(candidate.prepare(), 2, false), 2)) {
+  if (Fault fault = verifier.check(rig.device().record(candidate.prepare(), 2, {}), 2)) {
     return fault;
   }
   // A library makes no such promise.
@@ -124,6 +124,11 @@ std::vector<Quantizing> variants_of(const Precision& precision) {
     }
   }
   return all;
+}
+
+bool stalls(const Quantizing& variant, std::int64_t k, Data data) {
+  const bool one_sign = data == Data::positive || data == Data::ones || data == Data::bright;
+  return variant.fast_accum && one_sign && k > 1024;
 }
 
 std::vector<Type> outputs_of(const Precision& precision, Epilogue epilogue) {

@@ -96,14 +96,15 @@ std::vector<double> ScriptedDevice::dot_fp64(const RowSample& x, const RowSample
   return products;
 }
 
-Burst ScriptedDevice::record(Call call, int calls, bool cold) {
-  return [this, call = std::move(call), calls, cold] {
-    if (cold) {
+Burst ScriptedDevice::record(Call call, int calls, BurstMode mode) {
+  return [this, call = std::move(call), calls, mode] {
+    if (mode.cold) {
       ++evictions;
       clock += eviction_seconds;
     }
     const double start = clock;
     for (int index = 0; index < calls; ++index) call(index, nullptr);
+    if (!mode.spaced) clock -= (calls - 1) * overlap_seconds;
     longest_burst = std::max(longest_burst, clock - start);
     return clock - start;
   };

@@ -23,6 +23,7 @@ class ScriptedDevice final : public Device {
   int others = 0;  ///< Processes.
   std::size_t capacity = std::size_t{1} << 30;
   double eviction_seconds = 0;
+  double overlap_seconds = 0;         ///< What a call gains by starting before the last has ended.
   double seconds_per_conversion = 0;  ///< Of one number.
   Link* host_link = nullptr;
   /// How many times longer than its due a call takes at this moment.
@@ -77,7 +78,7 @@ class ScriptedDevice final : public Device {
   Stream stream() override { return nullptr; }
   void synchronize() override { idle_until = clock; }
   Link* link() override { return host_link; }
-  Burst record(Call call, int calls, bool cold) override;
+  Burst record(Call call, int calls, BurstMode mode) override;
   double now() override { return real_time ? Device::now() : clock; }
   void rest(double seconds) override;
 

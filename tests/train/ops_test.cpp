@@ -113,7 +113,7 @@ class Ops : public OnDevice {
   }
 
   void run(const Work& work, int calls = 2) const {
-    device->record([work](int, Stream stream) { work(stream); }, calls, false)();
+    device->record([work](int, Stream stream) { work(stream); }, calls, {})();
   }
 
   /// Checks the guards of every array so far, and frees them.

@@ -67,7 +67,7 @@ class WholeStep : public OnDevice {
   }
 
   void run(const Step& step, int calls = 1) const {
-    device->record([&](int, Stream stream) { step.run(stream); }, calls, false)();
+    device->record([&](int, Stream stream) { step.run(stream); }, calls, {})();
   }
 
   [[nodiscard]] Weights read(const Model& model, float* Parameter::* array) const {

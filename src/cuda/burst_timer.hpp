@@ -1,0 +1,39 @@
+#pragma once
+
+// Times calls on a GPU. A burst is one graph, whose own events time it, so neither the launch's
+// delay nor a stalled host thread counts. Nothing on the GPU ever waits for the host, so blocking
+// launches cannot deadlock it.
+
+#include <functional>
+#include <optional>
+
+#include "core/device.hpp"
+
+namespace gemmscope::cuda {
+
+class BurstTimer {
+ public:
+  explicit BurstTimer(Device& device);
+
+  /// See Device::record.
+  Burst record(Call call, int calls, BurstMode mode);
+
+ private:
+  /// The seconds of a chain of spacers with no calls between them.
+  struct SpacerTimes {
+    double first = 0;  ///< With the events' own.
+    double each = 0;   ///< Of the others.
+  };
+
+  Burst record_graph(const std::function<void()>& enqueue, bool cold);
+  Burst record_spaced(const Call& call, int calls, bool cold);
+  const SpacerTimes& spacer_times();
+
+  Device* device_;
+  std::size_t evictor_bytes_;
+  Buffer evictor_;  ///< Reading it pushes all else out of the L2 cache.
+  Buffer scratch_;
+  std::optional<SpacerTimes> spacer_times_;
+};
+
+}  // namespace gemmscope::cuda
