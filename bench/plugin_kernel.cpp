@@ -22,15 +22,16 @@ bool needs_scales(const Precision& precision) {
 }
 
 Refusal supports(const Problem& problem, const DeviceInfo& /*device*/) {
+  if (Refusal refusal = needs_plain(problem)) return refusal;
   const Precision& precision = *problem.precision;
-  if (needs_scales(precision) || problem.scaling == Scaling::group) {
+  if (needs_scales(precision) || problem.w.scales == kPerGroup) {
     return "it needs scales, which a plug-in is not given";
   }
-  if (problem.output != precision.output) {
+  if (problem.y.type != precision.output) {
     return fmt::format("a plug-in writes {} here, and cannot be told to write {}",
-                       name_of(precision.output), name_of(problem.output));
+                       name_of(precision.output), name_of(problem.y.type));
   }
-  if (problem.epilogue != Epilogue::none) return "a plug-in is given no bias";
+  if (problem.epilogue != kNoEpilogue) return "a plug-in is given no bias";
   return std::nullopt;
 }
 
@@ -43,7 +44,7 @@ Config config_of(PluginFunction function, const Problem& problem) {
   };
   return {.label = std::string(kPluginLabel),
           .unit = problem.precision->unit,
-          .prepare = [launch](std::span<const Operands> /*sets*/) { return Launch(launch); }};
+          .prepare = [launch] { return Launch(launch); }};
 }
 
 }  // namespace

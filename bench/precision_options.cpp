@@ -10,8 +10,8 @@
 namespace gemmscope {
 namespace {
 
-Scaling parse_scaling(const std::string& value) {
-  for (const Scaling scaling : {Scaling::tensor, Scaling::channel, Scaling::group}) {
+ScaleBlock parse_scaling(const std::string& value) {
+  for (const ScaleBlock scaling : {kPerTensor, kPerRow, kPerGroup}) {
     if (lower_case(value) == name_of(scaling)) return scaling;
   }
   throw InputError(fmt::format("unknown scales '{}': choose from tensor, channel, group", value));

@@ -30,9 +30,9 @@ Problem checked_problem(std::int64_t m, std::int64_t n, std::int64_t k, std::str
     throw std::invalid_argument(
         fmt::format("the precision '{}' is none of {}", name, fmt::join(kPrecisions, ", ")));
   }
-  const Precision& precision = precision_named(name);
-  return {
-      .m = m, .n = n, .k = k, .precision = &precision, .output = precision.output, .live = true};
+  Problem problem = problem_of({{m, n, k}}, precision_named(name));
+  problem.live = true;
+  return problem;
 }
 
 /// Plans share a Device, which holds twice the L2 cache's size.
@@ -68,7 +68,7 @@ GemmPlan::GemmPlan(std::int64_t m, std::int64_t n, std::int64_t k, std::string_v
   }
   const Config config = kernel->configs(problem, device).front();
   state_->label = kernel->name + ' ' + config.label;
-  state_->launch = config.prepare({});
+  state_->launch = config.prepare();
   // The workspace was cleared on another stream than the caller's.
   device.synchronize();
 }

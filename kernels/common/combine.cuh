@@ -3,21 +3,21 @@
 // Adds up the parts of a shared tile in the same launch, always in the order of K, so that a result
 // never depends on who finished first.
 
-#include "kernels/common/job.hpp"
+#include "kernels/common/params.hpp"
 #include "kernels/common/output.cuh"
 #include "kernels/common/ptx.cuh"
 
 namespace gemmscope::gpu {
 
 /// The threads that hold a tile's sums, or one of `count` equal slices of them.
-struct Team {
+struct ConsumerGroup {
   int thread = 0;
   int barrier = 0;
   int index = 0;
   int count = 1;
 };
 
-/// A thread's sums, moved in the widest vectors that divide them. Those of a team interleave.
+/// A thread's sums, moved in the widest vectors that divide them. Those of a consumer interleave.
 template <typename Sum, int kThreads, int kCount>
 struct Slot {
   static constexpr int kWidth = kCount % 4 == 0 ? 4 : 1;
@@ -74,24 +74,24 @@ struct Slot {
 /// Each worker leaves its sums in L2, and the last to arrive adds them up. Nobody waits for
 /// anybody, so the workers need not all be running at once.
 template <int kThreads, typename Sum, int kCount>
-__device__ bool combine_in_cache(Sum (&sums)[kCount], const Share& share, const Partials& partials,
-                                 const Team& team) {
+__device__ bool combine_in_cache(Sum (&sums)[kCount], const SplitK& share, const Partials& partials,
+                                 const ConsumerGroup& group) {
   using Sums = Slot<Sum, kThreads, kCount>;
   const auto slot_of = [&](int part) {
-    return static_cast<Sums*>(partials.sums) + (share.first_slot + part) * team.count + team.index;
+    return static_cast<Sums*>(partials.sums) + (share.first_slot + part) * group.count + group.index;
   };
-  slot_of(share.part)->write(sums, team.thread);
-  meet(team.barrier, kThreads);
+  slot_of(share.part)->write(sums, group.thread);
+  sync_warps(group.barrier, kThreads);
   const unsigned others = share.parts - 1;
-  unsigned* counter = partials.counters + share.counter * kMostTeams + team.index;
-  const bool last = team.thread == 0 && count_arrival(counter, others) == others;
-  if (!meet_and_vote(team.barrier, kThreads, last)) return false;
+  unsigned* counter = partials.counters + share.counter * kMostConsumers + group.index;
+  const bool last = group.thread == 0 && count_arrival(counter, others) == others;
+  if (!sync_and_vote(group.barrier, kThreads, last)) return false;
 
   // Addition commutes, so either of the first two parts can start from its own registers.
   const bool held = share.part < 2;
 #pragma unroll
   for (int i = 0; i < kCount; ++i) sums[i] = held ? sums[i] : 0;
-  Sums::add(sums, team.thread, held ? 1 : 0, share.parts,
+  Sums::add(sums, group.thread, held ? 1 : 0, share.parts,
             [&](int part) { return slot_of(held && part == 1 ? 1 - share.part : part); });
   return true;
 }
@@ -99,33 +99,33 @@ __device__ bool combine_in_cache(Sum (&sums)[kCount], const Share& share, const 
 /// The first worker of a cluster reads the others' sums from their shared memory, which saves two
 /// trips to L2. The sums overlay the stages, since a clustered worker has only one piece.
 template <int kThreads, typename Sum, int kCount>
-__device__ bool combine_in_cluster(Sum (&sums)[kCount], const Share& share, const Team& team) {
+__device__ bool combine_in_cluster(Sum (&sums)[kCount], const SplitK& share, const ConsumerGroup& group) {
   using Sums = Slot<Sum, kThreads, kCount>;
   constexpr int kBlockBarrier = 15;
-  Sums* mine = &shared_memory<Sums>() + team.index;
-  meet(kBlockBarrier, team.count * kThreads);
-  if (share.part > 0) mine->write(sums, team.thread);
-  meet_cluster();
+  Sums* mine = &shared_memory<Sums>() + group.index;
+  sync_warps(kBlockBarrier, group.count * kThreads);
+  if (share.part > 0) mine->write(sums, group.thread);
+  sync_cluster();
   if (share.part == 0) {
-    Sums::add(sums, team.thread, 1, share.parts, [&](int part) { return in_block(mine, part); });
+    Sums::add(sums, group.thread, 1, share.parts, [&](int part) { return in_block(mine, part); });
   }
   pin(sums);
-  meet_cluster();  // A block's shared memory ends with the block.
+  sync_cluster();  // A block's shared memory ends with the block.
   return share.part == 0;
 }
 
-/// Returns whether this team now holds the tile's complete sums, and so must store them.
+/// Returns whether this consumer now holds the tile's complete sums, and so must store them.
 template <int kThreads, typename Sum, int kCount>
-__device__ bool combine(Sum (&sums)[kCount], const Share& share, const Job& job, const Team& team) {
+__device__ bool combine(Sum (&sums)[kCount], const SplitK& share, const GemmParams& params, const ConsumerGroup& group) {
   if (share.parts == 1) return true;
-  if (job.schedule.clustered > 1) return combine_in_cluster<kThreads>(sums, share, team);
-  return combine_in_cache<kThreads>(sums, share, job.partials, team);
+  if (params.schedule.clustered > 1) return combine_in_cluster<kThreads>(sums, share, group);
+  return combine_in_cache<kThreads>(sums, share, params.partials, group);
 }
 
 /// Ends a piece whose warps each summed a part of K and left a layer of sums in shared memory.
 template <typename Format, int kThreads, typename Sum, int kLayers, int kA, int kB>
-__device__ void finish_layers(const Sum (&layers)[kLayers][kB][kA], const Job& job,
-                              const Place& place, const Share& share) {
+__device__ void finish_layers(const Sum (&layers)[kLayers][kB][kA], const GemmParams& params,
+                              const Place& place, const SplitK& share) {
   constexpr int kCount = ceil_div(kA * kB, kThreads);
   Sum sums[kCount] = {};
   __syncthreads();
@@ -135,11 +135,11 @@ __device__ void finish_layers(const Sum (&layers)[kLayers][kB][kA], const Job& j
 #pragma unroll
     for (int layer = 0; layer < kLayers; ++layer) sums[i] += layers[layer][at / kA][at % kA];
   }
-  if (!combine<kThreads>(sums, share, job, {thread_index()})) return;
+  if (!combine<kThreads>(sums, share, params, {thread_index()})) return;
 #pragma unroll
   for (int i = 0; i < kCount; ++i) {
     const int at = i * kThreads + thread_index();
-    if (at < kA * kB) store<Format>(job, place.a * kA + at % kA, place.b * kB + at / kA, sums[i]);
+    if (at < kA * kB) store<Format>(params, place.a * kA + at % kA, place.b * kB + at / kA, sums[i]);
   }
 }
 

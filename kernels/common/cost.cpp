@@ -23,8 +23,8 @@ constexpr double kLoadDelay = 2620;         // Of a stage, with DRAM busy.
 constexpr double kPieceDelay = 1680;        // To fill and drain the ring.
 constexpr double kPairDelay = 790;          // To start and end a pair of blocks.
 constexpr double kNeighbourDelay = 1020;    // For each further block on an SM.
-constexpr double kCacheMeetDelay = 3620;    // For the parts of a tile to meet in L2,
-constexpr double kClusterMeetDelay = 1400;  // or in a cluster,
+constexpr double kCacheReduceDelay = 3620;    // To add up the parts of a tile in L2,
+constexpr double kClusterReduceDelay = 1400;  // or in a cluster,
 constexpr double kCrowdDelay = 2330;        // and more once clusters must cover the whole GPU.
 constexpr double kPartDelay = 37;
 constexpr double kSmRate = 51.5;
@@ -73,14 +73,14 @@ bool staggered(const Schedule& schedule) {
   return schedule.span > 0 && schedule.pitch % schedule.span != 0;
 }
 
-double meeting_clocks(const Schedule& schedule, double tile_area, bool owns_sm,
+double reduction_clocks(const Schedule& schedule, double tile_area, bool owns_sm,
                       const Machine& machine) {
   if (schedule.span == 0) return 0;
   const int parts = ceil_div(schedule.steps, schedule.span) + (staggered(schedule) ? 1 : 0);
   // SMs come in twos, so pairs of blocks that each fill one always find their places.
   const double crowd =
       owns_sm && schedule.clustered == 2 ? 0 : kCrowdDelay * schedule.workers / machine.sms;
-  const double delay = schedule.clustered > 1 ? kClusterMeetDelay + crowd : kCacheMeetDelay;
+  const double delay = schedule.clustered > 1 ? kClusterReduceDelay + crowd : kCacheReduceDelay;
   return delay + parts * (kPartDelay + tile_area * sizeof(float) / kPartRate);
 }
 
@@ -121,18 +121,18 @@ double clocks_for(const Extent& extent, const Tiling& tiling, const Schedule& sc
          phase(shared, schedule.span, staggered(schedule) ? 1 : shared) +
          pieces * (kPieceDelay + per_sm * tile_area * extent.output_bytes / kStoreRate) +
          (tiling.cluster.size() - 1) * kPairDelay + (per_sm - 1) * kNeighbourDelay +
-         meeting_clocks(schedule, tile_area, owns_sm, machine);
+         reduction_clocks(schedule, tile_area, owns_sm, machine);
 }
 
 /// The width of the bands that tiles are visited in.
-int group_for(const Schedule& schedule, const Tiling& tiling, int seats) {
+int group_for(const Schedule& schedule, const Tiling& tiling, int slots) {
   // A few blocks that need the same rows of A do best side by side. So do more, where no band can
   // be as wide as there are GPCs.
   const std::int64_t sharers =
       std::int64_t{schedule.tiles_b} * tiling.cluster.b * schedule.clustered;
   if (sharers <= kFewSharers || (schedule.tiles_a < kGpcs && schedule.tiles_b <= 2 * kGpcs))
     return 1;
-  const double square = std::sqrt(1.0 * seats * tiling.b_rows * tiling.cluster.b /
+  const double square = std::sqrt(1.0 * slots * tiling.b_rows * tiling.cluster.b /
                                   (tiling.a_rows * tiling.cluster.a));
   return std::min(static_cast<int>(kGpcs * std::max(1.0, std::round(square / kGpcs))),
                   schedule.tiles_a);
@@ -140,9 +140,9 @@ int group_for(const Schedule& schedule, const Tiling& tiling, int seats) {
 
 }  // namespace
 
-std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, const Room& room,
+std::vector<CostedSchedule> schedules_for(const Extent& extent, const Tiling& tiling, const ClusterOccupancy& occupancy,
                             const Machine& machine) {
-  const int workers = room.at(tiling.cluster.size());
+  const int workers = occupancy.at(tiling.cluster.size());
   // A pair whose second block never has a tile would only waste an SM.
   if (workers == 0 || extent.a_rows <= std::int64_t{tiling.a_rows} * (tiling.cluster.a - 1) ||
       extent.b_rows <= std::int64_t{tiling.b_rows} * (tiling.cluster.b - 1)) {
@@ -162,15 +162,15 @@ std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, const Ro
                        .whole_tiles = tiles,
                        .pitch = steps};
 
-  std::vector<Plan> plans;
+  std::vector<CostedSchedule> plans;
   const auto offer = [&](Schedule schedule) {
     schedule.group = group_for(schedule, tiling, workers);
-    const double clocks = clocks_for(extent, tiling, schedule, room[1] <= machine.sms, machine);
+    const double clocks = clocks_for(extent, tiling, schedule, occupancy[1] <= machine.sms, machine);
     const double filled = 1.0 * schedule.workers / workers;
     schedule.invites_next = clocks < kBriefClocks || filled <= 0.5 || filled >= 0.9;
-    // With a seat to spare on every SM, early blocks would double up on those that are free first.
-    const bool roomy = schedule.workers * tiling.cluster.size() + machine.sms <= room[1];
-    plans.push_back({schedule, clocks, clocks < kBriefClocks || !roomy});
+    // With a slot to spare on every SM, early blocks would double up on those that are free first.
+    const bool underfilled = schedule.workers * tiling.cluster.size() + machine.sms <= occupancy[1];
+    plans.push_back({schedule, clocks, clocks < kBriefClocks || !underfilled});
   };
   offer(whole);
 
@@ -183,8 +183,8 @@ std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, const Ro
     schedule.workers = tiles > workers ? workers : ceil_div(rest * pitch, span);
     offer(schedule);
     const auto parts = static_cast<std::size_t>(pitch / span);
-    if (tiling.joins_clusters && pitch % span == 0 && parts < room.size() &&
-        tiles <= std::min(room.at(parts), rest)) {
+    if (tiling.joins_clusters && pitch % span == 0 && parts < occupancy.size() &&
+        tiles <= std::min(occupancy.at(parts), rest)) {
       schedule.clustered = pitch / span;
       offer(schedule);
     }
@@ -199,7 +199,7 @@ std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, const Ro
     const int even = ceil_div(rest * steps, workers);
     if (even < last_span) share(even, steps);
   }
-  std::ranges::stable_sort(plans, {}, &Plan::clocks);
+  std::ranges::stable_sort(plans, {}, &CostedSchedule::clocks);
   return plans;
 }
 

@@ -36,21 +36,21 @@ struct Tiling {
   int stages = 2;         ///< The steps that shared memory holds.
   double efficiency = 1;  ///< The share of the unit's peak that its main loop reaches.
   Cluster cluster;
-  bool joins_clusters = false;  ///< Whether the parts of a tile can meet in shared memory.
+  bool joins_clusters = false;  ///< Whether the parts of a tile can be reduced in shared memory.
   double a_width = 1;           ///< The bytes of a row of A over those of a row of B.
 };
 
 /// How many clusters of each size the GPU holds at once: 0 where there are none.
-using Room = std::array<int, 9>;
+using ClusterOccupancy = std::array<int, 9>;
 
-struct Plan {
+struct CostedSchedule {
   Schedule schedule;
   double clocks = 0;         ///< The time that the model expects.
-  bool starts_early = true;  ///< Whether it should take its seats while the grid before still runs.
+  bool starts_early = true;  ///< Whether it should take its slots while the grid before still runs.
 };
 
 /// Every sensible schedule, the best first. Empty if the tiling does not suit the problem.
-std::vector<Plan> plans_for(const Extent& extent, const Tiling& tiling, const Room& room,
+std::vector<CostedSchedule> schedules_for(const Extent& extent, const Tiling& tiling, const ClusterOccupancy& occupancy,
                             const Machine& machine);
 
 /// "", " split 4", " cluster 4" or " stream-K".

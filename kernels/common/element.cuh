@@ -8,7 +8,7 @@
 #include <type_traits>
 
 #include "core/precision.hpp"
-#include "kernels/common/job.hpp"
+#include "kernels/common/params.hpp"
 
 namespace gemmscope::gpu {
 

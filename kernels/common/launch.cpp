@@ -28,7 +28,7 @@ constexpr std::int64_t kLongestInt8Sum = (1 << 17) - 1;
 /// Builds the description of a launch, which points into itself.
 class LaunchShape {
  public:
-  LaunchShape(const Entry& entry, int blocks, Stream stream) {
+  LaunchShape(const EntryPoint& entry, int blocks, Stream stream) {
     config_.gridDim = dim3(static_cast<unsigned>(blocks));
     config_.blockDim = dim3(static_cast<unsigned>(entry.threads));
     config_.dynamicSmemBytes = entry.shared_bytes;
@@ -56,7 +56,7 @@ class LaunchShape {
 };
 
 /// Code that was compiled for an older card has no clusters, and does not wait for the grid before.
-bool compiled_for_hopper(const Entry& entry) {
+bool compiled_for_hopper(const EntryPoint& entry) {
   // Every launch asks, so the answer is kept.
   thread_local std::map<std::pair<int, const void*>, int> versions;
   int ordinal = 0;
@@ -70,25 +70,25 @@ bool compiled_for_hopper(const Entry& entry) {
   return version >= 90;
 }
 
-Room room_for(const Variant& variant, const DeviceInfo& gpu) {
-  Entry entry = variant.entry;
-  Room room{};
-  if (entry.shared_bytes > gpu.shared_bytes_per_block) return room;
+ClusterOccupancy occupancy_of(const Variant& variant, const DeviceInfo& gpu) {
+  EntryPoint entry = variant.entry;
+  ClusterOccupancy occupancy{};
+  if (entry.shared_bytes > gpu.shared_bytes_per_block) return occupancy;
   check(cudaFuncSetAttribute(entry.function, cudaFuncAttributeMaxDynamicSharedMemorySize,
                              static_cast<int>(entry.shared_bytes)),
         "cudaFuncSetAttribute");
-  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&room[1], entry.function, entry.threads,
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&occupancy[1], entry.function, entry.threads,
                                                       entry.shared_bytes),
         "cudaOccupancyMaxActiveBlocksPerMultiprocessor");
-  room[1] *= gpu.cores;
-  if (!compiled_for_hopper(entry)) return room;
-  for (entry.cluster = 2; std::cmp_less(entry.cluster, room.size()); ++entry.cluster) {
+  occupancy[1] *= gpu.cores;
+  if (!compiled_for_hopper(entry)) return occupancy;
+  for (entry.cluster = 2; std::cmp_less(entry.cluster, occupancy.size()); ++entry.cluster) {
     if (!variant.tiling.joins_clusters && entry.cluster != variant.tiling.cluster.size()) continue;
     const LaunchShape shape(entry, entry.cluster, nullptr);
-    check(cudaOccupancyMaxActiveClusters(&room.at(entry.cluster), entry.function, shape.get()),
+    check(cudaOccupancyMaxActiveClusters(&occupancy.at(entry.cluster), entry.function, shape.get()),
           "cudaOccupancyMaxActiveClusters");
   }
-  return room;
+  return occupancy;
 }
 
 /// In bytes a second. Memory moves data on both edges of its clock.
@@ -120,7 +120,7 @@ std::string label_of(const Choice& choice) {
   return fmt::format("{}x{}{}{}{}", sides(tiling.a_rows, tiling.b_rows), tiling.depth,
                      pair.size() > 1 ? fmt::format(" {}", sides(pair.a, pair.b)) : "",
                      suffix_of(choice.plan.schedule),
-                     choice.variant.supply == supply_plain ? "" : " packed");
+                     choice.variant.prep.pack == nullptr ? "" : " packed");
 }
 
 /// The choices worth keeping, in the order of the cost model.
@@ -156,7 +156,7 @@ Buffer shared_sums(std::size_t bytes, Device& device) {
 
 }  // namespace
 
-void enqueue_packed(const Entry& entry, int blocks, Stream stream, std::span<void*> parameters) {
+void enqueue_packed(const EntryPoint& entry, int blocks, Stream stream, std::span<void*> parameters) {
   LaunchShape shape(entry, blocks, stream);
   if (entry.starts_early && compiled_for_hopper(entry)) {
     shape.add(cudaLaunchAttributeProgrammaticStreamSerialization)
@@ -175,10 +175,10 @@ std::vector<Choice> choices_for(const Problem& problem, const DeviceInfo& gpu,
     const Extent extent{.a_rows = w_first ? problem.n : problem.m,
                         .b_rows = w_first ? problem.m : problem.n,
                         .k = problem.k,
-                        .element_bytes = static_cast<int>(size_of(problem.precision->operand)),
-                        .output_bytes = static_cast<int>(size_of(problem.output))};
+                        .element_bytes = static_cast<int>(size_of(problem.x.type)),
+                        .output_bytes = static_cast<int>(size_of(problem.y.type))};
     const Machine machine = machine_of(gpu, variant.unit, extent.element_bytes, peak);
-    for (const Plan& plan : plans_for(extent, variant.tiling, room_for(variant, gpu), machine)) {
+    for (const CostedSchedule& plan : schedules_for(extent, variant.tiling, occupancy_of(variant, gpu), machine)) {
       const int pace = pace_of(extent, variant.tiling, plan.schedule, peak, machine.cache_bytes);
       choices.push_back({variant, plan, w_first, pace});
     }
@@ -187,9 +187,8 @@ std::vector<Choice> choices_for(const Problem& problem, const DeviceInfo& gpu,
   return shortlist(std::move(choices));
 }
 
-Prepared::Prepared(const Problem& problem, const Choice& choice, std::span<const Operands> sets,
-                   Device& device)
-    : problem_(problem), choice_(choice), supplier_(choice.variant.supply(problem, sets, device)) {
+Prepared::Prepared(const Problem& problem, const Choice& choice, Device& device)
+    : problem_(problem), choice_(choice), preparer_(choice.variant.prep.prepare(problem, device)) {
   const Schedule& schedule = choice.plan.schedule;
   if (schedule.slots() == 0) return;
   const Tiling& tiling = choice.variant.tiling;
@@ -198,14 +197,14 @@ Prepared::Prepared(const Problem& problem, const Choice& choice, std::span<const
       (tiling.a_rows * tiling.b_rows + choice.variant.entry.threads) * tiling.cluster.size();
   const std::size_t sum_bytes = sizeof(float) * slot * schedule.slots();
   sums_ = problem.shares_workspace ? shared_sums(sum_bytes, device) : device.allocate(sum_bytes);
-  const std::size_t counter_bytes = sizeof(unsigned) * kMostTeams * schedule.shared_tiles();
+  const std::size_t counter_bytes = sizeof(unsigned) * kMostConsumers * schedule.shared_tiles();
   counters_ = device.allocate(counter_bytes);
   device.fill(counters_.get(), std::byte{0}, counter_bytes);
 }
 
-Job Prepared::job(const Operands& operands, Stream stream) const {
-  const auto [x, w, scales, row_scales] = supplier_(operands, stream);
-  Output output = output_of(problem_, operands);
+GemmParams Prepared::params(const Operands& operands, Stream stream) const {
+  const auto [x, w, scales, row_scales] = preparer_(operands, stream);
+  EpilogueParams output = output_of(problem_, operands);
   output.scales = scales;
   output.row_scales = row_scales;
   return {.a = choice_.w_first ? w : x,
@@ -216,10 +215,24 @@ Job Prepared::job(const Operands& operands, Stream stream) const {
           .partials = {sums_.get(), reinterpret_cast<unsigned*>(counters_.get())}};
 }
 
+Refusal needs_rows_along_k(Problem problem) {
+  const Precision& precision = *problem.precision;
+  const bool read_in_place = precision.unit == Unit::tensor_tf32 ||
+                             (size_of(problem.w.type) == 2 && !precision.sparse());
+  const auto is_whole = [&](std::int64_t length) {
+    return length * size_of(problem.x.type) % kChunkBytes == 0;
+  };
+  if (const std::int64_t pitch = problem.x.leading_dimension;
+      read_in_place && pitch == problem.w.leading_dimension && is_whole(pitch) && is_whole(problem.k)) {
+    problem.x.leading_dimension = problem.w.leading_dimension = 0;
+  }
+  return needs_plain(problem);
+}
+
 Refusal refusal_in_8_bits(const Problem& problem) {
   if (!problem.precision->scales_x()) return {};
-  if (problem.scaling == Scaling::group) return "it has no scales by group for 8-bit activations";
-  if (problem.precision->operand == Type::i8 && problem.k > kLongestInt8Sum) {
+  if (problem.w.scales == kPerGroup) return "it has no scales by group for 8-bit activations";
+  if (problem.x.type == Type::i8 && problem.k > kLongestInt8Sum) {
     return fmt::format("int32 sums can overflow beyond K = {}", kLongestInt8Sum);
   }
   return {};
@@ -229,15 +242,17 @@ std::vector<Config> configs_for(const Problem& problem, Device& device,
                                 std::span<const Variant> variants, const Runner& runner) {
   std::vector<Config> configs;
   for (const Choice& choice : choices_for(problem, device.info(), variants)) {
-    const auto prepare = [problem, choice, runner,
-                          &device](std::span<const Operands> sets) -> Launch {
-      return [prepared = Prepared(problem, choice, sets, device), runner](const Operands& operands,
+    const auto prepare = [problem, choice, runner, &device]() -> Launch {
+      return [prepared = Prepared(problem, choice, device), runner](const Operands& operands,
                                                                           Stream stream) {
-        const Job job = prepared.job(operands, stream);
-        runner ? runner(prepared, job, stream) : prepared.run(stream, job);
+        const GemmParams params = prepared.params(operands, stream);
+        runner ? runner(prepared, params, stream) : prepared.run(stream, params);
       };
     };
-    configs.push_back({choice.label, choice.variant.unit, prepare});
+    Config& config = configs.emplace_back(Config{choice.label, choice.variant.unit, prepare});
+    if (const auto pack = choice.variant.prep.pack; pack != nullptr && !problem.live) {
+      config.pack = [=, &device](const Operands& from) { return pack(problem, from, device); };
+    }
   }
   return configs;
 }

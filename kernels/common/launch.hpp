@@ -12,13 +12,13 @@
 
 #include "core/kernel.hpp"
 #include "kernels/common/cost.hpp"
-#include "kernels/common/job.hpp"
-#include "kernels/common/supply.hpp"
+#include "kernels/common/params.hpp"
+#include "kernels/common/operand_prep.hpp"
 
 namespace gemmscope::gpu {
 
 /// A __global__ function and the blocks that it runs in.
-struct Entry {
+struct EntryPoint {
   const void* function = nullptr;
   int threads = 0;
   std::size_t shared_bytes = 0;
@@ -27,11 +27,11 @@ struct Entry {
   int cluster = 1;  ///< Blocks in each.
 };
 
-void enqueue_packed(const Entry& entry, int blocks, Stream stream, std::span<void*> parameters);
+void enqueue_packed(const EntryPoint& entry, int blocks, Stream stream, std::span<void*> parameters);
 
 /// Enqueues `entry`, which must take parameters of just these types.
 template <typename... Parameters>
-void enqueue(const Entry& entry, int blocks, Stream stream, const Parameters&... parameters) {
+void enqueue(const EntryPoint& entry, int blocks, Stream stream, const Parameters&... parameters) {
   std::array<void*, sizeof...(Parameters)> pointers{
       static_cast<void*>(const_cast<Parameters*>(&parameters))...};
   enqueue_packed(entry, blocks, stream, pointers);
@@ -42,17 +42,17 @@ enum class First : std::uint8_t { x, w, taller };
 
 /// One compiled form of a kernel.
 struct Variant {
-  Entry entry;
+  EntryPoint entry;
   Tiling tiling;
   Unit unit = Unit::fp32;
   First first = First::x;
-  Supply supply = supply_plain;
+  OperandPrep prep = kPlainOperands;
 };
 
 /// A variant with a schedule.
 struct Choice {
   Variant variant;
-  Plan plan;
+  CostedSchedule plan;
   bool w_first = false;
   int pace = 0;  ///< From `pace_of`, for a kernel that can keep one.
   /// Such as "256x128x64 2x1 split 2": the tile along M, N and K, any pair, and the schedule.
@@ -66,18 +66,17 @@ std::vector<Choice> choices_for(const Problem& problem, const DeviceInfo& gpu,
 /// A choice with the device memory that it needs.
 class Prepared {
  public:
-  Prepared(const Problem& problem, const Choice& choice, std::span<const Operands> sets,
-           Device& device);
+  Prepared(const Problem& problem, const Choice& choice, Device& device);
 
-  /// Describes one call. It first enqueues whatever the variant's supply needs.
-  [[nodiscard]] Job job(const Operands& operands, Stream stream) const;
+  /// Describes one call. It first enqueues whatever the variant's operands need.
+  [[nodiscard]] GemmParams params(const Operands& operands, Stream stream) const;
 
   /// Enqueues the variant with these as its parameters.
   template <typename... Parameters>
   void run(Stream stream, const Parameters&... parameters) const {
     const Schedule& schedule = choice_.plan.schedule;
     const int per_worker = choice_.variant.tiling.cluster.size();
-    Entry entry = choice_.variant.entry;
+    EntryPoint entry = choice_.variant.entry;
     entry.cluster = per_worker * schedule.clustered;
     entry.starts_early = entry.starts_early && choice_.plan.starts_early;
     enqueue(entry, schedule.workers * per_worker, stream, parameters...);
@@ -88,18 +87,24 @@ class Prepared {
  private:
   Problem problem_;
   Choice choice_;
-  Supplier supplier_;
+  Preparer preparer_;
   Buffer sums_;
   Buffer counters_;
 };
 
-inline Refusal runs_anywhere(const Problem& /*problem*/, const DeviceInfo& /*gpu*/) { return {}; }
+inline Refusal plain_on_any_gpu(const Problem& problem, const DeviceInfo& /*gpu*/) {
+  return needs_plain(problem);
+}
+
+/// As `needs_plain`, but in fp16, bf16 and tf32, X and W may share a leading dimension if all their
+/// rows are whole chunks.
+Refusal needs_rows_along_k(Problem problem);
 
 /// FP8 and INT8 sums cannot take a scale for each group, and a 32-bit one holds only so much.
 Refusal refusal_in_8_bits(const Problem& problem);
 
-/// Runs a call. The default suits a variant whose only parameter is the Job.
-using Runner = std::function<void(const Prepared&, const Job&, Stream)>;
+/// Runs a call. The default suits a variant whose only parameter is the GemmParams.
+using Runner = std::function<void(const Prepared&, const GemmParams&, Stream)>;
 
 std::vector<Config> configs_for(const Problem& problem, Device& device,
                                 std::span<const Variant> variants, const Runner& runner = {});

@@ -1,20 +1,14 @@
 #pragma once
 
-// The epilogue: scales, bias, ReLU, rounding, and stores that stay inside Y.
+// The epilogue: scales, bias, activation, rounding, and stores that stay inside Y.
 
 #include "kernels/common/format.cuh"
-#include "kernels/common/job.hpp"
+#include "kernels/common/params.hpp"
 
 namespace gemmscope::gpu {
 
-__device__ inline float bias_of(const Output& output, int n) {
+__device__ inline float bias_of(const EpilogueParams& output, int n) {
   return output.bias != nullptr && n < output.n ? output.bias[n] : 0.0F;
-}
-
-/// Not fmaxf, which would turn a NaN into 0 and hide it from the check.
-template <typename Real>
-__device__ Real activate(const Output& output, Real value) {
-  return output.relu && value < 0 ? Real{0} : value;
 }
 
 /// What a row of X or of W brings to each of its sums.
@@ -30,18 +24,18 @@ __device__ Factor factor_at(const float* scales, const int* offsets, int row) {
 }
 
 template <typename Format>
-__device__ Factor x_factor(const Output& output, int m) {
+__device__ Factor x_factor(const EpilogueParams& output, int m) {
   return factor_at<Format>(output.scales.x, output.scales.x_zero, m);
 }
 
 template <typename Format>
-__device__ Factor w_factor(const Output& output, int n) {
+__device__ Factor w_factor(const EpilogueParams& output, int n) {
   return factor_at<Format>(output.scales.w, output.scales.w_sum, min(n, output.n - 1));
 }
 
 /// An element of Y before rounding. Plain integer sums pass through as bits.
 template <typename Format>
-__device__ float value_of(const Output& output, typename Format::Sum sum, const Factor& x,
+__device__ float value_of(const EpilogueParams& output, typename Format::Sum sum, const Factor& x,
                           const Factor& w, float bias) {
   float value = 0;
   if constexpr (std::is_same_v<typename Format::Sum, int>) {
@@ -52,11 +46,11 @@ __device__ float value_of(const Output& output, typename Format::Sum sum, const 
   }
   // In this order no step leaves FP32's range unless the result does.
   if constexpr (Format::kScaled) value = value * fminf(x.scale, w.scale) * fmaxf(x.scale, w.scale);
-  return activate(output, value + bias);
+  return activate(output.activation, value + bias);
 }
 
 template <typename Format>
-__device__ void store(const Output& output, int m, int n, typename Format::Sum sum) {
+__device__ void store(const EpilogueParams& output, int m, int n, typename Format::Sum sum) {
   if (m >= output.m || n >= output.n) return;
   const float value = value_of<Format>(output, sum, x_factor<Format>(output, m),
                                        w_factor<Format>(output, n), bias_of(output, n));
@@ -70,8 +64,8 @@ __device__ void store(const Output& output, int m, int n, typename Format::Sum s
 
 /// Stores the product of row `a` of A and row `b` of B.
 template <typename Format>
-__device__ void store(const Job& job, int a, int b, typename Format::Sum sum) {
-  store<Format>(job.output, job.w_first ? b : a, job.w_first ? a : b, sum);
+__device__ void store(const GemmParams& params, int a, int b, typename Format::Sum sum) {
+  store<Format>(params.output, params.w_first ? b : a, params.w_first ? a : b, sum);
 }
 
 /// `kCount` neighbouring columns of Y, from a multiple of `kCount` on. A row of them is stored in
@@ -82,7 +76,7 @@ class Columns {
   using Sum = Format::Sum;
 
  public:
-  __device__ Columns(const Output& output, int first)
+  __device__ Columns(const EpilogueParams& output, int first)
       : output_(output), first_(first), every_row_(x_factor<Format>(output, 0)) {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
@@ -125,7 +119,7 @@ class Columns {
     }
   }
 
-  const Output& output_;
+  const EpilogueParams& output_;
   int first_;
   Factor every_row_;
   float bias_[kCount];

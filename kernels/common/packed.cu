@@ -100,32 +100,21 @@ __global__ void pack_kernel(typename Format::Block* blocks, Window window, int a
 }  // namespace
 
 template <typename Format>
-Supplier supply_packed(const Problem& problem, std::span<const Operands> sets, Device& device) {
+PackedWeights pack_blocks(const Problem& problem, const Operands& from, Device& device) {
   using Block = Format::Block;
-  const auto across = static_cast<int>(ceil_div<std::int64_t>(problem.k, kPackedDepth) *
-                                       (kPackedDepth / Format::kColumns));
-  const auto blocks = ceil_div<std::int64_t>(problem.n, kPackedRows) * across;
-  const auto chunks = static_cast<std::int64_t>(sizeof(Block) / kChunkBytes) * across;
-  if (std::max(blocks, chunks) > INT_MAX) throw Unsupported("W is too large to pack");
-  const PackedWeights weights(
-      sets, blocks * sizeof(Block), device, [&](const Operands& from, std::byte* to) {
-        pack_kernel<Format><<<blocks, kPackedThreads, 0, cuda::native(device.stream())>>>(
-            reinterpret_cast<Block*>(to), {from, problem.n, problem.k}, across);
-        cuda::check(cudaGetLastError(), "the packing kernel");
-      });
-  return [=, x = whole_chunks(problem.m, problem.k * Format::kBytes, device)](
-             const Operands& operands, Stream stream) {
-    return Supplies{x(operands.x, stream),
-                    {weights.of(operands), static_cast<int>(problem.n), static_cast<int>(chunks)},
-                    {.w = operands.scales.w}};
-  };
+  const Blocks<Format> blocks(problem);
+  const Buffer packed = device.allocate(blocks.count * sizeof(Block));
+  pack_kernel<Format><<<blocks.count, kPackedThreads, 0, cuda::native(device.stream())>>>(
+      reinterpret_cast<Block*>(packed.get()), {from, problem.n, problem.k},
+      static_cast<int>(blocks.across));
+  cuda::check(cudaGetLastError(), "the packing kernel");
+  return {packed};
 }
 
-using Sets = std::span<const Operands>;
-template Supplier supply_packed<Weights<8, false>>(const Problem&, Sets, Device&);
-template Supplier supply_packed<Weights<8, true>>(const Problem&, Sets, Device&);
-template Supplier supply_packed<Weights<4, false>>(const Problem&, Sets, Device&);
-template Supplier supply_packed<Weights<4, true>>(const Problem&, Sets, Device&);
-template Supplier supply_packed<Sparse>(const Problem&, Sets, Device&);
+template PackedWeights pack_blocks<Weights<8, false>>(const Problem&, const Operands&, Device&);
+template PackedWeights pack_blocks<Weights<8, true>>(const Problem&, const Operands&, Device&);
+template PackedWeights pack_blocks<Weights<4, false>>(const Problem&, const Operands&, Device&);
+template PackedWeights pack_blocks<Weights<4, true>>(const Problem&, const Operands&, Device&);
+template PackedWeights pack_blocks<Sparse>(const Problem&, const Operands&, Device&);
 
 }  // namespace gemmscope::gpu

@@ -6,9 +6,12 @@
 //
 // A fragment is 16 rows by 16 numbers, in four words a thread: see warp_mma.cuh.
 
+#include <climits>
+
+#include "core/errors.hpp"
 #include "kernels/common/format.cuh"
 #include "kernels/common/ptx.cuh"
-#include "kernels/common/supply.hpp"
+#include "kernels/common/operand_prep.hpp"
 
 namespace gemmscope::gpu {
 
@@ -71,7 +74,7 @@ struct Sparse : Bf16 {
 
 /// The blocks of one band of rows. Past the edge the last band repeats, since a sparse instruction
 /// needs valid places even where its sums are dropped.
-__device__ inline const void* band_of(const Matrix& w, int band) {
+__device__ inline const void* band_of(const ChunkRows& w, int band) {
   const std::size_t inside = min(band, (w.rows - 1) / kPackedRows);
   return static_cast<const uint4*>(w.data) + inside * w.chunks;
 }
@@ -84,15 +87,43 @@ inline bool is_packed(const Precision& precision) {
 template <typename Use>
 auto with_packed_format(const Problem& problem, const Use& use) {
   if (problem.precision->sparse()) return use(Sparse{});
-  const bool grouped = problem.scaling == Scaling::group;
-  if (problem.precision->weight == Type::i8) {
+  const bool grouped = problem.w.scales == kPerGroup;
+  if (problem.w.type == Type::i8) {
     return grouped ? use(Weights<8, true>{}) : use(Weights<8, false>{});
   }
   return grouped ? use(Weights<4, true>{}) : use(Weights<4, false>{});
 }
 
+/// How a problem's W is cut into the blocks of a format.
+template <typename Format>
+struct Blocks {
+  explicit Blocks(const Problem& problem)
+      : across(ceil_div<std::int64_t>(problem.k, kPackedDepth) * (kPackedDepth / Format::kColumns)),
+        count(ceil_div<std::int64_t>(problem.n, kPackedRows) * across),
+        band_chunks(std::int64_t{sizeof(typename Format::Block) / kChunkBytes} * across) {
+    if (std::max(count, band_chunks) > INT_MAX) throw Unsupported("W is too large to pack");
+  }
+
+  std::int64_t across;
+  std::int64_t count;
+  std::int64_t band_chunks;
+};
+
+template <typename Format>
+PackedWeights pack_blocks(const Problem& problem, const Operands& from, Device& device);
+
+template <typename Format>
+Preparer prepare_blocks(const Problem& problem, Device& device) {
+  return [n = static_cast<int>(problem.n),
+          chunks = static_cast<int>(Blocks<Format>(problem).band_chunks),
+          x = whole_chunks(problem.m, problem.k * Format::kBytes, device)](const Operands& operands,
+                                                                           Stream stream) {
+    return KernelOperands{x(operands.x, stream), {operands.packed, n, chunks}, {.w = operands.scales.w}};
+  };
+}
+
 /// X as it lies, and W in blocks, band by band. W's `chunks` are those of a band.
 template <typename Format>
-Supplier supply_packed(const Problem& problem, std::span<const Operands> sets, Device& device);
+inline constexpr OperandPrep kPackedOperands{prepare_blocks<Format>, pack_blocks<Format>};
 
 }  // namespace gemmscope::gpu

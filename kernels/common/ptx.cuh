@@ -84,7 +84,7 @@ __device__ void await_copies() {
 }
 
 /// A barrier for some warps of a block. Number 0 is that of __syncthreads.
-__device__ inline void meet(int barrier, int threads) {
+__device__ inline void sync_warps(int barrier, int threads) {
   asm volatile("bar.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
 }
 
@@ -93,8 +93,8 @@ __device__ inline void arrive(int barrier, int threads) {
   asm volatile("bar.arrive %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
 }
 
-/// Meets, and tells each thread whether any of them voted yes.
-__device__ inline bool meet_and_vote(int barrier, int threads, bool yes) {
+/// Such a barrier that also tells each thread whether any of them voted yes.
+__device__ inline bool sync_and_vote(int barrier, int threads, bool yes) {
   unsigned any = 0;
   asm volatile(
       "{ .reg .pred p; setp.ne.u32 p, %3, 0; bar.red.or.pred p, %1, %2, p; selp.u32 %0, 1, 0, p; }"
@@ -107,7 +107,7 @@ __device__ inline bool meet_and_vote(int barrier, int threads, bool yes) {
 
 /// A barrier for every thread of a cluster that has not exited, from 9.0 on. It orders shared
 /// memory only, which spares it a trip to L2.
-__device__ inline void meet_cluster() {
+__device__ inline void sync_cluster() {
 #if __CUDA_ARCH__ >= 900
   asm volatile(
       "fence.release.sync_restrict::shared::cta.cluster;"

@@ -2,7 +2,7 @@
 
 // A ring of stages in shared memory that cp.async keeps full, several steps ahead of the math.
 
-#include "kernels/common/job.hpp"
+#include "kernels/common/params.hpp"
 #include "kernels/common/ptx.cuh"
 
 namespace gemmscope::gpu {
@@ -19,22 +19,22 @@ class Ring {
   using Stages = Stage[Tile::kStages];
 
   /// Starts to load a piece. Every thread of the block makes every call.
-  __device__ Ring(Stages& stages, const Job& job, const Piece& piece, const Place& place)
-      : stages_(stages), pitch_(job.b.pitch), steps_(piece.last - piece.first) {
+  __device__ Ring(Stages& stages, const GemmParams& params, const Piece& piece, const Place& place)
+      : stages_(stages), pitch_(params.b.pitch), steps_(piece.last - piece.first) {
     const int row = static_cast<int>(threadIdx.x / Tile::kChunks);
     const int chunk = static_cast<int>(threadIdx.x % Tile::kChunks);
     const int first_chunk = piece.first * Tile::kChunks + chunk;
-    const auto source = [&](const Matrix& matrix, int first_row, int rows) {
+    const auto source = [&](const ChunkRows& matrix, int first_row, int rows) {
       const std::size_t offset = std::size_t{1} * (first_row + row) * pitch_ + first_chunk;
       return Source{static_cast<const uint4*>(matrix.data) + offset,
                     min(matrix.rows - first_row, rows) - row};
     };
-    a_ = source(job.a, place.a * Tile::kA, Tile::kA);
-    b_ = source(job.b, place.b * Tile::kB, Tile::kB);
-    chunks_ = job.b.chunks - first_chunk;
+    a_ = source(params.a, place.a * Tile::kA, Tile::kA);
+    b_ = source(params.b, place.b * Tile::kB, Tile::kB);
+    chunks_ = params.b.chunks - first_chunk;
     mine_ = (row * Tile::kChunks + (Tile::kSwizzled ? swizzle(row, chunk) : chunk)) * kChunkBytes;
     __syncthreads();  // The last piece may still be in use.
-    await_previous_grid(job.schedule.invites_next);
+    await_previous_grid(params.schedule.invites_next);
 #pragma unroll
     for (int i = 0; i < Tile::kStages - 1; ++i) refill();
   }

@@ -38,8 +38,8 @@ struct Cluster {
   [[nodiscard]] constexpr int size() const { return a * b; }
 };
 
-/// How the workers of one shared tile meet.
-struct Share {
+/// The split-K reduction of one shared tile, as one of its workers sees it.
+struct SplitK {
   int parts = 1;
   int part = 0;        ///< This worker's, in the order of K.
   int counter = 0;     ///< Which of the shared tiles it is.
@@ -57,7 +57,7 @@ struct Schedule {
   int pitch = 1;  ///< From one shared tile to the next: `steps`, or the next multiple of `span`.
   /// If more than 1, every tile has that many parts, and its workers are launched as one cluster.
   int clustered = 1;
-  bool invites_next = true;  ///< Whether the next grid may take its seats while this one runs.
+  bool invites_next = true;  ///< Whether the next grid may take its slots while this one runs.
 
   [[nodiscard]] constexpr int shared_tiles() const { return tiles_a * tiles_b - whole_tiles; }
   [[nodiscard]] constexpr int slots() const {
@@ -85,7 +85,7 @@ struct Schedule {
     return {band * group + inside - b * width, band % 2 == 0 ? b : tiles_b - 1 - b};
   }
 
-  [[nodiscard]] constexpr Share share(int worker, int tile) const {
+  [[nodiscard]] constexpr SplitK share(int worker, int tile) const {
     if (tile < whole_tiles) return {};
     const int shared = tile - whole_tiles;
     const int first = shared * pitch / span;

@@ -10,7 +10,7 @@
 #include "kernels/common/element.cuh"
 #include "kernels/common/launch.hpp"
 #include "kernels/common/ptx.cuh"
-#include "kernels/common/supply.hpp"
+#include "kernels/common/operand_prep.hpp"
 
 namespace gemmscope::gpu {
 namespace {
@@ -98,8 +98,8 @@ struct Splitter {
   [[nodiscard]] std::size_t bytes() const {
     return rows * (std::size_t{kChunkBytes} * chunks() + sizeof(float));
   }
-  [[nodiscard]] Halves in(std::byte* memory) const {
-    auto* first = reinterpret_cast<uint4*>(memory);
+  [[nodiscard]] Halves in(void* memory) const {
+    auto* first = static_cast<uint4*>(memory);
     return {first, reinterpret_cast<float*>(first + std::size_t{1} * rows * chunks()), chunks()};
   }
 
@@ -114,26 +114,33 @@ struct Splitter {
 }  // namespace
 
 template <int kRun>
-Supplier supply_split(const Problem& problem, std::span<const Operands> sets, Device& device) {
+PackedWeights pack_split(const Problem& problem, const Operands& from, Device& device) {
+  const Splitter<kRun> w{static_cast<int>(problem.n), static_cast<int>(problem.k)};
+  const Buffer halves = device.allocate(w.bytes());
+  w.run(from.w, halves.get(), device.stream());
+  return {halves};
+}
+
+template <int kRun>
+Preparer prepare_split(const Problem& problem, Device& device) {
   const Splitter<kRun> x{static_cast<int>(problem.m), static_cast<int>(problem.k)};
   const Splitter<kRun> w{static_cast<int>(problem.n), x.k};
-  const PackedWeights weights(sets, w.bytes(), device, [&](const Operands& from, std::byte* to) {
-    w.run(from.w, to, device.stream());
-  });
   const Buffer live_w = problem.live ? device.allocate(w.bytes()) : nullptr;
   return [=, scratch = device.allocate(x.bytes())](const Operands& operands, Stream stream) {
     x.run(operands.x, scratch.get(), stream);
     if (live_w) w.run(operands.w, live_w.get(), stream);
     const Halves xs = x.in(scratch.get());
-    const Halves ws = w.in(live_w ? live_w.get() : weights.of(operands));
-    return Supplies{{xs.rows, x.rows, xs.chunks},
+    const Halves ws = w.in(live_w ? live_w.get() : const_cast<void*>(operands.packed));
+    return KernelOperands{{xs.rows, x.rows, xs.chunks},
                     {ws.rows, w.rows, ws.chunks},
                     {.x = xs.scales, .w = ws.scales},
                     true};
   };
 }
 
-template Supplier supply_split<8>(const Problem&, std::span<const Operands>, Device&);
-template Supplier supply_split<16>(const Problem&, std::span<const Operands>, Device&);
+template Preparer prepare_split<8>(const Problem&, Device&);
+template PackedWeights pack_split<8>(const Problem&, const Operands&, Device&);
+template Preparer prepare_split<16>(const Problem&, Device&);
+template PackedWeights pack_split<16>(const Problem&, const Operands&, Device&);
 
 }  // namespace gemmscope::gpu

@@ -23,7 +23,7 @@ Encode find_encoder() {
 
 }  // namespace
 
-CUtensorMap tensor_map(const Matrix& matrix, int box_rows, bool to_tf32) {
+CUtensorMap tensor_map(const ChunkRows& matrix, int box_rows, bool to_tf32) {
   static const Encode kEncode = find_encoder();
   const cuuint64_t pitch = cuuint64_t{kChunkBytes} * matrix.pitch;
   const std::array sizes{cuuint64_t{kChunkBytes} / 4 * matrix.chunks,

@@ -2,7 +2,7 @@
 
 #include <cuda.h>
 
-#include "kernels/common/job.hpp"
+#include "kernels/common/params.hpp"
 
 namespace gemmscope::gpu {
 
@@ -14,6 +14,6 @@ inline constexpr int kBoxWords = kBoxBytes / 4;
 
 /// Tells TMA how to move boxes of `box_rows` of a matrix. With `to_tf32` it rounds FP32 numbers on
 /// their way, which a Tensor Core would truncate.
-CUtensorMap tensor_map(const Matrix& matrix, int box_rows, bool to_tf32 = false);
+CUtensorMap tensor_map(const ChunkRows& matrix, int box_rows, bool to_tf32 = false);
 
 }  // namespace gemmscope::gpu

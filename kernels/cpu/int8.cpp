@@ -30,12 +30,12 @@ void finish_row(const Problem& problem, const Operands& data, const std::int32_t
                 std::size_t row) {
   const auto n = static_cast<std::size_t>(problem.n);
   const Scales& scales = data.scales;
-  const std::int64_t offset = kOffset + (problem.output == Type::i32 ? 0 : scales.x_zero[row]);
+  const std::int64_t offset = kOffset + (problem.y.type == Type::i32 ? 0 : scales.x_zero[row]);
   // A sum that has wrapped around comes back with this.
   const auto sum_at = [&](std::size_t column) {
     return static_cast<std::int32_t>(sums[(row * n) + column] - (offset * scales.w_sum[column]));
   };
-  if (problem.output == Type::i32) {
+  if (problem.y.type == Type::i32) {
     auto* y = static_cast<std::int32_t*>(data.y) + (row * n);
     for (std::size_t column = 0; column < n; ++column) y[column] = sum_at(column);
     return;
@@ -46,11 +46,11 @@ void finish_row(const Problem& problem, const Operands& data, const std::int32_t
     for (std::size_t i = 0; i < values.size(); ++i) {
       const std::size_t column = first + i;
       float value = static_cast<float>(sum_at(column)) * scales.w[column] * scales.x[row];
-      if (problem.epilogue != Epilogue::none) value += data.bias[column];
-      values[i] = problem.epilogue == Epilogue::bias_relu ? std::max(value, 0.0F) : value;
+      if (problem.epilogue.bias) value += data.bias[column];
+      values[i] = activate(problem.epilogue.activation, value);
     }
-    const std::size_t place = ((row * n) + first) * size_of(problem.output);
-    encode(values, problem.output, static_cast<std::byte*>(data.y) + place);
+    const std::size_t place = ((row * n) + first) * size_of(problem.y.type);
+    encode(values, problem.y.type, static_cast<std::byte*>(data.y) + place);
   }
 }
 
@@ -61,13 +61,13 @@ Config signed_int8(Config sums, const Problem& problem, Device& device) {
   const auto m = static_cast<std::size_t>(problem.rows());
   const auto n = static_cast<std::size_t>(problem.n);
   const auto k = static_cast<std::size_t>(problem.k);
-  sums.prepare = [=, prepare = sums.prepare, &device](std::span<const Operands> sets) -> Launch {
+  sums.prepare = [=, prepare = sums.prepare, &device]() -> Launch {
     const Buffer x = device.allocate(m * k);
     const Buffer y = device.allocate(m * n * sizeof(std::int32_t));
-    return [=, launch = prepare(sets)](const Operands& data, Stream stream) {
+    return [=, launch = prepare()](const Operands& data, Stream stream) {
       make_unsigned(reinterpret_cast<std::uint8_t*>(x.get()),
                     static_cast<const std::uint8_t*>(data.x), m * k);
-      launch({.x = x.get(), .w = data.w, .y = y.get()}, stream);
+      launch({.x = x.get(), .w = data.w, .y = y.get(), .packed = data.packed}, stream);
       cpu::share_out(m, ceil_div(kLeastShared, n), [&](std::size_t begin, std::size_t end) {
         for (std::size_t row = begin; row < end; ++row) {
           finish_row(problem, data, reinterpret_cast<const std::int32_t*>(y.get()), row);

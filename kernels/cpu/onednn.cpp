@@ -49,6 +49,16 @@ DataType data_type(Type type) {
   return type == Type::bf16 ? DataType::bf16 : DataType::f32;
 }
 
+std::optional<dnnl::algorithm> algorithm_of(Activation activation) {
+  switch (activation) {
+    case Activation::none:
+      break;
+    case Activation::relu:
+      return dnnl::algorithm::eltwise_relu;
+  }
+  return std::nullopt;
+}
+
 enum class Order : std::uint8_t { by_rows, by_columns, any };
 
 /// One for each product of the batch.
@@ -65,33 +75,31 @@ Descriptor matrix(const Problem& problem, std::int64_t rows, std::int64_t column
 /// As it is given, or as the library likes it. It multiplies by a K x N matrix, so our row-major
 /// W[N, K] lies by its columns.
 Descriptor weights(const Problem& problem, bool packed = false) {
-  const Order given = is_w_transposed(problem.layout) ? Order::by_rows : Order::by_columns;
-  return matrix(problem, problem.k, problem.n, data_type(problem.precision->operand),
+  const Order given = problem.w.transposed ? Order::by_rows : Order::by_columns;
+  return matrix(problem, problem.k, problem.n, data_type(problem.x.type),
                 packed ? Order::any : given);
 }
 
 Plan make_plan(const Problem& problem, bool packed, const dnnl::engine& engine) {
-  const Type operand = problem.precision->operand;
+  const Type operand = problem.x.type;
   const Descriptor x =
       matrix(problem, problem.m, problem.k, operand == Type::i8 ? DataType::u8 : data_type(operand),
-             is_x_transposed(problem.layout) ? Order::by_columns : Order::by_rows);
+             problem.x.transposed ? Order::by_columns : Order::by_rows);
   const Descriptor w = weights(problem, packed);
-  const Descriptor y = matrix(problem, problem.m, problem.n, data_type(problem.output));
-  const Descriptor bias = problem.epilogue == Epilogue::none
-                              ? Descriptor()
-                              : matrix(problem, 1, problem.n, DataType::f32);
+  const Descriptor y = matrix(problem, problem.m, problem.n, data_type(problem.y.type));
+  const Descriptor bias = problem.epilogue.bias ? matrix(problem, 1, problem.n, DataType::f32) : Descriptor();
 
   dnnl::primitive_attr attributes;
   // Otherwise ONEDNN_DEFAULT_FPMATH_MODE lets it round FP32 operands to BF16.
   attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
   dnnl::post_ops after;
-  const bool relu = problem.epilogue == Epilogue::bias_relu;
+  const std::optional<dnnl::algorithm> activation = algorithm_of(problem.epilogue.activation);
 #if DNNL_VERSION_MAJOR >= 3
-  if (relu) after.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
+  if (activation) after.append_eltwise(*activation, 0, 0);
   attributes.set_post_ops(after);
   return {engine, x, w, bias, y, attributes};
 #else
-  if (relu) after.append_eltwise(1, dnnl::algorithm::eltwise_relu, 0, 0);
+  if (activation) after.append_eltwise(1, *activation, 0, 0);
   attributes.set_post_ops(after);
   return {dnnl::matmul::desc(x, w, bias, y), attributes, engine};
 #endif
@@ -99,8 +107,7 @@ Plan make_plan(const Problem& problem, bool packed, const dnnl::engine& engine) 
 
 class Matmul {
  public:
-  Matmul(const Problem& problem, dnnl::engine engine, const Plan& plan,
-         std::span<const Operands> sets, Device& device)
+  Matmul(const Problem& problem, dnnl::engine engine, const Plan& plan)
       : engine_(std::move(engine)),
         stream_(engine_),
         matmul_(plan),
@@ -109,22 +116,12 @@ class Matmul {
         bias_(wrap(plan.bias_desc(), nullptr)),
         y_(wrap(plan.dst_desc(), nullptr)),
         arguments_{{DNNL_ARG_SRC, x_}, {DNNL_ARG_WEIGHTS, w_}, {DNNL_ARG_DST, y_}} {
-    if (problem.epilogue != Epilogue::none) arguments_[DNNL_ARG_BIAS] = bias_;
-    if (plan.weights_desc() == weights(problem)) return;
-    // Each copy of W gets its own packed one, or cold operands would find theirs in the cache.
-    for (const Operands& set : sets) {
-      if (packed_.contains(set.w)) continue;
-      packed_[set.w] = device.allocate(plan.weights_desc().get_size());
-      dnnl::memory from = wrap(weights(problem), set.w);
-      dnnl::memory to = wrap(plan.weights_desc(), packed_[set.w].get());
-      dnnl::reorder(from, to).execute(stream_, from, to);
-    }
-    stream_.wait();
+    if (problem.epilogue.bias) arguments_[DNNL_ARG_BIAS] = bias_;
   }
 
   void run(const Operands& operands) {
     x_.set_data_handle(writable(operands.x));
-    w_.set_data_handle(packed_.empty() ? writable(operands.w) : packed_.at(operands.w).get());
+    w_.set_data_handle(writable(operands.packed ? operands.packed : operands.w));
     if (operands.bias) bias_.set_data_handle(writable(operands.bias));
     y_.set_data_handle(operands.y);
     matmul_.execute(stream_, arguments_);
@@ -144,8 +141,18 @@ class Matmul {
   dnnl::matmul matmul_;
   dnnl::memory x_, w_, bias_, y_;
   std::unordered_map<int, dnnl::memory> arguments_;
-  std::unordered_map<const void*, Buffer> packed_;  ///< By the W that each one is a copy of.
 };
+
+PackedWeights pack(const Problem& problem, const dnnl::engine& engine, const Plan& plan,
+                   const void* w, Device& device) {
+  const Buffer packed = device.allocate(plan.weights_desc().get_size());
+  dnnl::memory from(weights(problem), engine, const_cast<void*>(w));
+  dnnl::memory to(plan.weights_desc(), engine, packed.get());
+  dnnl::stream stream(engine);
+  dnnl::reorder(from, to).execute(stream, from, to);
+  stream.wait();
+  return {packed};
+}
 
 /// Such as "vnni packed" or "gemm:jit". Of oneDNN's usual family, brgemm, only the
 /// instruction set is named, so that the label fits the table.
@@ -161,14 +168,19 @@ std::string label_of(const Problem& problem, const Plan& plan) {
 Config make_config(const Problem& problem, const dnnl::engine& engine, const Plan& plan,
                    Device& device) {
   // A plan does not keep its engine alive, so the configuration does.
-  const auto prepare = [problem, engine, plan, &device](std::span<const Operands> sets) -> Launch {
+  const auto prepare = [problem, engine, plan]() -> Launch {
     const auto matmul =
-        checked([&] { return std::make_shared<Matmul>(problem, engine, plan, sets, device); });
+        checked([&] { return std::make_shared<Matmul>(problem, engine, plan); });
     return [matmul](const Operands& operands, Stream /*stream*/) {
       checked([&] { matmul->run(operands); });
     };
   };
-  return {.label = label_of(problem, plan), .unit = problem.precision->unit, .prepare = prepare};
+  Config config{label_of(problem, plan), problem.precision->unit, prepare};
+  if (plan.weights_desc() == weights(problem)) return config;
+  config.pack = [problem, engine, plan, &device](const Operands& operands) {
+    return checked([&] { return pack(problem, engine, plan, operands.w, device); });
+  };
+  return config;
 }
 
 /// oneDNN reads the number of threads when it plans, when it builds and when it runs.
@@ -176,9 +188,9 @@ Config serial_config(const Problem& problem, const dnnl::engine& engine, Device&
   const cpu::OneThread planning;
   Config config = make_config(problem, engine, make_plan(problem, false, engine), device);
   config.label += " serial";
-  config.prepare = [prepare = config.prepare](std::span<const Operands> sets) -> Launch {
+  config.prepare = [prepare = config.prepare]() -> Launch {
     const cpu::OneThread building;
-    return [launch = prepare(sets)](const Operands& operands, Stream stream) {
+    return [launch = prepare()](const Operands& operands, Stream stream) {
       const cpu::OneThread running;
       launch(operands, stream);
     };
@@ -203,19 +215,20 @@ std::vector<Config> direct_configs(const Problem& problem, Device& device) {
 }
 
 std::vector<Config> configs(const Problem& problem, Device& device) {
-  if (problem.precision->operand != Type::i8) return direct_configs(problem, device);
+  if (problem.x.type != Type::i8) return direct_configs(problem, device);
   Problem sums = problem;
-  sums.output = Type::i32;
-  sums.epilogue = Epilogue::none;
+  sums.y.type = Type::i32;
+  sums.epilogue = kNoEpilogue;
   std::vector<Config> found = direct_configs(sums, device);
   for (Config& config : found) config = signed_int8(config, problem, device);
   return found;
 }
 
 Refusal supports(const Problem& problem, const DeviceInfo& device) {
-  if (problem.scaling == Scaling::group) return "it sums a whole row under one scale";
+  if (Refusal refusal = needs_dense(problem)) return refusal;
+  if (problem.w.scales == kPerGroup) return "it sums a whole row under one scale";
   if (std::ranges::count(device.units, problem.precision->unit) > 0) return std::nullopt;
-  if (problem.precision->operand == Type::i8) {
+  if (problem.x.type == Type::i8) {
     return fmt::format("needs AMX or AVX-512 VNNI: with {}, oneDNN saturates sums at 16 bits",
                        device.instruction_set);
   }
@@ -230,7 +243,6 @@ Kernel describe() {
           .role = Role::vendor,
           .rank = 120,
           .precisions = {"fp32", "bf16", "int8"},
-          .takes_any_layout = true,
           .supports = supports,
           .configs = configs};
 }

@@ -137,11 +137,11 @@ class BlockedFactor final : public Factor {
 
   [[nodiscard]] float* head(Index i) const { return floats(head_) + i * exact_; }
 
-  /// As many numbers of row i as `room` has, from column j on, times the gain.
-  [[nodiscard]] const float* read(Index i, Index j, std::span<float> room) const {
+  /// As many numbers of row i as `buffer` has, from column j on, times the gain.
+  [[nodiscard]] const float* read(Index i, Index j, std::span<float> buffer) const {
     if (type_ == Type::f32) return reinterpret_cast<const float*>(at(i, j));
-    decode(at(i, j), type_, room);
-    return room.data();
+    decode(at(i, j), type_, buffer);
+    return buffer.data();
   }
 
   void gemm(Type type, const Shape& shape, const Operands& operands) {
@@ -151,13 +151,11 @@ class BlockedFactor final : public Factor {
     }
     Launch& launch = launches_[{type, shape.m, shape.n, shape.k}];
     if (!launch) {
-      const Problem problem{.m = shape.m,
-                            .n = shape.n,
-                            .k = shape.k,
-                            .precision = &precision_named(type == Type::bf16 ? "bf16" : "fp32"),
-                            .live = true};
+      Problem problem = problem_of({shape}, precision_named(type == Type::bf16 ? "bf16" : "fp32"));
+      problem.y.type = Type::f32;
+      problem.live = true;
       const Kernel& kernel = *std::ranges::find(registered_kernels(), "onednn", &Kernel::name);
-      launch = kernel.configs(problem, *device_).front().prepare({&operands, 1});
+      launch = kernel.configs(problem, *device_).front().prepare();
     }
     launch(operands, nullptr);
   }
@@ -212,9 +210,9 @@ class BlockedFactor final : public Factor {
   void substitute_forward(Index top, Index count) {
     const Index rows = std::min(block_, n_ - top);
     in_parallel(rows, top * count, [&](Index begin, Index end) {
-      std::vector<float> room(top);
+      std::vector<float> buffer(top);
       for (Index i = top + begin; i < top + end; ++i) {
-        const float* row = read(i, 0, room);
+        const float* row = read(i, 0, buffer);
         for (Index v = 0; v < count; ++v) vector(v)[i] -= dot(row, vector(v), top) / gain_;
       }
     });
@@ -238,9 +236,9 @@ class BlockedFactor final : public Factor {
       }
     });
     in_parallel(top, rows * count, [&](Index begin, Index end) {
-      std::vector<float> room(end - begin);
+      std::vector<float> buffer(end - begin);
       for (Index i = top; i < top + rows; ++i) {
-        const float* row = read(i, begin, room);
+        const float* row = read(i, begin, buffer);
         for (Index v = 0; v < count; ++v) {
           subtract(vector(v) + begin, row, vector(v)[i] / gain_, end - begin);
         }

@@ -61,7 +61,7 @@ __device__ int words_in(int k) {
 }
 
 template <typename Element>
-using LessonKernel = void (*)(const Element* x, const Element* w, int k, Output output);
+using LessonKernel = void (*)(const Element* x, const Element* w, int k, EpilogueParams output);
 
 /// The one configuration of a kernel whose blocks each compute `rows` x `columns` of Y.
 template <typename Element>
@@ -77,7 +77,7 @@ Config lesson_config(const Problem& problem, LessonKernel<Element> kernel, dim3 
     cuda::check(cudaGetLastError(), "a kernel's launch");
   };
   return {std::to_string(rows) + "x" + std::to_string(columns), Dot<Element>::kUnit,
-          [launch](std::span<const Operands> /*sets*/) { return Launch(launch); }};
+          [launch] { return Launch(launch); }};
 }
 
 }  // namespace gemmscope::gpu

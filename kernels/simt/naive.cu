@@ -11,7 +11,7 @@ namespace {
 constexpr int kWarps = 8;
 
 template <typename Element>
-__global__ void naive_kernel(const Element* x, const Element* w, int k, Output output) {
+__global__ void naive_kernel(const Element* x, const Element* w, int k, EpilogueParams output) {
   const int m = block_index() % output.m;
   const int n = block_index() / output.m * kWarps + thread_index() / kWarp;
   if (n >= output.n) return;
@@ -36,7 +36,7 @@ __global__ void naive_kernel(const Element* x, const Element* w, int k, Output o
 
 std::vector<Config> configs(const Problem& problem, Device& /*device*/) {
   const dim3 block(kWarps * kWarp);
-  return {problem.precision->operand == Type::f16
+  return {problem.x.type == Type::f16
               ? lesson_config<__half>(problem, naive_kernel<__half>, block, 1, kWarps)
               : lesson_config<float>(problem, naive_kernel<float>, block, 1, kWarps)};
 }
@@ -47,7 +47,7 @@ Kernel describe() {
           .role = Role::lesson,
           .rank = 10,
           .precisions = {"fp32", "fp16"},
-          .supports = runs_anywhere,
+          .supports = plain_on_any_gpu,
           .configs = configs};
 }
 

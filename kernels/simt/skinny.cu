@@ -56,18 +56,18 @@ __device__ void sum_over_warp(const Sum (&values)[kCount], const Use& use, int f
 }
 
 template <typename Element, typename T>
-__global__ void __launch_bounds__(T::kThreads, 1) skinny_kernel(const Job job) {
+__global__ void __launch_bounds__(T::kThreads, 1) skinny_kernel(const GemmParams params) {
   using Sum = FormatOf<Element>::Sum;
   const int chunk = thread_index() % T::kChunks;
   const int row = thread_index() / T::kChunks * T::kWarpA;
   auto& shared = shared_memory<Shared<Element, T>>();
 
   for (int index = 0;; ++index) {
-    const Piece piece = job.schedule.piece(block_index(), index);
+    const Piece piece = params.schedule.piece(block_index(), index);
     if (piece.empty()) return;
-    const Place place = job.schedule.place(piece.tile);
-    const Share share = job.schedule.share(block_index(), piece.tile);
-    Ring<T> ring(shared.stages, job, piece, place);
+    const Place place = params.schedule.place(piece.tile);
+    const SplitK share = params.schedule.share(block_index(), piece.tile);
+    Ring<T> ring(shared.stages, params, piece, place);
     Sum sums[T::kB * T::kWarpA] = {};
     for (int step = piece.first; step < piece.last; ++step) {
       const auto& stage = ring.next();
@@ -96,7 +96,7 @@ __global__ void __launch_bounds__(T::kThreads, 1) skinny_kernel(const Job job) {
     sum_over_warp(sums, [&](int i, Sum sum) {
       shared.layers[chunk / kWarp][i / T::kWarpA][row + i % T::kWarpA] = sum;
     });
-    finish_layers<FormatOf<Element>, T::kThreads>(shared.layers, job, place, share);
+    finish_layers<FormatOf<Element>, T::kThreads>(shared.layers, params, place, share);
   }
 }
 

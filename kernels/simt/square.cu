@@ -68,7 +68,7 @@ class Courier {
  public:
   /// Fetches `step`. Steps are counted back from the end of K, so that only step 0 can be ragged
   /// and the main loop tests nothing. A row past the edge repeats the last one.
-  __device__ Courier(const Matrix& matrix, int first_row, int step, int steps) {
+  __device__ Courier(const ChunkRows& matrix, int first_row, int step, int steps) {
     const int chunk = matrix.chunks - (steps - step) * T::kChunks + thread_index() % T::kChunks;
 #pragma unroll
     for (int i = 0; i < kPasses; ++i) {
@@ -114,12 +114,12 @@ class Courier {
 
 /// Adds a piece's products to the sums whose first run starts at (`row`, `column`) of the tile.
 template <typename T>
-__device__ void multiply(typename T::Sums& sums, const Job& job, const Piece& piece, int row,
+__device__ void multiply(typename T::Sums& sums, const GemmParams& params, const Piece& piece, int row,
                          int column) {
   auto& shared = shared_memory<Shared<T>>();
-  const Place place = job.schedule.place(piece.tile);
-  Courier<T, T::kA> a(job.a, place.a * T::kA, piece.first, job.schedule.steps);
-  Courier<T, T::kB> b(job.b, place.b * T::kB, piece.first, job.schedule.steps);
+  const Place place = params.schedule.place(piece.tile);
+  Courier<T, T::kA> a(params.a, place.a * T::kA, piece.first, params.schedule.steps);
+  Courier<T, T::kB> b(params.b, place.b * T::kB, piece.first, params.schedule.steps);
   unsigned a_words[2][T::kLaneA];
   unsigned b_words[2][T::kLaneB];
   int current = 0;
@@ -160,7 +160,7 @@ __device__ void multiply(typename T::Sums& sums, const Job& job, const Piece& pi
 }
 
 template <typename T>
-__global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm) square_kernel(const Job job) {
+__global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm) square_kernel(const GemmParams params) {
   // Pairs of lanes read the same run of B, and a half-warp only two runs of A: shared memory then
   // serves a 128-bit load in two passes and not four.
   const int warp = thread_index() / kWarp;
@@ -170,22 +170,22 @@ __global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm) square_kernel(co
   auto& shared = shared_memory<Shared<T>>();
 
   for (int index = 0;; ++index) {
-    const Piece piece = job.schedule.piece(block_index(), index);
+    const Piece piece = params.schedule.piece(block_index(), index);
     if (piece.empty()) return;
     typename T::Sums running(shared.sums);
-    multiply<T>(running, job, piece, row, column);
+    multiply<T>(running, params, piece, row, column);
 
     typename T::Format::Sum sums[T::kLaneA * T::kLaneB];
     running.total(sums, shared.sums);
-    const Share share = job.schedule.share(block_index(), piece.tile);
+    const SplitK share = params.schedule.share(block_index(), piece.tile);
     if (share.parts > 1 &&
-        !combine_in_cache<T::kThreads>(sums, share, job.partials, {thread_index()})) {
+        !combine_in_cache<T::kThreads>(sums, share, params.partials, {thread_index()})) {
       continue;
     }
-    const Place place = job.schedule.place(piece.tile);
+    const Place place = params.schedule.place(piece.tile);
 #pragma unroll
     for (int j = 0; j < T::kLaneB; j += 4) {
-      const Columns<typename T::Format, 4> columns(job.output, place.b * T::kB + column + j * 8);
+      const Columns<typename T::Format, 4> columns(params.output, place.b * T::kB + column + j * 8);
 #pragma unroll
       for (int i = 0; i < T::kLaneA; ++i) {
         const auto at = [&](int right) {

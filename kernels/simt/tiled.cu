@@ -12,7 +12,7 @@ constexpr int kSide = 32;
 
 template <typename Element>
 __global__ void __launch_bounds__(kSide* kSide)
-    tiled_kernel(const Element* x, const Element* w, int k, Output output) {
+    tiled_kernel(const Element* x, const Element* w, int k, EpilogueParams output) {
   using Word = Dot<Element>::Word;
   __shared__ __align__(16) Word x_tile[kSide][kSide];
   // Each lane reads a row of this one, which the compiler does four words at a time. Four more
@@ -43,7 +43,7 @@ __global__ void __launch_bounds__(kSide* kSide)
 
 std::vector<Config> configs(const Problem& problem, Device& /*device*/) {
   const dim3 block(kSide * kSide);
-  return {problem.precision->operand == Type::f16
+  return {problem.x.type == Type::f16
               ? lesson_config<__half>(problem, tiled_kernel<__half>, block, kSide, kSide)
               : lesson_config<float>(problem, tiled_kernel<float>, block, kSide, kSide)};
 }
@@ -54,7 +54,7 @@ Kernel describe() {
           .role = Role::lesson,
           .rank = 20,
           .precisions = {"fp32", "fp16"},
-          .supports = runs_anywhere,
+          .supports = plain_on_any_gpu,
           .configs = configs};
 }
 

@@ -19,7 +19,7 @@ std::vector<Variant> narrow_variants() {
 
 std::vector<Variant> split_variants() {
   std::vector<Variant> all = mma_variants<EachPromoted<Split>>();
-  for (Variant& variant : all) variant.supply = supply_split<8>;
+  for (Variant& variant : all) variant.prep = kSplitOperands<8>;
   return all;
 }
 
@@ -44,6 +44,7 @@ std::vector<Variant> variants_for(const Problem& problem) {
 }
 
 Refusal supports(const Problem& problem, const DeviceInfo& gpu) {
+  if (Refusal refusal = needs_rows_along_k(problem)) return refusal;
   if (gpu.capability < 80) return "cp.async and mma.sync's m16n8k16 need compute capability 8.0";
   if (gpu.capability < 89 && problem.precision->unit == Unit::tensor_fp8) {
     return "mma.sync in FP8 needs compute capability 8.9";
@@ -61,7 +62,6 @@ Kernel describe() {
           .rank = 40,
           .precisions = {"fp32-split", "tf32", "fp16", "bf16", "fp8", "fp8-e5m2", "int8", "w8a16",
                          "w4a16", "bf16-sparse"},
-          .takes_pitch = true,
           .supports = supports,
           .configs = configs};
 }

@@ -88,8 +88,8 @@ struct Fragments {
 };
 
 template <typename Format, typename T, int kCount>
-__device__ void finish(typename Format::Sum (&sums)[kCount], const Job& job, const Place& place,
-                       const Share& share, const Corner& corner) {
+__device__ void finish(typename Format::Sum (&sums)[kCount], const GemmParams& params, const Place& place,
+                       const SplitK& share, const Corner& corner) {
   constexpr int kPerBand = T::kWarpB / 2;  // A lane's sums in 16 rows.
   const auto a_of = [&](int i) { return corner.a + i / kPerBand * 16 + row_of_sum(i); };
   const auto b_of = [&](int i) { return corner.b + column_of_sum(i % kPerBand); };
@@ -99,12 +99,12 @@ __device__ void finish(typename Format::Sum (&sums)[kCount], const Job& job, con
 #pragma unroll
     for (int i = 0; i < kCount; ++i)
       layers[corner.chunk / (2 * T::kSlices)][b_of(i)][a_of(i)] = sums[i];
-    finish_layers<Format, T::kThreads>(layers, job, place, share);
+    finish_layers<Format, T::kThreads>(layers, params, place, share);
   } else {
-    if (!combine<T::kThreads>(sums, share, job, {thread_index()})) return;
+    if (!combine<T::kThreads>(sums, share, params, {thread_index()})) return;
 #pragma unroll
     for (int first = 0; first < kPerBand; first += 4) {
-      const Columns<Format, 2> columns(job.output, place.b * T::kB + b_of(first));
+      const Columns<Format, 2> columns(params.output, place.b * T::kB + b_of(first));
 #pragma unroll
       for (int row = 0; row < T::kWarpA / 8; ++row) {
         const int i = row / 2 * kPerBand + first + row % 2 * 2;
@@ -115,7 +115,7 @@ __device__ void finish(typename Format::Sum (&sums)[kCount], const Job& job, con
 }
 
 template <typename Format, typename T>
-__global__ void __launch_bounds__(T::kThreads, 1) mma_kernel(const Job job) {
+__global__ void __launch_bounds__(T::kThreads, 1) mma_kernel(const GemmParams params) {
   constexpr int kDown = T::kA / T::kWarpA;
   constexpr int kAcross = T::kB / T::kWarpB;
   const int warp = thread_index() / kWarp;
@@ -123,11 +123,11 @@ __global__ void __launch_bounds__(T::kThreads, 1) mma_kernel(const Job job) {
                       warp / (kDown * kAcross) % T::kLayers * T::kSlices * 2};
 
   for (int index = 0;; ++index) {
-    const Piece piece = job.schedule.piece(block_index(), index);
+    const Piece piece = params.schedule.piece(block_index(), index);
     if (piece.empty()) return;
-    const Place place = job.schedule.place(piece.tile);
-    const Share share = job.schedule.share(block_index(), piece.tile);
-    Ring<T> ring(shared_memory<Shared<Format, T>>().stages, job, piece, place);
+    const Place place = params.schedule.place(piece.tile);
+    const SplitK share = params.schedule.share(block_index(), piece.tile);
+    Ring<T> ring(shared_memory<Shared<Format, T>>().stages, params, piece, place);
     typename Format::Sum sums[T::kWarpA * T::kWarpB / kWarp] = {};
     Fragments<T> fragments[2];
     const auto* stage = &ring.next();
@@ -143,7 +143,7 @@ __global__ void __launch_bounds__(T::kThreads, 1) mma_kernel(const Job job) {
         fragments[slice % 2].template multiply<Format>(sums);
       }
     }
-    finish<Format, T>(sums, job, place, share, corner);
+    finish<Format, T>(sums, params, place, share, corner);
   }
 }
 

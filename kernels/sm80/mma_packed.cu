@@ -73,7 +73,7 @@ struct HeldStep {
   static constexpr int kBlocks = T::kColumns / Format::kColumns;
   Held<Format> blocks[T::kBands][kBlocks];
 
-  __device__ void load(const Matrix& w, int tile, int step) {
+  __device__ void load(const ChunkRows& w, int tile, int step) {
 #pragma unroll
     for (int band = 0; band < T::kBands; ++band) {
       const auto* row = static_cast<const Format::Block*>(band_of(w, tile * T::kBands + band));
@@ -104,30 +104,30 @@ struct HeldStep {
 };
 
 template <typename Format, typename T>
-__global__ void __launch_bounds__(T::kThreads) packed_mma_kernel(const Job job) {
+__global__ void __launch_bounds__(T::kThreads) packed_mma_kernel(const GemmParams params) {
   constexpr int kPerBand = T::kB / 2;
   for (int index = 0;; ++index) {
-    const Piece piece = job.schedule.piece(block_index(), index);
+    const Piece piece = params.schedule.piece(block_index(), index);
     if (piece.empty()) return;
-    const Place place = job.schedule.place(piece.tile);
-    Ring<T> ring(shared_memory<typename Ring<T>::Stages>(), job, piece, place);
+    const Place place = params.schedule.place(piece.tile);
+    Ring<T> ring(shared_memory<typename Ring<T>::Stages>(), params, piece, place);
     float sums[T::kBands * kPerBand] = {};
     HeldStep<Format, T> next;
-    next.load(job.a, place.a, piece.first);
+    next.load(params.a, place.a, piece.first);
 #pragma unroll 1
     for (int step = piece.first; step < piece.last; ++step) {
       const HeldStep<Format, T> weights = next;
-      if (step + 1 < piece.last) next.load(job.a, place.a, step + 1);
+      if (step + 1 < piece.last) next.load(params.a, place.a, step + 1);
       const auto& stage = ring.next();
       ring.refill();
       weights.multiply(sums, stage);
     }
-    const Share share = job.schedule.share(block_index(), piece.tile);
-    if (!combine<T::kThreads>(sums, share, job, {thread_index()})) continue;
+    const SplitK share = params.schedule.share(block_index(), piece.tile);
+    if (!combine<T::kThreads>(sums, share, params, {thread_index()})) continue;
 #pragma unroll
     for (int i = 0; i < T::kBands * kPerBand; ++i) {
       const int band = place.a * T::kBands + i / kPerBand;
-      store<Format>(job.output, place.b * T::kB + column_of_sum(i % kPerBand),
+      store<Format>(params.output, place.b * T::kB + column_of_sum(i % kPerBand),
                     band * kPackedRows + thread_index() / kWarp * 16 + row_of_sum(i), sums[i]);
     }
   }
@@ -142,7 +142,7 @@ Variant variant(double efficiency) {
           {T::kBands * kPackedRows, T::kB, T::kColumns, 2, efficiency, {}, false, kWidth},
           Format::kUnit,
           First::w,
-          supply_packed<Format>};
+          kPackedOperands<Format>};
 }
 
 }  // namespace

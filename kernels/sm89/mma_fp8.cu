@@ -13,7 +13,7 @@ std::vector<Variant> variants_in(const Problem& problem) {
 }  // namespace
 
 std::vector<Variant> fp8_variants(const Problem& problem) {
-  if (problem.precision->operand == Type::e4m3) {
+  if (problem.x.type == Type::e4m3) {
     return variants_in<Fp8<Type::e4m3, Type::e4m3>>(problem);
   }
   // The instruction names the type of each side, so X is always A.

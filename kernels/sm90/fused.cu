@@ -28,23 +28,23 @@ class ProjectTile {
   using Arguments = SecondLayer;
   using Shared = Stage::Shared;
 
-  __device__ ProjectTile(Shared& shared, const SecondLayer& layer, const Team& team)
-      : staging_(shared, team), layer_(layer) {}
+  __device__ ProjectTile(Shared& shared, const SecondLayer& layer, const ConsumerGroup& group)
+      : staging_(shared, group), layer_(layer) {}
 
-  __device__ void begin(const Job& job, int unit) { staging_.begin(job.output, unit); }
+  __device__ void begin(const GemmParams& params, int unit) { staging_.begin(params.output, unit); }
 
-  __device__ void finish(float (&sums)[kB / 2], const Job& job, int unit, int image) {
-    const Output& hidden = job.output;
+  __device__ void finish(float (&sums)[kB / 2], const GemmParams& params, int unit, int image) {
+    const EpilogueParams& hidden = params.output;
     unsigned weights[2][kBoxChunks];
 #pragma unroll
     for (int i = 0; i < 2 * kBoxChunks; ++i) {
       weights[i % 2][i / 2] = pair_at(row_of_sum(2 * i), unit + column_of_sum(2 * i), hidden.n);
     }
     float* partial =
-        layer_.partial + std::size_t{1} * (unit / kTeamRows) * hidden.m * layer_.classes;
+        layer_.partial + std::size_t{1} * (unit / kConsumerRows) * hidden.m * layer_.classes;
 
     const int mine = staging_.warp() * 16;
-    if (unit + kTeamRows > hidden.n) {
+    if (unit + kConsumerRows > hidden.n) {
       // Sums past the last unit may be NaN, which a weight of zero would not cancel.
 #pragma unroll
       for (int i = 0; i < kB / 2; ++i) {
@@ -55,7 +55,7 @@ class ProjectTile {
     for (int first = 0; first < kB; first += Stage::kBandRows) {
       if (image + first >= hidden.m) break;
       const auto& band = staging_.write(sums, first, hidden);
-      staging_.meet_team();
+      staging_.sync();
       if (mine >= Stage::rows_from(first)) continue;
       float logits[8] = {};
 #pragma unroll
@@ -95,7 +95,7 @@ constexpr int kSumWarps = 8;
 
 /// A block finishes 32 logits. Each of its warps takes every eighth partial one.
 template <typename Format>
-__global__ void sum_kernel(const float* partial, int slices, Output output) {
+__global__ void sum_kernel(const float* partial, int slices, EpilogueParams output) {
   __shared__ float sums[kSumWarps][kWarp];
   const std::size_t count = static_cast<std::size_t>(output.m) * output.n;
   const std::size_t at = std::size_t{blockIdx.x} * kWarp + lane_index();
@@ -115,14 +115,14 @@ __global__ void sum_kernel(const float* partial, int slices, Output output) {
 
 template <typename Format>
 MlpLaunch prepare(const MlpProblem& problem, const Choice& choice, Device& device) {
-  const int slices = ceil_div(static_cast<int>(problem.hidden.n), kTeamRows);
+  const int slices = ceil_div(static_cast<int>(problem.hidden.n), kConsumerRows);
   const std::int64_t logits = problem.logits.m * problem.logits.n;
   const Buffer buffer = device.allocate(sizeof(float) * slices * logits);
-  return [=, first = Prepared(problem.hidden, choice, {}, device)](const MlpOperands& operands,
+  return [=, first = Prepared(problem.hidden, choice, device)](const MlpOperands& operands,
                                                                    Stream stream) {
     auto* partial = reinterpret_cast<float*>(buffer.get());
-    const Job job = first.job(operands.hidden, stream);
-    first.run(stream, feed_for(job, choice), job,
+    const GemmParams params = first.params(operands.hidden, stream);
+    first.run(stream, tma_params_for(params, choice), params,
               SecondLayer{static_cast<const std::uint16_t*>(operands.logits.w),
                           static_cast<int>(problem.logits.n), partial});
     enqueue({reinterpret_cast<const void*>(sum_kernel<Format>), kSumWarps * kWarp},
@@ -132,19 +132,20 @@ MlpLaunch prepare(const MlpProblem& problem, const Choice& choice, Device& devic
 }
 
 Refusal supports(const MlpProblem& problem, const DeviceInfo& gpu) {
+  if (Refusal refusal = needs_plain(problem.hidden)) return refusal;
   if (problem.logits.n > kMostClasses) return "it fuses a second layer of at most 16 outputs";
   return needs_hopper(gpu);
 }
 
 std::vector<MlpConfig> configs(const MlpProblem& problem, Device& device) {
-  return with_narrow_format(problem.hidden.precision->operand, [&]<typename F>(F /*format*/) {
+  return with_narrow_format(problem.hidden.x.type, [&]<typename F>(F /*format*/) {
     std::vector<MlpConfig> all;
     const auto variants = hopper_variants<Direct<F>, ProjectTile, Sides<64, 16>, Sides<64, 32>,
                                           Sides<64, 64>, Sides<64, 128>, Sides<128, 64>,
                                           Sides<128, 128>, Sides<128, 192>, Sides<128, 256>>();
     for (const Choice& choice : choices_for(problem.hidden, device.info(), variants)) {
       all.push_back({choice.label, choice.variant.unit,
-                     [problem, choice, &device](std::span<const MlpOperands> /*sets*/) {
+                     [problem, choice, &device]() {
                        return prepare<F>(problem, choice, device);
                      }});
     }

@@ -27,35 +27,35 @@ std::vector<Variant> hopper_variants() {
   std::vector<Variant> all;
   const auto add = [&]<typename T>(T /*tile*/) {
     using Ending = Epilogue<T>;
-    const Entry entry{reinterpret_cast<const void*>(hopper_kernel<T, Ending>), T::kThreads,
+    const EntryPoint entry{reinterpret_cast<const void*>(hopper_kernel<T, Ending>), T::kThreads,
                       sizeof(HopperShared<T, Ending>)};
     // A lone consumer has no other to cover for it while it waits for its own products.
-    const double overhead = Step::kOverhead + (T::kTeams == 1 && !Step::kStaysInFlight ? 11 : 0);
+    const double overhead = Step::kOverhead + (T::kConsumers == 1 && !Step::kStaysInFlight ? 11 : 0);
     const double efficiency = T::kB / (T::kB + overhead);
     for (const Cluster cluster : {Cluster{1, 1}, {2, 1}, {1, 2}}) {
       const bool alone = cluster.size() == 1;
       if (Step::kPacked ? cluster.b > 1 : !alone && T::kB < 32) continue;
       all.push_back({entry,
                      {T::kA, T::kB, T::kBoxes * kBoxBytes / Format::kBytes, T::kStages, efficiency,
-                      cluster, alone, 1.0 * Step::kTeamSpace / kTeamRows},
+                      cluster, alone, 1.0 * Step::kConsumerSpace / kConsumerRows},
                      Format::kUnit,
                      First::w,
-                     Step::kSupply});
+                     Step::kPrep});
     }
   };
   (add(typename Tiles::template Tile<Step>{}), ...);
   return all;
 }
 
-inline Feed feed_for(const Job& job, const Choice& choice) {
+inline TmaParams tma_params_for(const GemmParams& params, const Choice& choice) {
   const Variant& variant = choice.variant;
-  const auto boxes_of = [tf32 = variant.unit == Unit::tensor_tf32](const Matrix& matrix, int rows) {
-    return Boxes{tensor_map(matrix, rows, tf32),
+  const auto maps_of = [tf32 = variant.unit == Unit::tensor_tf32](const ChunkRows& matrix, int rows) {
+    return TmaMaps{tensor_map(matrix, rows, tf32),
                  tensor_map(matrix, (matrix.rows - 1) % rows + 1, tf32)};
   };
   const Tiling& tiling = variant.tiling;
   const bool packed = tiling.a_width != 1;
-  return {packed ? Boxes{} : boxes_of(job.a, tiling.a_rows), boxes_of(job.b, tiling.b_rows),
+  return {packed ? TmaMaps{} : maps_of(params.a, tiling.a_rows), maps_of(params.b, tiling.b_rows),
           tiling.cluster, choice.pace};
 }
 

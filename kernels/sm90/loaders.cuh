@@ -12,7 +12,7 @@ inline constexpr int kBothBlocks = 0b11;
 
 /// TMA would fill rows past the edge with zeros, but at about 20 clocks a row. So the last box is
 /// cut short, and the rest of its tile only feeds sums that are dropped.
-struct Boxes {
+struct TmaMaps {
   CUtensorMap whole;
   CUtensorMap last;
 };
@@ -21,7 +21,7 @@ struct Boxes {
 template <typename T, int kRows>
 class BoxLoader {
  public:
-  __device__ BoxLoader(const Boxes& boxes, const Matrix& matrix, int first_row, int turn,
+  __device__ BoxLoader(const TmaMaps& boxes, const ChunkRows& matrix, int first_row, int turn,
                        bool for_both)
       : turn_(turn),
         row_(first_row),
@@ -54,18 +54,18 @@ class BoxLoader {
   const CUtensorMap& map_;
 };
 
-/// For packed weights, where a step of one team is one run of memory. A pair never shares them:
+/// For packed weights, where a step of one consumer is one run of memory. A pair never shares them:
 /// each thread that reads them would have to release the stage in both blocks.
 template <typename T>
 class RunLoader {
-  static constexpr int kRun = sizeof(typename T::StageOfA) / T::kTeams / kChunkBytes;
+  static constexpr int kRun = sizeof(typename T::StageOfA) / T::kConsumers / kChunkBytes;
 
  public:
-  __device__ RunLoader(const Boxes& /*boxes*/, const Matrix& matrix, int first_row, int /*turn*/,
+  __device__ RunLoader(const TmaMaps& /*boxes*/, const ChunkRows& matrix, int first_row, int /*turn*/,
                        bool /*for_both*/) {
 #pragma unroll
-    for (int team = 0; team < T::kTeams; ++team) {
-      from_[team] = static_cast<const uint4*>(band_of(matrix, first_row / kTeamRows + team));
+    for (int consumer = 0; consumer < T::kConsumers; ++consumer) {
+      from_[consumer] = static_cast<const uint4*>(band_of(matrix, first_row / kConsumerRows + consumer));
     }
   }
 
@@ -73,13 +73,13 @@ class RunLoader {
 
   __device__ void load(T::StageOfA& stage, int step, Barrier& full) const {
 #pragma unroll
-    for (int team = 0; team < T::kTeams; ++team) {
-      load_run(stage[team], from_[team] + step * kRun, kRun * kChunkBytes, full);
+    for (int consumer = 0; consumer < T::kConsumers; ++consumer) {
+      load_run(stage[consumer], from_[consumer] + step * kRun, kRun * kChunkBytes, full);
     }
   }
 
  private:
-  const uint4* from_[T::kTeams];
+  const uint4* from_[T::kConsumers];
 };
 
 template <typename T>

@@ -16,16 +16,16 @@
 
 namespace gemmscope::gpu {
 
-struct Feed {
-  Boxes a;
-  Boxes b;
+struct TmaParams {
+  TmaMaps a;
+  TmaMaps b;
   Cluster cluster;
   int pace;  ///< Of A.
 };
 
 template <typename T, typename Epilogue>
 struct HopperShared {
-  Epilogue::Shared epilogue[T::kTeams];
+  Epilogue::Shared epilogue[T::kConsumers];
   T::StageOfB b[T::kStages];
   T::StageOfA a[T::kStages];
   Barrier full[T::kStages];
@@ -47,8 +47,8 @@ struct Cursor {
 
 /// A block's place in the grid. A worker is one block or a pair, which these shifts and masks rely
 /// on.
-struct Seat {
-  __device__ explicit Seat(const Cluster& shape)
+struct BlockCoord {
+  __device__ explicit BlockCoord(const Cluster& shape)
       : cluster(shape),
         worker(block_index() >> (shape.size() - 1)),
         rank(block_index() & (shape.size() - 1)),
@@ -68,15 +68,15 @@ struct Seat {
 /// Loads one operand. `loader_at` makes its loader for a tile. A whole warp runs this, so that the
 /// compiler keeps it in uniform registers: a step is a chain of some hundred clocks even so.
 template <typename T, typename Shared, typename Stages, typename LoaderAt>
-__device__ void produce(Shared& shared, Stages& stages, const Job& job, const Seat& seat,
+__device__ void produce(Shared& shared, Stages& stages, const GemmParams& params, const BlockCoord& block,
                         Pacer pacer, const LoaderAt& loader_at) {
   Cursor<T::kStages> at;
   for (int index = 0;; ++index) {
-    const Piece piece = job.schedule.piece(seat.worker, index);
+    const Piece piece = params.schedule.piece(block.worker, index);
     if (piece.empty()) return;
-    const auto loader = loader_at(seat.place(job.schedule.place(piece.tile)));
+    const auto loader = loader_at(block.place(params.schedule.place(piece.tile)));
     if (index == 0) {
-      await_previous_grid(job.schedule.invites_next);
+      await_previous_grid(params.schedule.invites_next);
       pacer.start();
     }
 #pragma unroll 1
@@ -92,29 +92,29 @@ __device__ void produce(Shared& shared, Stages& stages, const Job& job, const Se
 }
 
 template <typename T, typename Epilogue, typename Shared>
-__device__ void consume(Shared& shared, const Job& job, const Seat& seat, int team,
+__device__ void consume(Shared& shared, const GemmParams& params, const BlockCoord& block, int consumer,
                         const typename Epilogue::Arguments& arguments) {
-  const Team crew{thread_index() % kWarpgroup, 1 + team, seat.rank * T::kTeams + team,
-                  seat.cluster.size() * T::kTeams};
-  const int partner = rank_in_cluster() - seat.rank + crew.thread;
+  const ConsumerGroup group{thread_index() % kWarpgroup, 1 + consumer, block.rank * T::kConsumers + consumer,
+                  block.cluster.size() * T::kConsumers};
+  const int partner = rank_in_cluster() - block.rank + group.thread;
   const auto release = [&](int stage) {
     if (stage < 0) return;
-    // The Tensor Cores read a stage for a whole team, but each thread reads packed weights itself.
+    // The Tensor Cores read a stage for a whole consumer, but each thread reads packed weights itself.
     if (T::Step::kPacked) shared.empty[stage].arrive();
-    if (crew.thread < seat.cluster.size()) shared.empty[stage].arrive_in(partner);
+    if (group.thread < block.cluster.size()) shared.empty[stage].arrive_in(partner);
   };
-  Epilogue epilogue(shared.epilogue[team], arguments, crew);
-  const Turns<T> turns(team);
+  Epilogue epilogue(shared.epilogue[consumer], arguments, group);
+  const Turns<T> turns(consumer);
   Cursor<T::kStages> at;
   for (int index = 0;; ++index) {
-    const Piece piece = job.schedule.piece(seat.worker, index);
+    const Piece piece = params.schedule.piece(block.worker, index);
     if (piece.empty()) break;
-    const Place place = seat.place(job.schedule.place(piece.tile));
-    const Share share = job.schedule.share(seat.worker, piece.tile);
-    const int a_row = place.a * T::kA + team * kTeamRows;
+    const Place place = block.place(params.schedule.place(piece.tile));
+    const SplitK share = params.schedule.share(block.worker, piece.tile);
+    const int a_row = place.a * T::kA + consumer * kConsumerRows;
     const int b_row = place.b * T::kB;
-    await_previous_grid(job.schedule.invites_next);
-    epilogue.begin(job, a_row);
+    await_previous_grid(params.schedule.invites_next);
+    epilogue.begin(params, a_row);
     typename T::Format::Sum sums[T::kB / 2] = {};
     pin(sums);
     int in_flight = -1;
@@ -128,13 +128,13 @@ __device__ void consume(Shared& shared, const Job& job, const Seat& seat, int te
     await_wgmmas<0>();
     pin(sums);
     release(in_flight);
-    if (combine<kWarpgroup>(sums, share, job, crew) && a_row < job.a.rows && b_row < job.b.rows) {
-      epilogue.finish(sums, job, a_row, b_row);
+    if (combine<kWarpgroup>(sums, share, params, group) && a_row < params.a.rows && b_row < params.b.rows) {
+      epilogue.finish(sums, params, a_row, b_row);
     }
   }
   turns.end();
   // A block must not leave while a partner can still arrive at its barriers.
-  if (seat.cluster.size() > 1) meet_cluster();
+  if (block.cluster.size() > 1) sync_cluster();
   epilogue.drain();
 }
 
@@ -143,55 +143,55 @@ __device__ inline int uniform_warp() { return __shfl_sync(~0U, thread_index() / 
 
 /// Every thread calls this first.
 template <typename T, typename Shared>
-__device__ void set_up(Shared& shared, const Feed& feed, const Job& job, const Seat& seat,
+__device__ void set_up(Shared& shared, const TmaParams& tma, const GemmParams& params, const BlockCoord& block,
                        int warp) {
-  if (warp == 4 * T::kTeams && elected()) {
-    if (!T::Step::kPacked) prefetch(job.a.rows < T::kA ? feed.a.last : feed.a.whole);
-    prefetch(job.b.rows < T::kB ? feed.b.last : feed.b.whole);
+  if (warp == 4 * T::kConsumers && elected()) {
+    if (!T::Step::kPacked) prefetch(params.a.rows < T::kA ? tma.a.last : tma.a.whole);
+    prefetch(params.b.rows < T::kB ? tma.b.last : tma.b.whole);
     for (int stage = 0; stage < T::kStages; ++stage) {
       shared.full[stage].init(2);
-      shared.empty[stage].init((seat.cluster.size() + (T::Step::kPacked ? kWarpgroup : 0)) *
-                               T::kTeams);
+      shared.empty[stage].init((block.cluster.size() + (T::Step::kPacked ? kWarpgroup : 0)) *
+                               T::kConsumers);
     }
     publish_barriers();
   }
   __syncthreads();
-  if (seat.cluster.size() > 1) meet_cluster();
+  if (block.cluster.size() > 1) sync_cluster();
 }
 
 /// The first warp of the producers' warpgroup loads A, and the second B.
 template <typename T, typename Shared>
-__device__ void produce_both(Shared& shared, const Feed& feed, const Job& job, const Seat& seat,
+__device__ void produce_both(Shared& shared, const TmaParams& tma, const GemmParams& params, const BlockCoord& block,
                              int warp) {
   if (warp % 4 == 0) {
-    produce<T>(shared, shared.a, job, seat, Pacer(feed.pace), [&](const Place& place) {
-      return LoaderOfA<T>(feed.a, job.a, place.a * T::kA, seat.inside.b, seat.cluster.b == 2);
+    produce<T>(shared, shared.a, params, block, Pacer(tma.pace), [&](const Place& place) {
+      return LoaderOfA<T>(tma.a, params.a, place.a * T::kA, block.inside.b, block.cluster.b == 2);
     });
   } else if (warp % 4 == 1) {
-    produce<T>(shared, shared.b, job, seat, Pacer(0), [&](const Place& place) {
-      return BoxLoader<T, T::kB>(feed.b, job.b, place.b * T::kB, seat.inside.a,
-                                 seat.cluster.a == 2);
+    produce<T>(shared, shared.b, params, block, Pacer(0), [&](const Place& place) {
+      return BoxLoader<T, T::kB>(tma.b, params.b, place.b * T::kB, block.inside.a,
+                                 block.cluster.a == 2);
     });
   }
 }
 
 template <typename T, typename Epilogue>
 __global__ void __launch_bounds__(T::kThreads, 1)
-    hopper_kernel(const __grid_constant__ Feed feed, const __grid_constant__ Job job,
+    hopper_kernel(const __grid_constant__ TmaParams tma, const __grid_constant__ GemmParams params,
                   const __grid_constant__ typename Epilogue::Arguments arguments) {
   auto& shared = shared_memory<HopperShared<T, Epilogue>>();
-  const Seat seat(feed.cluster);
+  const BlockCoord block(tma.cluster);
   const int warp = uniform_warp();
-  const int team = warp / 4;
-  set_up<T>(shared, feed, job, seat, warp);
+  const int consumer = warp / 4;
+  set_up<T>(shared, tma, params, block, warp);
 
   // A thread starts with 168 registers, or 128 with three consumers, and the sum must not grow.
-  if (team == T::kTeams) {
-    if constexpr (T::kLends) shrink_registers<T::kTeams == 2 ? 24 : 32>();
-    produce_both<T>(shared, feed, job, seat, warp);
+  if (consumer == T::kConsumers) {
+    if constexpr (T::kLends) shrink_registers<T::kConsumers == 2 ? 24 : 32>();
+    produce_both<T>(shared, tma, params, block, warp);
   } else {
-    if constexpr (T::kLends) grow_registers<T::kTeams == 2 ? 240 : 160>();
-    consume<T, Epilogue>(shared, job, seat, team, arguments);
+    if constexpr (T::kLends) grow_registers<T::kConsumers == 2 ? 240 : 160>();
+    consume<T, Epilogue>(shared, params, block, consumer, arguments);
   }
 }
 

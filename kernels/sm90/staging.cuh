@@ -17,11 +17,11 @@ class Staging {
   using Band = uint4[kBandRows][kBoxChunks];
   using Shared = Band[2];
 
-  __device__ Staging(Shared& shared, const Team& team) : shared_(shared), team_(team) {}
+  __device__ Staging(Shared& shared, const ConsumerGroup& group) : shared_(shared), group_(group) {}
 
   /// Fetches the bias and scales for the columns of Y from `n` on, well before they are needed. X
   /// must have one scale for all rows.
-  __device__ void begin(const Output& output, int n) {
+  __device__ void begin(const EpilogueParams& output, int n) {
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
       const int column = n + warp() * 16 + row_of_sum(2 * i);
@@ -35,10 +35,10 @@ class Staging {
     return T::kB - first_row < kBandRows ? T::kB - first_row : kBandRows;
   }
 
-  /// Writes the band from `first_row` of the tile on, over the one before last. The team must meet
+  /// Writes the band from `first_row` of the tile on, over the one before last. The consumer must sync
   /// before it reads the band.
   __device__ const Band& write(const float (&sums)[T::kB / 2], int first_row,
-                               const Output& output) {
+                               const EpilogueParams& output) {
     turn_ ^= 1;
     const int row = lane_index() % 8 + lane_index() / 16 * 8;
     const int chunk = swizzle(row, 2 * warp() + lane_index() / 8 % 2);
@@ -50,7 +50,7 @@ class Staging {
       for (int i = 0; i < 4; ++i) {
         const float* pair = sums + (first_row + down) / 2 + 2 * i;
         const auto value = [&](float sum) {
-          return activate(output, (Format::kScaled ? sum * scale_[i % 2] : sum) + bias_[i % 2]);
+          return activate(output.activation, (Format::kScaled ? sum * scale_[i % 2] : sum) + bias_[i % 2]);
         };
         blocks[i] = pack<typename Format::Narrow>(value(pair[0]), value(pair[1]));
       }
@@ -59,13 +59,13 @@ class Staging {
     return shared_[turn_];
   }
 
-  __device__ void meet_team() const { meet(team_.barrier, kWarpgroup); }
-  [[nodiscard]] __device__ int warp() const { return team_.thread / kWarp; }
-  [[nodiscard]] __device__ bool leads() const { return team_.thread == 0; }
+  __device__ void sync() const { sync_warps(group_.barrier, kWarpgroup); }
+  [[nodiscard]] __device__ int warp() const { return group_.thread / kWarp; }
+  [[nodiscard]] __device__ bool leads() const { return group_.thread == 0; }
 
  private:
   Shared& shared_;
-  Team team_;
+  ConsumerGroup group_;
   float bias_[2] = {};
   float scale_[2] = {};
   int turn_ = 0;

@@ -14,28 +14,28 @@ namespace gemmscope::gpu {
 /// Taking turns prevents that, and pays for its barriers where a turn is long.
 template <typename T>
 class Turns {
-  static constexpr bool kOn = T::kTeams == 2 && T::kB >= T::Step::kTurnsFrom;
+  static constexpr bool kOn = T::kConsumers == 2 && T::kB >= T::Step::kTurnsFrom;
   static constexpr int kFirstBarrier = 8;
 
  public:
-  __device__ explicit Turns(int team) : team_(team) {
-    if (team == 1) pass();
+  __device__ explicit Turns(int consumer) : consumer_(consumer) {
+    if (consumer == 1) pass();
   }
 
-  [[nodiscard]] __device__ int team() const { return team_; }
+  [[nodiscard]] __device__ int consumer() const { return consumer_; }
 
   __device__ void await() const {
-    if (kOn) meet(kFirstBarrier + team_, 2 * kWarpgroup);
+    if (kOn) sync_warps(kFirstBarrier + consumer_, 2 * kWarpgroup);
   }
   __device__ void pass() const {
-    if (kOn) arrive(kFirstBarrier + 1 - team_, 2 * kWarpgroup);
+    if (kOn) arrive(kFirstBarrier + 1 - consumer_, 2 * kWarpgroup);
   }
   __device__ void end() const {
-    if (team_ == 0) await();
+    if (consumer_ == 0) await();
   }
 
  private:
-  int team_;
+  int consumer_;
 };
 
 /// Starts the products of one box.
@@ -65,16 +65,16 @@ __device__ void multiply_box(Split /*format*/, Sums& sums, std::uint64_t a, std:
 template <typename NumberFormat>
 struct Direct {
   using Format = NumberFormat;
-  template <int kTeams, int kBoxes>
-  using Stage = uint4[kBoxes][kTeams * kTeamRows][kBoxChunks];
-  static constexpr int kTeamSpace = kTeamRows;
+  template <int kConsumers, int kBoxes>
+  using Stage = uint4[kBoxes][kConsumers * kConsumerRows][kBoxChunks];
+  static constexpr int kConsumerSpace = kConsumerRows;
   static constexpr int kFewestBoxes = 1;
   static constexpr bool kPacked = false;
   /// The Tensor Cores then never wait for the next step to be issued.
   static constexpr bool kStaysInFlight = true;
   static constexpr int kTurnsFrom = INT_MAX;  ///< In rows of B.
   static constexpr int kOverhead = 19;        ///< What A costs, as the rows of B that take as long.
-  static constexpr Supply kSupply = supply_plain;
+  static constexpr OperandPrep kPrep = kPlainOperands;
 
   template <typename T, typename Sums>
   __device__ static void run(Sums& sums, const T::StageOfA& a, const T::StageOfB& b,
@@ -82,7 +82,7 @@ struct Direct {
     begin_wgmmas();
 #pragma unroll
     for (int box = 0; box < T::kBoxes; ++box) {
-      multiply_box(Format{}, sums, descriptor_of(a[box][turns.team() * kTeamRows]),
+      multiply_box(Format{}, sums, descriptor_of(a[box][turns.consumer() * kConsumerRows]),
                    descriptor_of(b[box]), true);
     }
     commit_wgmmas();
@@ -98,7 +98,7 @@ struct Promoted : Direct<Format> {
   static constexpr bool kSplit = std::is_same_v<Format, Split>;
   static constexpr int kTurnsFrom = kSplit ? 128 : INT_MAX;
   static constexpr int kOverhead = 22;
-  static constexpr Supply kSupply = kSplit ? supply_split<16> : supply_plain;
+  static constexpr OperandPrep kPrep = kSplit ? kSplitOperands<16> : kPlainOperands;
 
   template <typename T, typename Sums>
   __device__ static void run(Sums& sums, const T::StageOfA& a, const T::StageOfB& b,
@@ -111,7 +111,7 @@ struct Promoted : Direct<Format> {
         float part[kWidth / 2];
         turns.await();
         begin_wgmmas();
-        multiply_box(Format{}, part, descriptor_of(a[box][turns.team() * kTeamRows]),
+        multiply_box(Format{}, part, descriptor_of(a[box][turns.consumer() * kConsumerRows]),
                      descriptor_of(b[box][first]), false);
         commit_wgmmas();
         turns.pass();
@@ -131,14 +131,14 @@ struct Unpacked {
   using Format = NumberFormat;
   using Block = Format::Block;
   static constexpr int kFewestBoxes = Format::kColumns * Format::kBytes / kBoxBytes;
-  template <int kTeams, int kBoxes>
-  using Stage = Block[kTeams][kBoxes / kFewestBoxes];
-  static constexpr int kTeamSpace = sizeof(Block) / kFewestBoxes / kBoxBytes;
+  template <int kConsumers, int kBoxes>
+  using Stage = Block[kConsumers][kBoxes / kFewestBoxes];
+  static constexpr int kConsumerSpace = sizeof(Block) / kFewestBoxes / kBoxBytes;
   static constexpr bool kPacked = true;
   static constexpr bool kStaysInFlight = false;
   static constexpr int kTurnsFrom = 256 / kFewestBoxes;
   static constexpr int kOverhead = 44;
-  static constexpr Supply kSupply = supply_packed<Format>;
+  static constexpr OperandPrep kPrep = kPackedOperands<Format>;
 
   template <typename T, int kCount>
   __device__ static void run(float (&sums)[kCount], const T::StageOfA& a, const T::StageOfB& b,
@@ -152,11 +152,11 @@ struct Unpacked {
 #pragma unroll
     for (int i = 0; i < kBlocks; ++i) {
       if constexpr (kGrouped) {
-        memcpy(scales[i], &a[turns.team()][i].scales[thread_index() % kWarpgroup / 4],
+        memcpy(scales[i], &a[turns.consumer()][i].scales[thread_index() % kWarpgroup / 4],
                sizeof scales[i]);
         pin(scales[i]);
       }
-      multiply(kGrouped ? parts[i] : sums, a[turns.team()][i], b + i * kFewestBoxes, turns,
+      multiply(kGrouped ? parts[i] : sums, a[turns.consumer()][i], b + i * kFewestBoxes, turns,
                !kGrouped);
       commit_wgmmas();
       turns.pass();

@@ -28,20 +28,20 @@ class StoreTile {
   using Arguments = Destination;
   using Shared = Stage::Shared;
 
-  __device__ StoreTile(Shared& shared, const Destination& destination, const Team& team)
-      : shared_(shared), staging_(shared, team), destination_(destination) {
+  __device__ StoreTile(Shared& shared, const Destination& destination, const ConsumerGroup& group)
+      : shared_(shared), staging_(shared, group), destination_(destination) {
     if (destination.by_tma && staging_.leads()) prefetch(destination.y);
   }
 
-  __device__ void begin(const Job& job, int a_row) {
-    if constexpr (kStages) staging_.begin(job.output, a_row);
+  __device__ void begin(const GemmParams& params, int a_row) {
+    if constexpr (kStages) staging_.begin(params.output, a_row);
   }
 
-  __device__ void finish(const Sum (&sums)[kB / 2], const Job& job, int a_row, int b_row) {
+  __device__ void finish(const Sum (&sums)[kB / 2], const GemmParams& params, int a_row, int b_row) {
     if constexpr (kStages) {
-      if (destination_.by_tma) return store_by_tma(sums, job, a_row, b_row);
+      if (destination_.by_tma) return store_by_tma(sums, params, a_row, b_row);
     }
-    store_plainly(sums, job, a_row, b_row);
+    store_plainly(sums, params, a_row, b_row);
   }
 
   __device__ void drain() const {
@@ -49,15 +49,15 @@ class StoreTile {
   }
 
  private:
-  __device__ void store_by_tma(const Sum (&sums)[kB / 2], const Job& job, int a_row, int b_row) {
+  __device__ void store_by_tma(const Sum (&sums)[kB / 2], const GemmParams& params, int a_row, int b_row) {
 #pragma unroll
     for (int row = 0; row < kB; row += Stage::kBandRows) {
-      if (b_row + row >= job.output.m) break;
+      if (b_row + row >= params.output.m) break;
       if (staging_.leads()) await_stores<1>();
-      staging_.meet_team();
-      const auto& band = staging_.write(sums, row, job.output);
+      staging_.sync();
+      const auto& band = staging_.write(sums, row, params.output);
       publish_to_copy_engine();
-      staging_.meet_team();
+      staging_.sync();
       if (!staging_.leads()) continue;
 #pragma unroll 1
       for (int down = 0; down < Stage::rows_from(row); down += store_rows(kB)) {
@@ -68,24 +68,24 @@ class StoreTile {
   }
 
   // A detour through shared memory lets a short loop do the work, along the rows of Y.
-  __device__ void store_plainly(const Sum (&sums)[kB / 2], const Job& job, int a_row, int b_row) {
+  __device__ void store_plainly(const Sum (&sums)[kB / 2], const GemmParams& params, int a_row, int b_row) {
     constexpr int kRows = Stage::kBandRows;
-    auto& band = reinterpret_cast<Sum(&)[kRows][kTeamRows]>(shared_);
+    auto& band = reinterpret_cast<Sum(&)[kRows][kConsumerRows]>(shared_);
     const auto cell = [&](int a, int b) -> Sum& { return band[b][a ^ (b % 8 * 4)]; };
     const int thread = thread_index() % kWarpgroup;
-    const Columns<Format, 4> columns(job.output, a_row + thread % 16 * 4);
+    const Columns<Format, 4> columns(params.output, a_row + thread % 16 * 4);
 #pragma unroll
     for (int first = 0; first < kB; first += kRows) {
-      if (b_row + first >= job.b.rows) break;
+      if (b_row + first >= params.b.rows) break;
       const int rows = Stage::rows_from(first);
 #pragma unroll
       for (int i = 0; i < kRows / 2; ++i) {
         if (i >= rows / 2) break;
         cell(staging_.warp() * 16 + row_of_sum(i), column_of_sum(i)) = sums[first / 2 + i];
       }
-      staging_.meet_team();
+      staging_.sync();
       // Only the narrowest tiles ever take X as A.
-      if (kB > kMostNarrowRows || job.w_first) {
+      if (kB > kMostNarrowRows || params.w_first) {
 #pragma unroll 2
         for (int b = thread / 16; b < rows; b += kWarpgroup / 16) {
           Sum run[4];
@@ -94,11 +94,11 @@ class StoreTile {
         }
       } else {
 #pragma unroll 2
-        for (int i = thread; i < rows * kTeamRows; i += kWarpgroup) {
-          store<Format>(job, a_row + i / rows, b_row + first + i % rows, cell(i / rows, i % rows));
+        for (int i = thread; i < rows * kConsumerRows; i += kWarpgroup) {
+          store<Format>(params, a_row + i / rows, b_row + first + i % rows, cell(i / rows, i % rows));
         }
       }
-      staging_.meet_team();
+      staging_.sync();
     }
   }
 

@@ -10,7 +10,7 @@
 
 namespace gemmscope::gpu {
 
-inline constexpr int kTeamRows = 64;
+inline constexpr int kConsumerRows = 64;
 
 /// The rows of Y that TMA stores at a time. With fewer, a 192x192 tile has room for a fourth stage.
 constexpr int store_rows(int b_rows) { return std::gcd(b_rows, b_rows == 192 ? 32 : 64); }
@@ -23,25 +23,25 @@ struct HopperTile {
   using Format = Step::Format;
   static constexpr int kA = kRowsOfA;
   static constexpr int kB = kRowsOfB;
-  static constexpr int kTeams = kA / kTeamRows;
-  static constexpr int kBoxSpace = kTeams * Step::kTeamSpace + kB;
+  static constexpr int kConsumers = kA / kConsumerRows;
+  static constexpr int kBoxSpace = kConsumers * Step::kConsumerSpace + kB;
   /// A small tile takes several boxes a step, for stages of 20 to 40 KB, to spread the cost of its
   /// barriers.
   static constexpr int kBoxes = std::max<int>(std::bit_floor(320U / kBoxSpace), Step::kFewestBoxes);
   static constexpr int kSpace = 226 * 1024 / kBoxBytes;
   static constexpr int kStages =
-      std::min((kSpace - kTeams * 2 * store_rows(kB)) / (kBoxes * kBoxSpace), 8);
+      std::min((kSpace - kConsumers * 2 * store_rows(kB)) / (kBoxes * kBoxSpace), 8);
   /// The rows of Y in a band: whole stores, as many as the stages leave room for.
   static constexpr int kBandRows =
-      std::min({(kSpace - kStages * kBoxes * kBoxSpace) / (kTeams * 2), kB, 64}) / store_rows(kB) *
+      std::min({(kSpace - kStages * kBoxes * kBoxSpace) / (kConsumers * 2), kB, 64}) / store_rows(kB) *
       store_rows(kB);
   /// With several consumers, the producers are in a whole warpgroup, which lends them registers.
-  static constexpr bool kLends = kTeams > 1;
-  static constexpr int kThreads = kTeams * kWarpgroup + (kLends ? kWarpgroup : 2 * kWarp);
-  static_assert(kA % kTeamRows == 0);
+  static constexpr bool kLends = kConsumers > 1;
+  static constexpr int kThreads = kConsumers * kWarpgroup + (kLends ? kWarpgroup : 2 * kWarp);
+  static_assert(kA % kConsumerRows == 0);
   static_assert(kB % 16 == 0, "an epilogue moves 16 rows at a time");
 
-  using StageOfA = Step::template Stage<kTeams, kBoxes>;
+  using StageOfA = Step::template Stage<kConsumers, kBoxes>;
   using StageOfB = uint4[kBoxes][kB][kBoxChunks];
 };
 

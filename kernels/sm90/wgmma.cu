@@ -5,17 +5,17 @@
 namespace gemmscope::gpu {
 namespace {
 
-void run(const Prepared& prepared, const Job& job, Stream stream) {
+void run(const Prepared& prepared, const GemmParams& params, Stream stream) {
   const Variant& variant = prepared.choice().variant;
-  const Output& output = job.output;
+  const EpilogueParams& output = params.output;
   Destination destination{};
-  destination.by_tma = job.w_first && !output.wide && output.n % kPerChunk<__half> == 0 &&
+  destination.by_tma = params.w_first && !output.wide && output.n % kPerChunk<__half> == 0 &&
                        !output.row_scales && variant.unit != Unit::tensor_int8;
   if (destination.by_tma) {
     destination.y = tensor_map({output.y, output.m, output.n / kPerChunk<__half>},
                                store_rows(variant.tiling.b_rows));
   }
-  prepared.run(stream, feed_for(job, prepared.choice()), job, destination);
+  prepared.run(stream, tma_params_for(params, prepared.choice()), params, destination);
 }
 
 template <typename Format>
@@ -58,8 +58,9 @@ std::vector<Config> configs(const Problem& problem, Device& device) {
 }
 
 Refusal supports(const Problem& problem, const DeviceInfo& gpu) {
-  const Refusal refusal = needs_hopper(gpu);
-  return refusal ? refusal : refusal_in_8_bits(problem);
+  if (Refusal refusal = needs_rows_along_k(problem)) return refusal;
+  if (Refusal refusal = needs_hopper(gpu)) return refusal;
+  return refusal_in_8_bits(problem);
 }
 
 Kernel describe() {
@@ -68,7 +69,6 @@ Kernel describe() {
           .rank = 50,
           .precisions = {"fp32-split", "tf32", "fp16", "bf16", "fp8", "fp8-e5m2", "int8", "w8a16",
                          "w4a16", "bf16-sparse"},
-          .takes_pitch = true,
           .supports = supports,
           .configs = configs};
 }

@@ -14,7 +14,7 @@ std::vector<Variant> fp8_variants(const Problem& problem) {
 }  // namespace
 
 std::vector<Variant> variants_in_8_bits(const Problem& problem) {
-  const Type x = problem.precision->operand;
+  const Type x = problem.x.type;
   if (x == Type::i8) return basic_variants<Direct<Int8>>();
   return x == Type::e4m3 ? fp8_variants<Type::e4m3>(problem) : fp8_variants<Type::e5m2>(problem);
 }

@@ -59,14 +59,14 @@ class NarrowFactor final : public Factor {
     rest_ = hold<float>(side_ * count);
     failed_row_ = hold<int>(1);
 
-    solve_slab_ = product({.m = slab_, .n = block_, .k = block_}, "fp32-split");
+    solve_slab_ = product({slab_, block_, block_}, 0, "fp32-split");
     const std::string_view precision = name_of(type);
     for (std::int64_t first = block_; first < side_; first += block_) {
       updates_.push_back(product(
-          {.m = side_ - first, .n = width_at(first), .k = first, .pitch = side_}, precision));
+          {side_ - first, width_at(first), first}, side_, precision));
       if (exact_ == 0) continue;
       corrections_.push_back(
-          product({.m = side_ - first, .n = width_at(first), .k = 2 * exact_, .pitch = 3 * exact_},
+          product({side_ - first, width_at(first), 2 * exact_}, 3 * exact_,
                   precision));
     }
     // This counts the kernels' workspace too.
@@ -109,13 +109,15 @@ class NarrowFactor final : public Factor {
   }
 
   /// Through the best of our Tensor Core kernels that runs it, or else cuBLAS.
-  Launch product(Problem problem, std::string_view precision) {
-    problem.precision = &precision_named(precision);
+  Launch product(const Shape& shape, std::int64_t pitch, std::string_view precision) {
+    Problem problem = problem_of({shape}, precision_named(precision));
+    problem.x.leading_dimension = problem.w.leading_dimension = pitch;
+    problem.y.type = Type::f32;
     problem.live = true;
     problem.shares_workspace = true;
     const Kernel* best = best_own_kernel(problem, device_.info());
     kernel_ = best == nullptr ? "cublas" : best->name;
-    if (best != nullptr) return best->configs(problem, device_).front().prepare({});
+    if (best != nullptr) return best->configs(problem, device_).front().prepare();
     if (precision == "fp32-split") problem.precision = &precision_named("fp32");
     if (!cublas_) cublas_.emplace(device_);
     return std::bind_front(*cublas_, problem);

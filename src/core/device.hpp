@@ -33,6 +33,9 @@ struct BurstMode {
   /// The calls run between ordinary kernels, so that none overlaps the next, and their time is what
   /// they add to those kernels'. A CPU's calls never overlap.
   bool spaced = false;
+  /// On a GPU a burst is a CUDA graph. Without one, each replay makes the calls again, so a call
+  /// may wait or allocate, and the host's delays between calls count.
+  bool graph = true;
 };
 
 /// Chosen rows of a dense row-major matrix in device memory.

@@ -1,5 +1,7 @@
 #include "core/kernel.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <tuple>
 
@@ -14,15 +16,49 @@ std::vector<Kernel>& registry() {
 
 }  // namespace
 
+std::function<void(Stream)> bind_operands(const Config& config, Operands operands) {
+  const PackedWeights weights = config.pack ? config.pack(operands) : PackedWeights();
+  operands.packed = weights.data.get();
+  return [launch = config.prepare(), operands, weights](Stream stream) { launch(operands, stream); };
+}
+
+Refusal needs_dense(const Problem& problem) {
+  if (problem.groups != 1) return "it takes no groups of rows";
+  if (problem.x.is_dense() && problem.w.is_dense() && problem.y.is_dense()) return std::nullopt;
+  return "it takes no leading dimensions or batch strides";
+}
+
+Refusal needs_plain(const Problem& problem) {
+  if (problem.layout() != Layout::nt) {
+    return fmt::format("it has no layout {}", name_of(problem.layout()));
+  }
+  return problem.batch == 1 ? needs_dense(problem) : "it takes no batch of products";
+}
+
+Refusal refusal_of(const Kernel& kernel, std::span<const Problem> layers,
+                   const DeviceInfo& device) {
+  const Precision& precision = *layers.front().precision;
+  if (std::ranges::count(kernel.precisions, precision.name) == 0) {
+    return fmt::format("it has no {}", precision.name);
+  }
+  if (layers.size() == 2 && kernel.mlp_configs) {
+    if (precision.scales_x()) return "an MLP with 8-bit activations runs as two calls";
+    return kernel.supports_mlp({layers[0], layers[1]}, device);
+  }
+  if (!kernel.configs) return "it runs only a whole MLP";
+  for (const Problem& layer : layers) {
+    if (Refusal refusal = kernel.supports(layer, device)) return refusal;
+  }
+  return std::nullopt;
+}
+
 const std::vector<Kernel>& registered_kernels() { return registry(); }
 
 const Kernel* best_own_kernel(const Problem& problem, const DeviceInfo& device) {
   const Kernel* best = nullptr;
   for (const Kernel& kernel : registry()) {
     const bool ours = kernel.backend == device.backend && kernel.role == Role::tuned;
-    const bool takes = kernel.configs && (problem.pitch == 0 || kernel.takes_pitch) &&
-                       std::ranges::count(kernel.precisions, problem.precision->name) > 0;
-    if (ours && takes && !kernel.supports(problem, device)) best = &kernel;
+    if (ours && !refusal_of(kernel, {&problem, 1}, device)) best = &kernel;
   }
   return best;
 }

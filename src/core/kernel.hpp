@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -14,17 +15,27 @@
 
 namespace gemmscope {
 
+/// What a configuration makes of W, its scales and the bias ahead of time. The caller holds it, and
+/// passes `data` to each call as Operands::packed.
+struct PackedWeights {
+  std::shared_ptr<const void> data;
+};
+
 /// One way to run a problem: a tile shape of ours, or one of a library's heuristics.
 template <typename Data>
 struct BasicConfig {
-  /// Enqueues one call, on one of the operand sets that `prepare` saw. It owns its workspace, so
-  /// two calls of one launch must not overlap. May throw Unsupported.
+  /// Enqueues one call. It owns its workspace, so two calls of one launch must not overlap. May
+  /// throw Unsupported.
   using Launch = std::function<void(const Data& operands, Stream stream)>;
 
   std::string label;  ///< Names the configuration in results, and is unique within its kernel.
   Unit unit = Unit::fp32;
-  /// Does all that is not timed: descriptors, workspace, weight packing. May throw Unsupported.
-  std::function<Launch(std::span<const Data> sets)> prepare;
+  /// Makes descriptors and workspace, which is not timed. May throw Unsupported.
+  std::function<Launch()> prepare;
+  /// Empty if the launch reads W and the bias as they lie, as it does in every live problem. It
+  /// works on the device's stream.
+  std::function<PackedWeights(const Operands& operands)> pack;
+  bool capturable = true;  ///< Whether a CUDA graph can record the launch.
 };
 
 using Config = BasicConfig<Operands>;
@@ -32,8 +43,15 @@ using Launch = Config::Launch;
 using MlpConfig = BasicConfig<MlpOperands>;
 using MlpLaunch = MlpConfig::Launch;
 
+/// Prepares `config` and packs its weights, for calls on these operands alone.
+std::function<void(Stream)> bind_operands(const Config& config, Operands operands);
+
 /// Why a kernel cannot run a problem; empty if it can.
 using Refusal = std::optional<std::string>;
+
+/// For a kernel's `supports`. The first lets batches and every layout pass, and the second neither.
+Refusal needs_dense(const Problem& problem);
+Refusal needs_plain(const Problem& problem);
 
 enum class Role : std::uint8_t {
   lesson,  ///< A slow step of the ladder. A study leaves it out of large problems unless asked.
@@ -53,10 +71,8 @@ struct Kernel {
   Role role = Role::tuned;
   int rank = 0;                         ///< Its place in listings, up the ladder.
   std::vector<std::string> precisions;  ///< Those that it has on some device.
-  bool takes_any_layout = false;        ///< And batches. Else it sees only plain problems.
-  bool takes_pitch = false;             ///< In fp16, bf16 and tf32. See Problem::pitch.
 
-  /// Asked only about problems in one of `precisions`, on a device of its back end.
+  /// Asked, by `refusal_of`, only about problems in one of `precisions`.
   std::function<Refusal(const Problem&, const DeviceInfo&)> supports;
   /// At least one configuration for a supported problem. May throw Unsupported.
   std::function<std::vector<Config>(const Problem&, Device&)> configs;
@@ -67,6 +83,9 @@ struct Kernel {
   Warden* warden = nullptr;  ///< Every plug-in has one, and no other kernel.
 };
 
+/// Why the kernel cannot run one GEMM, or the two layers of an MLP, on a device of its back end.
+Refusal refusal_of(const Kernel& kernel, std::span<const Problem> layers, const DeviceInfo& device);
+
 /// A build without CUDA does not register these, but its user and its reports know their names.
 inline constexpr std::array<std::string_view, 8> kGpuKernelNames{
     "naive", "tiled", "simt", "mma", "wgmma", "fused", "cublas", "cublaslt"};
@@ -74,7 +93,7 @@ inline constexpr std::array<std::string_view, 8> kGpuKernelNames{
 /// Every kernel in this build, by rank.
 const std::vector<Kernel>& registered_kernels();
 
-/// The highest on the ladder of our tuned kernels that runs a plain problem. Null if none does.
+/// The highest on the ladder of our tuned kernels that runs a problem. Null if none does.
 const Kernel* best_own_kernel(const Problem& problem, const DeviceInfo& device);
 
 /// A kernel's file defines one of these at namespace scope, and that is all it takes to add it.

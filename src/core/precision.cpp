@@ -42,12 +42,12 @@ constexpr auto kPrecisions = std::to_array<Precision>({
     {"bf16", Type::bf16, Type::bf16, Type::bf16, Unit::tensor_bf16},
     {"fp8", Type::e4m3, Type::e4m3, Type::bf16, Unit::tensor_fp8},
     {"fp8-e5m2", Type::e5m2, Type::e4m3, Type::bf16, Unit::tensor_fp8},
-    {"int8", Type::i8, Type::i8, Type::i32, Unit::tensor_int8},
-    {"w8a16", Type::f16, Type::i8, Type::f16, Unit::tensor_fp16},
-    {"w4a16", Type::f16, Type::i4, Type::f16, Unit::tensor_fp16},
+    {"int8", Type::i8, Type::i8, Type::i32, Unit::tensor_int8, kPerRow},
+    {"w8a16", Type::f16, Type::i8, Type::f16, Unit::tensor_fp16, kPerRow},
+    {"w4a16", Type::f16, Type::i4, Type::f16, Unit::tensor_fp16, kPerGroup},
     {"bf16-sparse", Type::bf16, Type::bf16, Type::bf16, Unit::tensor_sparse},
-    {"mxfp8", Type::e4m3, Type::e4m3, Type::bf16, Unit::tensor_fp8, 32},
-    {"nvfp4", Type::e2m1, Type::e2m1, Type::bf16, Unit::tensor_fp8, 16},
+    {"mxfp8", Type::e4m3, Type::e4m3, Type::bf16, Unit::tensor_fp8, {1, 32}, true},
+    {"nvfp4", Type::e2m1, Type::e2m1, Type::bf16, Unit::tensor_fp8, {1, 16}, true},
 });
 
 }  // namespace
@@ -59,6 +59,12 @@ int bits_of(Type type) { return kTypes.at(static_cast<std::size_t>(type)).bits; 
 std::string_view name_of(Type type) { return kTypes.at(static_cast<std::size_t>(type)).name; }
 
 std::string_view name_of(Unit unit) { return kUnits.at(static_cast<std::size_t>(unit)); }
+
+std::string name_of(const ScaleBlock& block) {
+  if (block == kPerTensor) return "tensor";
+  if (block == kPerRow) return "channel";
+  return block == kPerGroup ? "group" : fmt::format("{}x{}", block.rows, block.columns);
+}
 
 bool is_tensor(Unit unit) { return name_of(unit).starts_with("tensor-"); }
 

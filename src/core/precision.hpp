@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace gemmscope {
@@ -37,6 +38,22 @@ inline constexpr int kLongestFp16Sum = 256;
 std::string_view name_of(Unit unit);
 bool is_tensor(Unit unit);
 
+/// The numbers of an operand that share one scale. A side of 0 is the operand's whole side.
+struct ScaleBlock {
+  int rows = 0;
+  int columns = 0;  ///< Along K.
+
+  bool operator==(const ScaleBlock&) const = default;
+};
+
+inline constexpr int kGroupColumns = 128;
+inline constexpr ScaleBlock kPerTensor{};
+inline constexpr ScaleBlock kPerRow{.rows = 1};
+inline constexpr ScaleBlock kPerGroup{.rows = 1, .columns = kGroupColumns};
+
+/// "tensor", "channel" or "group" for those three, and else such as "1x32".
+std::string name_of(const ScaleBlock& block);
+
 /// One row of the table of number formats.
 struct Precision {
   std::string_view name;
@@ -44,14 +61,18 @@ struct Precision {
   Type weight;   ///< Of W.
   Type output;   ///< Of Y, unless the problem asks for FP32.
   Unit unit;     ///< The fastest hardware for it, which vendor libraries use.
-  /// If not 0, so many columns of X or of W share a scale, whatever the problem says.
-  int block = 0;
+  ScaleBlock scales{};       ///< Of W, unless the problem asks for another.
+  bool microscaled = false;  ///< That block is part of the format, for X as for W.
 
   /// Whether W has zeros in at least two of every four columns.
   [[nodiscard]] bool sparse() const { return unit == Unit::tensor_sparse; }
   /// A type of 8 bits or fewer needs scales.
   [[nodiscard]] bool scales_x() const { return size_of(operand) == 1; }
   [[nodiscard]] bool scales_w() const { return size_of(weight) == 1; }
+  /// Of one weight in memory. Half of a sparse W is left, with two bits for each number's place.
+  [[nodiscard]] int weight_bits() const {
+    return sparse() ? (bits_of(weight) + 2) / 2 : bits_of(weight);
+  }
 };
 
 std::span<const Precision> precisions();

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
+#include "core/epilogue.hpp"
 #include "core/precision.hpp"
 #include "core/shape.hpp"
 
@@ -10,44 +12,57 @@ namespace gemmscope {
 /// No side of a problem is longer, so that a row or column index fits an int with room for a tile.
 inline constexpr std::int64_t kLongestSide = std::int64_t{1} << 30;
 
-/// What happens to a finished sum before it is stored.
-enum class Epilogue : std::uint8_t { none, bias, bias_relu };
+/// How one matrix of a problem lies in memory.
+struct Operand {
+  Type type = Type::f32;
+  ScaleBlock scales{};      ///< Only a type of 8 bits or fewer has any.
+  bool transposed = false;  ///< Its rows are its K side.
+  /// In elements, from one row to the next and from one matrix of a batch to the next. 0 is dense.
+  std::int64_t leading_dimension = 0;
+  std::int64_t batch_stride = 0;
 
-/// Which weights share a scale: all, those of one row of W, or kGroupColumns of a row.
-enum class Scaling : std::uint8_t { tensor, channel, group };
+  [[nodiscard]] bool is_dense() const { return leading_dimension == 0 && batch_stride == 0; }
 
-inline constexpr int kGroupColumns = 128;
+  bool operator==(const Operand&) const = default;
+};
 
-/// Y[m, n] = epilogue(X[m, k] · W[n, k]ᵀ), all dense and row-major, `batch` times over.
+/// Y[m, n] = epilogue(X[m, k] · W[n, k]ᵀ), row-major. Make one with `problem_of`.
 struct Problem {
   std::int64_t m = 0;
   std::int64_t n = 0;
   std::int64_t k = 0;
   const Precision* precision = nullptr;
-  Type output = Type::f32;
-  Epilogue epilogue = Epilogue::none;
-  Scaling scaling = Scaling::tensor;
-  bool row_scales = false;  ///< Each row of X has a scale and a zero point of its own.
+  Operand x;
+  Operand w;
+  Operand y;
+  Epilogue epilogue;
+  std::int64_t batch = 1;  ///< Each product has an X, a W and a Y of its own, but the same scales.
+  /// The rows of X fall into so many groups, each with a W of its own, as in a mixture of experts.
+  std::int64_t groups = 1;
   bool fast_accum = false;  ///< FP8 sums are never promoted to FP32.
-  std::int64_t batch = 1;   ///< Each product has an X, a W and a Y of its own, but the same scales.
-  Layout layout = Layout::nt;
-  /// If not 0, X and W are the first k columns of matrices with this many. The problem is plain,
-  /// its rows are multiples of 16 bytes, and its kernel `takes_pitch`.
-  std::int64_t pitch = 0;
-  /// W and the bias change between calls, so nothing may be copied from them ahead of time. Only
-  /// for fp32, fp32-split, tf32, fp16 and bf16.
+  /// W and the bias change between calls, so nothing may be packed ahead of time. Only for fp32,
+  /// fp32-split, tf32, fp16 and bf16.
   bool live = false;
   bool shares_workspace = false;  ///< With other such launches, so all must keep to one stream.
 
-  /// One product, laid out as in a linear layer.
-  [[nodiscard]] bool is_plain() const { return batch == 1 && layout == Layout::nt; }
+  [[nodiscard]] Layout layout() const;
+  /// Its sizes, which are the SIZE of a row's name.
+  [[nodiscard]] Gemm gemm() const { return {{m, n, k}, batch, layout()}; }
+  /// Differs between any two problems that are different work, as in
+  /// "512x10x8192_bias_outfp32/int8-wchannel". It begins with the text of `gemm`.
+  [[nodiscard]] std::string key() const;
+
+  /// One product of dense matrices, laid out as in a linear layer.
+  [[nodiscard]] bool is_plain() const;
   /// The rows of all Ys together.
   [[nodiscard]] std::int64_t rows() const { return batch * m; }
   /// The plain product that has as many rows.
   [[nodiscard]] Problem flat() const;
+  /// Whether each row of X has a scale and a zero point of its own.
+  [[nodiscard]] bool has_row_scales() const { return x.scales == kPerRow; }
   /// The scales in a row of W.
-  [[nodiscard]] std::int64_t groups() const {
-    return scaling == Scaling::group ? (k + kGroupColumns - 1) / kGroupColumns : 1;
+  [[nodiscard]] std::int64_t scales_per_row() const {
+    return w.scales.columns == 0 ? 1 : (k + w.scales.columns - 1) / w.scales.columns;
   }
   [[nodiscard]] double flops() const;
   /// The bytes that must move if each operand is read once and Y is written once.
@@ -55,6 +70,9 @@ struct Problem {
 
   bool operator==(const Problem&) const = default;
 };
+
+/// With no epilogue, and the precision's usual output type and scales.
+Problem problem_of(const Gemm& gemm, const Precision& precision);
 
 /// What a quantized operand stands for:
 ///
@@ -65,7 +83,7 @@ struct Problem {
 struct Scales {
   const float* x = nullptr;              ///< m
   const std::int32_t* x_zero = nullptr;  ///< m, in int8.
-  const float* w = nullptr;              ///< n by Problem::groups()
+  const float* w = nullptr;              ///< n by Problem::scales_per_row()
   const std::int32_t* w_sum = nullptr;   ///< n, in int8: each row's stored numbers, added up.
 };
 
@@ -76,6 +94,7 @@ struct Operands {
   const float* bias = nullptr;  ///< n values that the output type holds exactly; null if unused.
   void* y = nullptr;
   Scales scales;
+  const void* packed = nullptr;  ///< What the configuration's `pack` made of W, if it has one.
 };
 
 /// Two layers: the first one's Y is the second one's X.

@@ -35,12 +35,8 @@ std::optional<double> library_tflops(Device& device, Unit unit, std::byte* zeros
   const int capability = device.info().capability;
   const std::int64_t fp64_side = capability == 80 || capability == 90 ? 4096 : 1024;
   const std::int64_t side = unit == Unit::fp64 ? fp64_side : kSide;
-  const Problem problem{.m = side,
-                        .n = side,
-                        .k = side,
-                        .precision = &precision,
-                        .output = precision.output,
-                        .fast_accum = true};
+  Problem problem = problem_of({{side, side, side}}, precision);
+  problem.fast_accum = true;
   const auto* scale = reinterpret_cast<const float*>(zeros);
   const Operands operands{
       .x = zeros, .w = zeros, .y = zeros + kSquareBytes, .scales = {.x = scale, .w = scale}};
@@ -50,8 +46,8 @@ std::optional<double> library_tflops(Device& device, Unit unit, std::byte* zeros
       continue;
     }
     try {
-      const Launch launch = kernel.configs(problem, device).front().prepare({&operands, 1});
-      const Call call = [&](int /*index*/, Stream stream) { launch(operands, stream); };
+      const auto launch = bind_operands(kernel.configs(problem, device).front(), operands);
+      const Call call = [&](int /*index*/, Stream stream) { launch(stream); };
       return problem.flops() / best_seconds(device, 1, call) * 1e-12;
     } catch (const Unsupported&) {
       continue;

@@ -63,7 +63,7 @@ cudaDataType data_type(Type type) {
 }
 
 cublasComputeType_t compute_type(const Problem& problem) {
-  switch (problem.precision->operand) {
+  switch (problem.x.type) {
     case Type::f64:
       return CUBLAS_COMPUTE_64F;
     case Type::tf32:
@@ -80,15 +80,15 @@ Scalars scalars_for(const Problem& problem) {
     static constexpr std::array<Number, 2> kOneAndZero{1, 0};
     return Scalars{type, &kOneAndZero.front(), &kOneAndZero.back()};
   };
-  const Type operand = problem.precision->operand;
+  const Type operand = problem.x.type;
   if (operand == Type::f64) return in(CUDA_R_64F, 0.0);
   return operand == Type::i8 ? in(CUDA_R_32I, 0) : in(CUDA_R_32F, 0.0F);
 }
 
 Sides sides_of(const Problem& problem) {
   const auto [m, n, k] = Shape{problem.m, problem.n, problem.k};
-  return {.w = is_w_transposed(problem.layout) ? Side{CUBLAS_OP_N, n, k} : Side{CUBLAS_OP_T, k, n},
-          .x = is_x_transposed(problem.layout) ? Side{CUBLAS_OP_T, m, k} : Side{CUBLAS_OP_N, k, m}};
+  return {.w = problem.w.transposed ? Side{CUBLAS_OP_N, n, k} : Side{CUBLAS_OP_T, k, n},
+          .x = problem.x.transposed ? Side{CUBLAS_OP_T, m, k} : Side{CUBLAS_OP_N, k, m}};
 }
 
 CublasGemm::CublasGemm(Device& device) : workspace_(device.allocate(kCublasWorkspaceBytes)) {
@@ -111,12 +111,12 @@ void CublasGemm::operator()(const Problem& problem, const Operands& operands, St
   const auto m = static_cast<int>(problem.m);
   const auto n = static_cast<int>(problem.n);
   const auto k = static_cast<int>(problem.k);
-  const cudaDataType operand = data_type(problem.precision->operand);
+  const cudaDataType operand = data_type(problem.x.type);
   const Scalars scalars = scalars_for(problem);
-  const cudaDataType output = data_type(problem.output);
+  const cudaDataType output = data_type(problem.y.type);
   const auto [w, x] = sides_of(problem);
-  const auto w_length = static_cast<int>(std::max(w.rows, problem.pitch));
-  const auto x_length = static_cast<int>(std::max(x.rows, problem.pitch));
+  const auto w_length = static_cast<int>(std::max(w.rows, problem.w.leading_dimension));
+  const auto x_length = static_cast<int>(std::max(x.rows, problem.x.leading_dimension));
   if (problem.batch == 1) {
     static auto* const gemm = function_in<GemmEx>(Library::cublas, "cublasGemmEx");
     check(gemm(handle_.get(), w.operation, x.operation, n, m, k, scalars.one, operands.w, operand,

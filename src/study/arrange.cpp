@@ -72,15 +72,15 @@ std::size_t count(std::int64_t side) { return static_cast<std::size_t>(side); }
 void arrange_x(Device& device, const Problem& problem, void* x) {
   arrange(device,
           {count(problem.batch), count(problem.m), count(problem.k), false,
-           is_x_transposed(problem.layout)},
-          problem.precision->operand, x);
+           problem.x.transposed},
+          problem.x.type, x);
 }
 
 void arrange_w(Device& device, const Problem& problem, void* w) {
   arrange(device,
           {count(problem.batch), count(problem.n), count(problem.k), true,
-           is_w_transposed(problem.layout)},
-          problem.precision->weight, w);
+           problem.w.transposed},
+          problem.w.type, w);
 }
 
 }  // namespace gemmscope

@@ -1,13 +1,31 @@
 #include "study/candidate.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
+#include <map>
 
 #include "core/errors.hpp"
 
 namespace gemmscope {
 namespace {
+
+/// Each copy of W gets a packed one of its own, or cold operands would find theirs in the cache.
+Call prepare_call(const Config& config, std::span<const Operands> given) {
+  std::vector<Operands> sets(given.begin(), given.end());
+  std::map<const void*, PackedWeights> packed;
+  for (Operands& set : sets) {
+    if (!config.pack) break;
+    if (!packed.contains(set.w)) packed[set.w] = config.pack(set);
+    set.packed = packed[set.w].data.get();
+  }
+  return [sets, packed, launch = config.prepare()](int index, Stream stream) {
+    launch(sets[static_cast<std::size_t>(index) % sets.size()], stream);
+  };
+}
+
+Call prepare_call(const MlpConfig& config, std::span<const MlpOperands> sets) {
+  return [sets, launch = config.prepare()](int index, Stream stream) {
+    launch(sets[static_cast<std::size_t>(index) % sets.size()], stream);
+  };
+}
 
 template <typename Data>
 std::vector<Candidate> bind_to(std::span<const Data> sets,
@@ -16,12 +34,8 @@ std::vector<Candidate> bind_to(std::span<const Data> sets,
   std::vector<Candidate> candidates;
   candidates.reserve(configs.size());
   for (const BasicConfig<Data>& config : configs) {
-    const auto prepare = [sets, config]() -> Call {
-      return [sets, launch = config.prepare(sets)](int index, Stream stream) {
-        launch(sets[static_cast<std::size_t>(index) % sets.size()], stream);
-      };
-    };
-    candidates.push_back({config.label, std::vector(layers, config.unit), prepare});
+    candidates.push_back({config.label, std::vector(layers, config.unit),
+                          [sets, config] { return prepare_call(config, sets); }, config.capturable});
   }
   return candidates;
 }
@@ -41,27 +55,6 @@ Candidate after_requantizing(Candidate second, const Rig& rig) {
 }
 
 }  // namespace
-
-Refusal refusal_of(const Kernel& kernel, std::span<const Problem> layers,
-                   const DeviceInfo& device) {
-  const std::string_view precision = layers.front().precision->name;
-  if (std::ranges::count(kernel.precisions, precision) == 0) {
-    return fmt::format("it has no {}", precision);
-  }
-  if (const Problem& first = layers.front(); !first.is_plain() && !kernel.takes_any_layout) {
-    return first.layout == Layout::nt ? "it takes no batch of products"
-                                      : fmt::format("it has no layout {}", name_of(first.layout));
-  }
-  if (runs_fused(kernel, layers) && is_requantized(layers)) {
-    return "an MLP with 8-bit activations runs as two calls";
-  }
-  if (runs_fused(kernel, layers)) return kernel.supports_mlp({layers[0], layers[1]}, device);
-  if (!kernel.configs) return "it runs only a whole MLP";
-  for (const Problem& layer : layers) {
-    if (Refusal refusal = kernel.supports(layer, device)) return refusal;
-  }
-  return std::nullopt;
-}
 
 std::vector<std::vector<Candidate>> candidates_of(const Kernel& kernel, const Rig& rig) {
   const std::span<const Problem> layers = rig.layers();
@@ -87,6 +80,7 @@ Candidate in_sequence(std::vector<Candidate> launches) {
   for (const Candidate& launch : launches) {
     whole.label += (whole.units.empty() ? "" : " + ") + launch.label;
     whole.units.insert(whole.units.end(), launch.units.begin(), launch.units.end());
+    whole.capturable = whole.capturable && launch.capturable;
   }
   whole.prepare = [launches = std::move(launches)]() -> Call {
     std::vector<Call> calls;

@@ -17,10 +17,8 @@ struct Candidate {
   std::vector<Unit> units;  ///< One for each layer that it computes.
   /// Call number i uses the rig's set number i, around and around. May throw Unsupported.
   std::function<Call()> prepare;
+  bool capturable = true;
 };
-
-/// Why `kernel` cannot run `layers` on this device.
-Refusal refusal_of(const Kernel& kernel, std::span<const Problem> layers, const DeviceInfo& device);
 
 /// The choices for each launch of a call: one list for a GEMM or a fused MLP, else one a layer. No
 /// list is empty. Throws Unsupported. The rig must outlive them.

@@ -42,15 +42,8 @@ std::vector<Route> race(const std::vector<Candidate>& candidates, const Rig& rig
 }
 
 std::string cache_key(const Kernel& kernel, std::span<const Problem> layers, const Timing& timing) {
-  std::string key = fmt::format("{} {} {}", kernel.name, layers.front().precision->name,
-                                timing.warm ? "warm" : "cold");
-  for (const Problem& layer : layers) {
-    key += fmt::format(" {}x{}x{} to {} epilogue {}", layer.m, layer.n, layer.k,
-                       name_of(layer.output), static_cast<int>(layer.epilogue));
-    if (!layer.precision->scales_w()) continue;
-    key += fmt::format(" scales {}{}{}", name_of(layer.scaling), layer.row_scales ? " rows" : "",
-                       layer.fast_accum ? " fastacc" : "");
-  }
+  std::string key = fmt::format("{} {}", kernel.name, timing.warm ? "warm" : "cold");
+  for (const Problem& layer : layers) key += ' ' + layer.key();
   return key;
 }
 

@@ -102,7 +102,7 @@ Courier::Courier(Rig& rig, Cargo cargo, Choose choose)
       cargo_(std::move(cargo)),
       choose_(std::move(choose)),
       count_(elements(rig.layers().front().m, rig.layers().front().k)),
-      type_(rig.layers().front().precision->operand),
+      type_(rig.layers().front().x.type),
       pageable_logits_(elements(rig.layers().back().m, rig.layers().back().n)),
       pinned_logits_(link_->allocate_pinned(pageable_logits_.size() * sizeof(float))) {
   const Candidate candidate = choose_(rig);

@@ -31,7 +31,7 @@ std::vector<std::string> precisions_to_meet(const StudyOptions& options, const D
       const std::string name(precision.name);
       const auto runs = [&](const Kernel& kernel) {
         return kernel.backend == device.backend &&
-               !refusal_of(kernel, std::array{Problem{128, 128, 128, &precision, precision.output}},
+               !refusal_of(kernel, std::array{problem_of({{128, 128, 128}}, precision)},
                            device);
       };
       if (is_tensor(precision.unit) && on_device(name) && std::ranges::any_of(kernels, runs) &&

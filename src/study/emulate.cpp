@@ -11,8 +11,8 @@ namespace {
 const Inputs::Sums& sums_of(Device& device, std::span<const Kernel* const> vendors, Problem problem,
                             const Inputs& inputs) {
   problem.m = inputs.x.rows();
-  problem.output = Type::f32;
-  problem.epilogue = Epilogue::none;
+  problem.y.type = Type::f32;
+  problem.epilogue = kNoEpilogue;
   std::list<Inputs::Sums>& known = *inputs.emulated;
   const auto found = std::ranges::find(known, problem, &Inputs::Sums::problem);
   if (found != known.end()) return *found;
@@ -46,8 +46,8 @@ Emulation emulate(Device& device, std::span<const Kernel* const> vendors,
       result.y.clear();
       break;
     }
-    if (problem.output == Type::i32) continue;
-    for (float& value : result.y) value = round_to(problem.output, value);
+    if (problem.y.type == Type::i32) continue;
+    for (float& value : result.y) value = round_to(problem.y.type, value);
   }
   return result;
 }
@@ -57,10 +57,9 @@ double pruning_error(Device& device, std::span<const Kernel* const> vendors,
                      const Reference& original) {
   static constexpr Precision kPrunedOnly{"pruned", Type::f32, Type::f32, Type::f32,
                                          Unit::tensor_sparse};
-  std::vector<Problem> pruned(layers.begin(), layers.end());
-  for (Problem& layer : pruned) {
-    layer.precision = &kPrunedOnly;
-    layer.output = Type::f32;
+  std::vector<Problem> pruned;
+  for (const Problem& layer : layers) {
+    pruned.emplace_back(problem_of(layer.gemm(), kPrunedOnly)).epilogue = layer.epilogue;
   }
   const Emulation emulation = emulate(device, vendors, pruned, inputs);
   return emulation.overflow

@@ -73,7 +73,7 @@ Footprint footprint_of(const Plan& plan, const Group& group) {
     allow(working_set(plan, trial.layers));
     if (group.case_name == "mlp" && plan.mlp->is_scored()) allow(scoring_set(plan, trial.layers));
     const Problem& first = trial.layers.front();
-    const int block = first.precision->block;
+    const int block = first.w.scales.columns;
     if (first.precision->scales_w()) {
       kept.device +=
           fp32_bytes(first.n, first.k) * (0.25 + (1.0 / (block > 0 ? block : kGroupColumns)));

@@ -64,9 +64,9 @@ Term draw_term(const Rig& rig, std::uint64_t key) {
   const std::int64_t column = below(problem.n, 1);
   const std::int64_t depth = below(problem.k, 2);
   Device& device = rig.device();
-  return {{device, operands.x, problem.precision->operand, elements(row, problem.k) + depth},
-          {device, operands.w, problem.precision->weight, elements(column, problem.k) + depth},
-          {device, operands.y, problem.output, elements(row, problem.n) + column}};
+  return {{device, operands.x, problem.x.type, elements(row, problem.k) + depth},
+          {device, operands.w, problem.w.type, elements(column, problem.k) + depth},
+          {device, operands.y, problem.y.type, elements(row, problem.n) + column}};
 }
 
 Fault change_elements(const Rig& rig, const Burst& once) {

@@ -42,7 +42,7 @@ Source images(const MlpOptions& mlp, std::span<const std::uint8_t> pixels, std::
 
 std::vector<float> Layer::stored_bias(const Problem& problem) const {
   // These are the types in which cuBLASLt takes a bias, and every kernel must be given the same.
-  const Type type = problem.precision->unit == Unit::tensor_fp8 ? Type::bf16 : problem.output;
+  const Type type = problem.precision->unit == Unit::tensor_fp8 ? Type::bf16 : problem.y.type;
   std::vector<float> rounded = bias;
   if (size_of(type) == 2) {
     for (float& value : rounded) value = round_to(type, value);
@@ -51,7 +51,7 @@ std::vector<float> Layer::stored_bias(const Problem& problem) const {
 }
 
 const Stored& Layer::stored(Device& device, const Problem& problem) const {
-  const Problem key{.precision = problem.precision, .scaling = problem.scaling};
+  const Problem key{.precision = problem.precision, .w = {problem.w.type, problem.w.scales}};
   const auto found = std::ranges::find(*kept, key, &Kept::value_type::first);
   if (found != kept->end()) return found->second;
   return kept->emplace_back(key, Stored::w_of(device, problem, w)).second;

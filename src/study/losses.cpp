@@ -26,7 +26,7 @@ constexpr std::array kKinds{Kind{&Losses::overflows, 0, "overflow", "overflows"}
 
 /// The references are floats, so that is the most that is checked. An int32 holds no real values.
 Type range_type(const Problem& problem) {
-  return problem.output == Type::f64 || problem.output == Type::i32 ? Type::f32 : problem.output;
+  return problem.y.type == Type::f64 || problem.y.type == Type::i32 ? Type::f32 : problem.y.type;
 }
 
 }  // namespace

@@ -24,11 +24,6 @@ std::string_view name_of(Transfer transfer) {
   return kNames.at(static_cast<std::size_t>(transfer));
 }
 
-std::string_view name_of(Scaling scaling) {
-  constexpr std::array<std::string_view, 3> kNames{"tensor", "channel", "group"};
-  return kNames.at(static_cast<std::size_t>(scaling));
-}
-
 bool StudyOptions::wants(const Precision& precision) const {
   if (precisions.empty()) return is_default(precision);
   return std::ranges::any_of(precisions, [&](const std::string& name) {

@@ -55,11 +55,9 @@ struct Timing {
   [[nodiscard]] BurstMode mode(bool cold = false) const { return {cold, !back_to_back}; }
 };
 
-std::string_view name_of(Scaling scaling);
-
 /// How formats of 8 bits or fewer get their scales, and how FP8 sums.
 struct Quantizing {
-  std::optional<Scaling> scaling;    ///< Of W. Else each precision has its usual one.
+  std::optional<ScaleBlock> scaling;    ///< Of W. Else each precision has its usual one.
   std::optional<double> percentile;  ///< X's scale covers this much of it, and else all.
   bool dynamic = false;              ///< Each row of X gets its scale at run time.
   bool fast_accum = false;

@@ -49,7 +49,7 @@ std::vector<Outcome> blank_outcomes(const Group& group, const Trial& trial) {
   }
   if (trial.layers.size() == 2) {
     // The hidden layer need be neither written nor read.
-    const int bits = bits_of(first.output) + bits_of(first.precision->operand);
+    const int bits = bits_of(first.y.type) + bits_of(first.x.type);
     row.least_bytes -= static_cast<double>(elements(first.m, first.n)) * bits / 8;
   }
   std::vector<Outcome> outcomes;

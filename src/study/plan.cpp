@@ -57,11 +57,6 @@ void check_logits(const Plan& plan) {
   }
 }
 
-Scaling usual_scaling(const Precision& precision) {
-  if (precision.weight == Type::i4) return Scaling::group;
-  return precision.weight == Type::i8 ? Scaling::channel : Scaling::tensor;
-}
-
 Type widest_output(const Precision& precision) {
   return precision.output == Type::f64 ? Type::f64 : Type::f32;
 }
@@ -70,11 +65,9 @@ Type widest_output(const Precision& precision) {
 void add_gemm(Planner& planner, const char* case_name, const Gemm& gemm,
               const StudyOptions& options, bool logits, const Selection& selection = {}) {
   const auto layers_in = [&](const Precision& precision) {
-    Problem problem = problem_of(gemm.shape, precision, options.quantizing);
-    problem.batch = gemm.batch;
-    problem.layout = gemm.layout;
-    if (options.fp32_output || (logits && problem.output != Type::i32)) {
-      problem.output = widest_output(precision);
+    Problem problem = problem_of(gemm, precision, options.quantizing);
+    if (options.fp32_output || (logits && problem.y.type != Type::i32)) {
+      problem.y.type = widest_output(precision);
     }
     return std::vector{problem};
   };
@@ -98,23 +91,23 @@ std::vector<std::int64_t> default_batches(Backend backend) {
   return {1, 16, 64, 128, 256, 512, 1024, 4096};
 }
 
-Problem problem_of(const Shape& shape, const Precision& precision, const Quantizing& quantizing) {
-  Problem problem{shape.m, shape.n, shape.k, &precision, precision.output};
-  if (!precision.scales_w() || precision.block > 0) return problem;
-  problem.scaling = quantizing.scaling.value_or(usual_scaling(precision));
-  problem.row_scales = quantizing.dynamic && precision.scales_x();
+Problem problem_of(const Gemm& gemm, const Precision& precision, const Quantizing& quantizing) {
+  Problem problem = problem_of(gemm, precision);
+  if (!precision.scales_w() || precision.microscaled) return problem;
+  problem.w.scales = quantizing.scaling.value_or(precision.scales);
+  if (quantizing.dynamic && precision.scales_x()) problem.x.scales = kPerRow;
   problem.fast_accum = quantizing.fast_accum && precision.unit == Unit::tensor_fp8;
   return problem;
 }
 
 std::vector<Problem> mlp_layers(const Shape& hidden, std::int64_t classes,
                                 const Precision& precision, const Quantizing& quantizing) {
-  Problem first = problem_of(hidden, precision, quantizing);
-  first.epilogue = Epilogue::bias_relu;
-  if (precision.scales_x()) first.output = Type::bf16;
-  Problem second = problem_of({hidden.m, classes, hidden.n}, precision, quantizing);
-  second.epilogue = Epilogue::bias;
-  second.output = widest_output(precision);
+  Problem first = problem_of({hidden}, precision, quantizing);
+  first.epilogue = kBiasRelu;
+  if (precision.scales_x()) first.y.type = Type::bf16;
+  Problem second = problem_of({{hidden.m, classes, hidden.n}}, precision, quantizing);
+  second.epilogue = kBias;
+  second.y.type = widest_output(precision);
   return {first, second};
 }
 

@@ -39,8 +39,14 @@ std::vector<std::int64_t> spread_places(std::int64_t size, std::int64_t count) {
 
 template <typename Real>
 Real finished(Real sum, const Problem& problem, std::span<const float> bias, std::size_t column) {
-  if (problem.epilogue != Epilogue::none) sum += bias[column];
-  return problem.epilogue == Epilogue::bias_relu && sum < 0 ? Real{0} : sum;
+  if (problem.epilogue.bias) sum += bias[column];
+  switch (problem.epilogue.activation) {
+    case Activation::none:
+      break;
+    case Activation::relu:
+      return sum < 0 ? Real{0} : sum;
+  }
+  return sum;
 }
 
 /// A sum at either end of int32 is taken to have saturated.
@@ -70,8 +76,7 @@ bool is_whole(const Fp64Sample& sample, const Problem& problem) {
 
 Product multiply(Device& device, std::span<const Kernel* const> vendors, const Problem& layer,
                  const Matrix& x, const Matrix& w, Fp64Sample sample) {
-  const Problem problem{
-      .m = layer.m, .n = layer.n, .k = layer.k, .precision = &precision_named("fp32")};
+  const Problem problem = problem_of({{layer.m, layer.n, layer.k}}, precision_named("fp32"));
   sample.values = device.dot_fp64({.data = x.data.get(), .rows = sample.rows},
                                   {.data = w.data.get(), .rows = sample.columns}, problem.k);
   const std::size_t count = elements(problem.m, problem.n);
@@ -84,15 +89,15 @@ Product multiply(Device& device, std::span<const Kernel* const> vendors, const P
   std::string failure = "this build has no vendor library for the device";
   for (const Kernel* vendor : vendors) {
     try {
-      if (const Refusal refusal = vendor->supports(problem, device.info())) {
+      if (const Refusal refusal = refusal_of(*vendor, {&problem, 1}, device.info())) {
         throw Unsupported(*refusal);
       }
       const Buffer y = device.allocate(count * sizeof(float));
       const Operands operands{.x = x.data.get(), .w = w.data.get(), .y = y.get()};
       for (const Config& config : vendor->configs(problem, device)) {
-        const Launch launch = config.prepare({&operands, 1});
+        const auto launch = bind_operands(config, operands);
         device.fill(y.get(), std::byte{0xFF}, count * sizeof(float));
-        launch(operands, device.stream());
+        launch(device.stream());
         std::vector<float> values = download_floats(device, y, count);
         const Fault fault = compare({.floats = values}, sample, problem, tolerance);
         if (!fault) return {std::move(values), std::move(sample)};

@@ -15,7 +15,7 @@ Matrix as_written(Device& device, std::span<const float> hidden, std::span<const
   Matrix matrix = make_matrix(device, hidden, layers.front().n);
   // Otherwise the second layer rounds to the same type.
   if (rounding == Rounding::stored && is_requantized(layers)) {
-    matrix.data = rounded_copy(device, matrix, matrix.rows(), layers.front().output);
+    matrix.data = rounded_copy(device, matrix, matrix.rows(), layers.front().y.type);
   }
   return matrix;
 }
@@ -68,7 +68,7 @@ void Reference::add_stage(std::span<const Problem> layers, const Inputs& given, 
     const Stored x = Stored::x_of(*device_, problem, given.x, given.calibration(0));
     const Stored& w = layer.stored(*device_, problem);
     stage = {.x = x.profile(), .w = w.profile()};
-    stage.y = problem.precision->operand == Type::i8 && problem.scaling != Scaling::group
+    stage.y = problem.x.type == Type::i8 && problem.w.scales != kPerGroup
                   ? multiply_exactly(*device_, problem, x, w, sample)
                   : multiply(*device_, vendors_, problem, x.restored(), w.restored(), sample);
     losses_.insert(losses_.end(),
@@ -132,7 +132,7 @@ Tolerance Reference::tolerance(std::span<const Problem> layers, std::span<const 
   };
   Tolerance result = of_layer(0);
   for (std::size_t i = 1; i < layers.size(); ++i) {
-    const Type type = layers[i].precision->operand;
+    const Type type = layers[i].x.type;
     Tolerance next = of_layer(i);
     next.carry(result, against_fp32 && type == Type::f64 ? Type::f32 : type);
     result = std::move(next);
@@ -144,7 +144,7 @@ Fault Reference::check(const Output& y, std::span<const Problem> layers,
                        std::span<const Unit> units) const {
   const Problem last = layers.back().flat();
   const Product& right = stages_[layers.size() - 1].y;
-  if (last.output == Type::i32) return compare_sums(y.sums, right.sums, last.n);
+  if (last.y.type == Type::i32) return compare_sums(y.sums, right.sums, last.n);
   if (!is_whole(right.fp64, last)) {
     if (Fault fault = compare(y, right.fp32, last, tolerance(layers, units, true))) return fault;
   }
@@ -165,11 +165,9 @@ Fault Reference::check_each(const Output& hidden, const Output& logits,
 
 Matrix hidden_activations(Device& device, std::span<const Kernel* const> vendors,
                           const Inputs& inputs) {
-  const Problem hidden{.m = inputs.x.rows(),
-                       .n = inputs.layers.front().w.rows(),
-                       .k = inputs.x.columns,
-                       .precision = &precision_named("fp32"),
-                       .epilogue = Epilogue::bias_relu};
+  Problem hidden = problem_of({{inputs.x.rows(), inputs.layers.front().w.rows(), inputs.x.columns}},
+                              precision_named("fp32"));
+  hidden.epilogue = kBiasRelu;
   const Reference reference(device, vendors, {&hidden, 1}, inputs, Rounding::none);
   return make_matrix(device, reference.fp32(), hidden.n);
 }

@@ -20,7 +20,7 @@ constexpr std::size_t kGuardBytes = 4096;
 constexpr std::byte kPoison{0xFF};
 
 std::size_t output_bytes(const Problem& problem) {
-  return elements(problem.rows(), problem.n) * size_of(problem.output);
+  return elements(problem.rows(), problem.n) * size_of(problem.y.type);
 }
 
 template <typename Number>
@@ -41,10 +41,7 @@ double packed_weight_bytes(const Problem& problem) {
   const Precision& precision = *problem.precision;
   const bool packs = precision.sparse() || precision.unit == Unit::tensor_split ||
                      (precision.scales_w() && !precision.scales_x());
-  // Half of a sparse W is left, with two bits for the place of each number.
-  const int bits =
-      precision.sparse() ? (bits_of(precision.weight) + 2) / 2 : bits_of(precision.weight);
-  return packs ? static_cast<double>(elements(problem.n, problem.k)) * bits / 8 : 0;
+  return packs ? static_cast<double>(elements(problem.n, problem.k)) * precision.weight_bits() / 8 : 0;
 }
 
 Rig::Rig(Device& device, std::span<const Problem> layers, const Inputs& inputs, std::size_t sets)
@@ -84,7 +81,7 @@ void Rig::add_x(std::size_t layer, const Inputs& inputs) {
   const auto rows = static_cast<std::size_t>(problem.rows());
   Part x{.name = layer == 0 ? "X" : "the quantized hidden layer",
          .layer = layer,
-         .bytes = elements(problem.rows(), problem.k) * size_of(problem.precision->operand),
+         .bytes = elements(problem.rows(), problem.k) * size_of(problem.x.type),
          .bind = [](Operands& operands, std::byte* data) { operands.x = data; }};
   Part steps{.name = "scales of X",
              .layer = layer,
@@ -128,7 +125,7 @@ void Rig::add_w(std::size_t layer, const Layer& inputs) {
   parts_.push_back(
       {.name = "W",
        .layer = layer,
-       .bytes = elements(problem.batch * problem.n, problem.k) * size_of(problem.precision->weight),
+       .bytes = elements(problem.batch * problem.n, problem.k) * size_of(problem.w.type),
        .read_bytes = static_cast<std::size_t>(std::ceil(packed_weight_bytes(problem))),
        .bind = [](Operands& operands, std::byte* data) { operands.w = data; },
        .write =
@@ -146,12 +143,12 @@ void Rig::add_w(std::size_t layer, const Layer& inputs) {
   };
   if (problem.precision->scales_w()) {
     add("scales of W", bind_scale(&Scales::w), &Device::copy, stored->quantized().steps,
-        elements(problem.n, problem.groups()) * sizeof(float));
+        elements(problem.n, problem.scales_per_row()) * sizeof(float));
   }
   if (const std::span sums(stored->row_sums()); !sums.empty()) {
     add("sums of W", bind_scale(&Scales::w_sum), &Device::upload, sums.data(), sums.size_bytes());
   }
-  if (problem.epilogue != Epilogue::none) {
+  if (problem.epilogue.bias) {
     const auto bind = [](Operands& operands, std::byte* data) {
       operands.bias = reinterpret_cast<const float*>(data);
     };
@@ -199,20 +196,20 @@ void Rig::cast_input(std::size_t set, const Matrix& x) const {
   if (first.precision->scales_x()) {
     quantize(0, set, x.data.get(), Type::f32);
   } else {
-    device_->convert(input(set), first.precision->operand, x.data.get(), Type::f32,
+    device_->convert(input(set), first.x.type, x.data.get(), Type::f32,
                      elements(first.rows(), first.k));
   }
 }
 
 void Rig::requantize(std::size_t set) const {
-  quantize(1, set, sets_[0][set].y, layers_.front().output);
+  quantize(1, set, sets_[0][set].y, layers_.front().y.type);
 }
 
 void Rig::quantize(std::size_t layer, std::size_t set, const void* from, Type type) const {
   const Problem& problem = layers_[layer];
   const Operands& operands = sets_[layer][set];
   device_->quantize({.data = const_cast<void*>(operands.x),
-                     .type = problem.precision->operand,
+                     .type = problem.x.type,
                      .rows = problem.rows(),
                      .columns = problem.k,
                      .span = problem.k,
@@ -231,9 +228,9 @@ Rig Rig::slices(std::int64_t first, std::int64_t rows, std::int64_t count) const
       const Problem& problem = layers_[layer];
       Operands slice = sets_[layer].front();
       slice.x = static_cast<const std::byte*>(slice.x) +
-                (elements(row, problem.k) * size_of(problem.precision->operand));
+                (elements(row, problem.k) * size_of(problem.x.type));
       slice.y =
-          static_cast<std::byte*>(slice.y) + (elements(row, problem.n) * size_of(problem.output));
+          static_cast<std::byte*>(slice.y) + (elements(row, problem.n) * size_of(problem.y.type));
       view.sets_[layer].push_back(slice);
     }
     if (layers_.size() == 2) view.mlp_sets_.push_back({view.sets_[0].back(), view.sets_[1].back()});
@@ -278,7 +275,7 @@ Fault Rig::check_guards(std::size_t set) const {
 
 Output Rig::read_output(std::size_t layer, std::size_t set) {
   const Problem& problem = layers_[layer];
-  const Type type = problem.output;
+  const Type type = problem.y.type;
   HostCopy& copy = outputs_[layer];
   const auto download = [&]<typename Number>(std::vector<Number>& numbers) {
     numbers.resize(output_bytes(problem) / sizeof(Number));

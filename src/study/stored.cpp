@@ -29,12 +29,12 @@ void round_all_to_halves(Device& device, float* data, std::size_t count) {
 }  // namespace
 
 XScaling::XScaling(const Problem& problem, const Calibration& calibration)
-    : zero_point(problem.precision->operand == Type::i8) {
+    : zero_point(problem.x.type == Type::i8) {
   const ScaleRule rule{.format = format_for(calibration.integers), .zero_point = zero_point};
-  if (problem.row_scales) {
+  if (problem.has_row_scales()) {
     fit = rule;
   } else {
-    fixed = scale_for(calibration.range, codec_of(problem.precision->operand), rule);
+    fixed = scale_for(calibration.range, codec_of(problem.x.type), rule);
   }
 }
 
@@ -49,8 +49,8 @@ Stored Stored::x_of(Device& device, const Problem& problem, const Matrix& x,
                     const Calibration& calibration) {
   const Precision& precision = *problem.precision;
   Stored stored(device, precision, x, problem.m, precision.operand);
-  if (precision.block > 0) {
-    stored.quantize_blocks(precision.block);
+  if (precision.microscaled) {
+    stored.quantize_blocks(precision.scales.columns);
   } else if (precision.scales_x()) {
     const XScaling scaling(problem, calibration);
     stored.quantize(problem.k, scaling.zero_point, scaling.fit, scaling.fixed);
@@ -64,13 +64,13 @@ Stored Stored::w_of(Device& device, const Problem& problem, const Matrix& w) {
   Stored stored(device, precision, w, problem.n, precision.weight);
   stored.pruned_ = precision.sparse();
   const ScaleRule rule{.format = format_for(w.profile.integers)};
-  if (precision.block > 0) {
-    stored.quantize_blocks(precision.block);
-  } else if (precision.scales_w() && problem.scaling == Scaling::tensor) {
+  if (precision.microscaled) {
+    stored.quantize_blocks(precision.scales.columns);
+  } else if (precision.scales_w() && problem.w.scales == kPerTensor) {
     stored.quantize(problem.k, false, std::nullopt,
                     scale_for(w.profile.range, codec_of(precision.weight), rule));
   } else if (precision.scales_w()) {
-    stored.quantize(problem.scaling == Scaling::group ? kGroupColumns : problem.k, false, rule, {});
+    stored.quantize(problem.w.scales.columns > 0 ? problem.w.scales.columns : problem.k, false, rule, {});
   }
   if (precision.operand == Type::i8) {
     const Buffer ones = device.allocate(elements(1, problem.k));

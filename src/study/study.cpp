@@ -39,7 +39,7 @@ std::string calibration_source(const Plan& plan) {
 void note_scales(Run& run, const Plan& plan, const Warn& warn) {
   const Quantizing& asked = plan.options.quantizing;
   const auto has_scales = [](const Problem& layer) {
-    return layer.precision->scales_w() && layer.precision->block == 0;
+    return layer.precision->scales_w() && !layer.precision->microscaled;
   };
   if (plan.has(has_scales)) {
     run.context["scales"] = asked.scaling ? name_of(*asked.scaling) : "default";
@@ -54,7 +54,7 @@ void note_scales(Run& run, const Plan& plan, const Warn& warn) {
           "there is no train_X.bin beside the test images, so scales are calibrated on synthetic "
           "ones");
     }
-  } else if (plan.has(&Problem::row_scales)) {
+  } else if (plan.has(&Problem::has_row_scales)) {
     run.context["calibration"] = "dynamic";
   } else if (asked.percentile || asked.dynamic) {
     warn("--calibrate has no effect: it is for fp8, fp8-e5m2 and int8");

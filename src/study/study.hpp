@@ -55,9 +55,8 @@ struct Plan {
 
 std::vector<std::int64_t> default_batches(Backend backend);
 
-/// A bare GEMM that writes its precision's usual type.
-Problem problem_of(const Shape& shape, const Precision& precision,
-                   const Quantizing& quantizing = {});
+/// A bare GEMM with the scales that were asked for.
+Problem problem_of(const Gemm& gemm, const Precision& precision, const Quantizing& quantizing);
 
 /// An MLP whose first layer is `hidden`: bias and ReLU, then bias and FP32 logits, or FP64 in fp64.
 std::vector<Problem> mlp_layers(const Shape& hidden, std::int64_t classes,

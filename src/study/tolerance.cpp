@@ -82,8 +82,8 @@ bool is_small_integer(float value) { return value == std::trunc(value) && std::a
 
 Tolerance::Tolerance(const Problem& problem, Unit unit, const Profile& x, const Profile& w,
                      std::span<const float> bias, bool against_fp32)
-    : output_(problem.output), largest_x_(x.largest) {
-  const bool biased = problem.epilogue != Epilogue::none;
+    : output_(problem.y.type), largest_x_(x.largest) {
+  const bool biased = problem.epilogue.bias;
   const Format output = format_of(output_);
   // With a bias the sum may be rounded twice: before it is added, and after.
   roundoff_ = output.roundoff * (biased ? 2 + output.roundoff : 1);

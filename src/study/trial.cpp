@@ -54,7 +54,7 @@ Fault beyond_peak(const Result& row, const Problem& last, const Peaks& peaks, bo
     }
   }
   // What is written may still be in the cache when the burst ends, so only reads count.
-  const auto written = static_cast<double>(elements(last.rows(), last.n) * size_of(last.output));
+  const auto written = static_cast<double>(elements(last.rows(), last.n) * size_of(last.y.type));
   const double read_gbps = rates.gbps * (1 - (written / row.least_bytes));
   if (!warm && !peaks.measured && read_gbps > peaks.dram_gbps * kOverDatasheet) {
     return fmt::format("{:.4g} GB/s is beyond the DRAM's peak of {:.4g}, so it cannot be true",
@@ -130,7 +130,7 @@ class TrialRun {
 
   /// What a caller who holds X in FP32 pays to use this precision. It is the same for every row.
   void time_cast(const Matrix& x) {
-    if (entries_.empty() || rig_->layers().front().precision->operand == Type::f32) return;
+    if (entries_.empty() || rig_->layers().front().x.type == Type::f32) return;
     const Call cast = [&](int index, Stream /*stream*/) {
       rig_->cast_input(static_cast<std::size_t>(index) % rig_->set_count(), x);
     };
@@ -252,7 +252,7 @@ class TrialRun {
   void note_accuracy(const Output& y, Outcome& outcome) const {
     note_errors(outcome.row, y, rig_->layers().back().n, *original_, *rounded_);
     // Its sums were equal, and `y` is only their nearest floats.
-    if (rig_->layers().back().output == Type::i32) outcome.row.kernel_error = 0;
+    if (rig_->layers().back().y.type == Type::i32) outcome.row.kernel_error = 0;
     keep_logits(*lab_, rig_->layers(), y, outcome);
   }
 

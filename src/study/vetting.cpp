@@ -161,7 +161,7 @@ class Vetting {
     Glimpse seen{};
     if (device_->info().backend != Backend::cpu) return seen;
     const std::size_t last = elements(problem_->m, problem_->n) - 1;
-    const std::size_t size = size_of(problem_->output);
+    const std::size_t size = size_of(problem_->y.type);
     for (std::size_t i = 0; i < seen.size(); ++i) {
       const std::size_t place = last - (last * i / (seen.size() - 1));
       std::memcpy(&seen[i], static_cast<const std::byte*>(operands_->y) + (place * size), size);

@@ -30,14 +30,13 @@ StepProblems problems_of(const Method& method, const StepShape& shape, const Pre
       mlp_layers({shape.batch, shape.hidden, shape.features}, shape.classes, precision);
   for (Problem& layer : layers) layer.live = true;
   const bool transposes = method.extras().x_transposed;
-  return {.hidden = layers.front(),
-          .logits = layers.back(),
-          .gradient = {.m = shape.hidden,
-                       .n = shape.features,
-                       .k = transposes ? shape.padded() : shape.batch,
-                       .precision = &precision,
-                       .layout = transposes ? Layout::nt : Layout::nn,
-                       .live = true}};
+  Problem gradient = problem_of(
+      {.shape = {shape.hidden, shape.features, transposes ? shape.padded() : shape.batch},
+       .layout = transposes ? Layout::nt : Layout::nn},
+      precision);
+  gradient.y.type = Type::f32;
+  gradient.live = true;
+  return {layers.front(), layers.back(), gradient};
 }
 
 Refusal refusal_of(const Method& method, const StepShape& shape, const Precision& precision,

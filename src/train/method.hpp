@@ -16,7 +16,7 @@ struct Method {
   const StepOps* ops = nullptr;
   bool fused = false;  ///< StepOps::fused_update stands for W1's gradient and its update.
 
-  [[nodiscard]] Extras extras() const { return {!fused, fused || !gemms->takes_any_layout}; }
+  [[nodiscard]] Extras extras() const { return {!fused, fused || gemms->role != Role::vendor}; }
 };
 
 /// In the order of `kernels`, of which those on the back end of `ops` count.

@@ -34,7 +34,7 @@ Work round_trip(Device& device, const void* from, Type from_type, Array to, Quan
 
 Work simulate_weights(Device& device, const Precision& format, const float* from, Array to,
                       std::int64_t rows, std::int64_t columns) {
-  const bool grouped = problem_of({}, format).scaling == Scaling::group;
+  const bool grouped = format.scales == kPerGroup;
   return round_trip(device, from, Type::f32, to,
                     {.type = format.weight,
                      .rows = rows,

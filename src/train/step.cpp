@@ -12,12 +12,6 @@
 namespace gemmscope {
 namespace {
 
-Work prepare(const Config& config, const Operands& operands) {
-  // A launch may keep the span that it was prepared with.
-  const auto kept = std::make_shared<const Operands>(operands);
-  return [kept, launch = config.prepare({kept.get(), 1})](Stream stream) { launch(*kept, stream); };
-}
-
 const Config& fastest(Device& device, const std::vector<Config>& configs,
                       const Operands& operands) {
   const Config* best = &configs.front();
@@ -25,7 +19,7 @@ const Config& fastest(Device& device, const std::vector<Config>& configs,
   for (const Config& config : configs) {
     if (configs.size() == 1 || os::interrupted()) break;
     try {
-      if (const double seconds = quick_seconds(device, prepare(config, operands));
+      if (const double seconds = quick_seconds(device, bind_operands(config, operands));
           seconds < least) {
         least = seconds;
         best = &config;
@@ -75,7 +69,7 @@ void Step::add_gemm(Phase phase, const Problem& problem, const Operands& operand
   if (configs.empty()) throw Unsupported("it has no configuration for this problem");
   const Config& config = options_.race ? fastest(device, configs, operands) : configs.front();
   note(config.label, config.unit);
-  add(phase, prepare(config, operands));
+  add(phase, bind_operands(config, operands));
 }
 
 void Step::note(const std::string& label, Unit unit) {

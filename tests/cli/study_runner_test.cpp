@@ -38,7 +38,7 @@ class StudyRunner : public testing::Test {
       const Launch launch = [problem, &device](const Operands& operands, Stream /*stream*/) {
         device.fill(operands.y, std::byte{0}, problem.m * problem.n * sizeof(float));
       };
-      const auto prepared = [=, &device](std::span<const Operands> /*sets*/) {
+      const auto prepared = [=, &device]() {
         prepare(problem, device);
         return Launch(launch);
       };

@@ -61,7 +61,7 @@ TEST_F(TrainCommand, AWrongStepGetsNoTimeAndStatusOne) {
   if (!real_device(Backend::cpu).device) GTEST_SKIP() << real_device(Backend::cpu).why_absent;
   std::vector<Kernel> kernels = registered_kernels();
   kernels.push_back(host_kernel("planted", [](const Problem& problem, const Operands& operands) {
-    if (problem.epilogue == Epilogue::none) *static_cast<float*>(operands.y) += 1;
+    if (!problem.epilogue.bias) *static_cast<float*>(operands.y) += 1;
   }));
   TrainRequest request;
   request.study.device.backend = Backend::cpu;

@@ -20,7 +20,7 @@ constexpr auto kEdges = std::to_array<std::int64_t>(
 // Rows of whole 16-byte pieces, which take a kernel's fast path, around the same edges.
 constexpr auto kAlignedEdges =
     std::to_array<std::int64_t>({8, 24, 40, 56, 64, 72, 120, 128, 136, 248, 256, 264, 520});
-constexpr std::array kEpilogues{Epilogue::none, Epilogue::bias, Epilogue::bias_relu};
+constexpr std::array kEpilogues{kNoEpilogue, kBias, kBiasRelu};
 
 class Conformance : public testing::TestWithParam<Subject> {
  protected:
@@ -70,9 +70,9 @@ class Conformance : public testing::TestWithParam<Subject> {
 
   bool check(const Shape& shape, Data data, Epilogue epilogue, Type output,
              const Quantizing& variant = {}) {
-    Problem problem = problem_of(shape, precision(), variant);
+    Problem problem = problem_of({shape}, precision(), variant);
     problem.epilogue = epilogue;
-    problem.output = output;
+    problem.y.type = output;
     return check({problem}, data);
   }
 
@@ -85,7 +85,7 @@ class Conformance : public testing::TestWithParam<Subject> {
     const bool ran = check(shape, data, epilogue, turn / 3 % 2 == 0 ? narrow() : wide(), variant);
     // A library may have only the plainest form, and int8's plain sums are checked on every shape.
     if (!ran || precision().output == Type::i32)
-      check(shape, data, Epilogue::none, precision().output);
+      check(shape, data, kNoEpilogue, precision().output);
   }
 
   /// Three variants slip a place every third turn, or they would keep step with the epilogues.
@@ -96,8 +96,8 @@ class Conformance : public testing::TestWithParam<Subject> {
   }
 
   /// The types of real outputs.
-  static Type narrow() { return outputs_of(precision(), Epilogue::bias).front(); }
-  static Type wide() { return outputs_of(precision(), Epilogue::bias).back(); }
+  static Type narrow() { return outputs_of(precision(), kBias).front(); }
+  static Type wide() { return outputs_of(precision(), kBias).back(); }
 
   void insist() { may_refuse_all_ = false; }
 
@@ -133,7 +133,7 @@ TEST_P(Gemm, Brief) {
 
 TEST_P(Gemm, TakesAPlainProblem) {
   insist();
-  check({128, 256, 384}, Data::normal, Epilogue::none, precision().output);
+  check({128, 256, 384}, Data::normal, kNoEpilogue, precision().output);
 }
 
 TEST_P(Gemm, EdgesOfMWithAlignedRows) {
@@ -191,10 +191,10 @@ TEST_P(Gemm, EveryScaling) {
   if (!precision().scales_w()) GTEST_SKIP() << "it has no scales";
   for (const Quantizing& variant : variants_of(precision())) {
     for (const Shape shape : {Shape{144, 208, 592}, {5, 37, 333}, {20, 10, 4224}}) {
-      for (const Epilogue epilogue : {Epilogue::none, Epilogue::bias_relu}) {
+      for (const Epilogue epilogue : {kNoEpilogue, kBiasRelu}) {
         for (const Type output : outputs_of(precision(), epilogue)) {
           const bool whole =
-              (epilogue == Epilogue::none) == (output == Type::bf16 || output == Type::f16);
+              (epilogue == kNoEpilogue) == (output == Type::bf16 || output == Type::f16);
           check(shape, whole ? Data::integers : Data::normal, epilogue, output, variant);
         }
       }
@@ -205,8 +205,8 @@ TEST_P(Gemm, EveryScaling) {
 TEST_P(Gemm, SumsBeyondWhatAFloatHolds) {
   if (precision().output != Type::i32) GTEST_SKIP() << "its sums are not integers";
   for (const Shape shape : {Shape{1, 64, 27648}, {16, 10, 27648}, {144, 272, 27648}}) {
-    check(shape, Data::bright, Epilogue::none, Type::i32);
-    check(shape, Data::bright, Epilogue::bias, Type::f32);
+    check(shape, Data::bright, kNoEpilogue, Type::i32);
+    check(shape, Data::bright, kBias, Type::f32);
   }
 }
 
@@ -221,7 +221,7 @@ TEST_P(Gemm, ValuesBeyondTheRangeOfFp16) {
   if (precision().operand != Type::f32) GTEST_SKIP() << "its operands are not FP32";
   for (const Data data : {Data::tiny_x, Data::huge_x, Data::mixed}) {
     for (const Shape shape : {Shape{130, 136, 520}, {5, 10, 4099}}) {
-      check(shape, data, Epilogue::none, Type::f32);
+      check(shape, data, kNoEpilogue, Type::f32);
     }
   }
 }
@@ -239,7 +239,7 @@ TEST_P(Gemm, KeepsTheTailOfASplitSum) {
   if (kernel().role == Role::vendor && on_gpu()) {
     GTEST_SKIP() << "cuBLAS 13.1.0 gives 11520 here on an H100, which a study reports as wrong";
   }
-  check({1, 8, 11528}, Data::ones, Epilogue::none, wide());
+  check({1, 8, 11528}, Data::ones, kNoEpilogue, wide());
 }
 
 // More tiles than any GPU has SMs, so that a block takes several and the last wave is part-filled.
@@ -255,10 +255,10 @@ TEST_P(Gemm, RealShapes) {
   const std::int64_t hidden = on_gpu() ? 8192 : 256;
   const bool fast = on_gpu() && kernel().role != Role::lesson;
   for (const std::int64_t batch : {1, fast ? 512 : 16}) {
-    check({batch, hidden, 27648}, Data::normal, Epilogue::none, precision().output);
+    check({batch, hidden, 27648}, Data::normal, kNoEpilogue, precision().output);
   }
   for (const std::int64_t batch : {1, 64, fast ? 4096 : 256}) {
-    check({batch, 10, 8192}, Data::normal, Epilogue::none,
+    check({batch, 10, 8192}, Data::normal, kNoEpilogue,
           precision().output == Type::i32 ? Type::i32 : wide());
   }
 }

@@ -49,9 +49,9 @@ std::vector<Problem> random_layers(const Subject& subject, Draws& draws) {
   if (!subject.kernel->configs) {
     return mlp_layers(shape, draws.between(1, 16), precision, variant);
   }
-  Problem problem = problem_of(shape, precision, variant);
-  problem.epilogue = draws.among({Epilogue::none, Epilogue::bias, Epilogue::bias_relu});
-  problem.output = draws.among(outputs_of(precision, problem.epilogue));
+  Problem problem = problem_of({shape}, precision, variant);
+  problem.epilogue = draws.among({kNoEpilogue, kBias, kBiasRelu});
+  problem.y.type = draws.among(outputs_of(precision, problem.epilogue));
   return {problem};
 }
 

@@ -17,7 +17,7 @@ TEST(OneDnn, EachOperandSetMeetsItsOwnWeightsWhetherPackedOrNot) {
   const auto device = open_cpu_device();
   constexpr std::int64_t kSide = 96;
   const Problem problem{
-      kSide, kSide, kSide, &precision_named("fp32"), Type::f32, Epilogue::bias_relu};
+      kSide, kSide, kSide, &precision_named("fp32"), Type::f32, kBiasRelu};
   const auto filled = [&](float value) {
     const std::vector<float> values(kSide * kSide, value);
     Buffer buffer = device->allocate(values.size() * sizeof(float));
@@ -34,9 +34,8 @@ TEST(OneDnn, EachOperandSetMeetsItsOwnWeightsWhetherPackedOrNot) {
   });
 
   for (const Config& config : kernel->configs(problem, *device)) {
-    const Launch launch = config.prepare(sets);
     for (std::size_t set = 0; set < sets.size(); ++set) {
-      launch(sets[set], device->stream());
+      bind_operands(config, sets[set])(device->stream());
       std::vector<float> sums(kSide * kSide);
       device->download(sums.data(), y.get(), sums.size() * sizeof(float));
       EXPECT_THAT(sums, testing::Each(expected[set])) << config.label << ", set " << set;

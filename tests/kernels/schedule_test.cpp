@@ -14,7 +14,7 @@ namespace gemmscope::gpu {
 namespace {
 
 constexpr Machine kHopper{.sms = 132, .fmas = 1893, .dram_bytes = 1557, .cache_bytes = 50 << 20};
-constexpr Room kRoom{0, 132, 66, 40, 30, 24, 20, 16, 14};
+constexpr ClusterOccupancy kRoom{0, 132, 66, 40, 30, 24, 20, 16, 14};
 constexpr Tiling kLarge{128, 256, 64, 4, 0.87, {}, true};
 constexpr Tiling kSmall{16, 16, 256, 6, 0.15, {}, true};
 
@@ -22,7 +22,7 @@ Extent extent(std::int64_t a, std::int64_t b, std::int64_t k) { return {a, b, k,
 
 struct Part {
   Piece piece;
-  Share share;
+  SplitK share;
 };
 
 std::map<int, std::vector<Part>> parts_by_tile(const Schedule& schedule) {
@@ -68,12 +68,12 @@ void expect_sound(const Schedule& schedule) {
 TEST(Schedule, EveryPlanCoversEachStepOnce) {
   std::set<std::string> kinds;
   for (const int workers : {1, 24, 132}) {
-    Room room = kRoom;
-    room[1] = workers;
+    ClusterOccupancy room = kRoom;
+    occupancy[1] = workers;
     for (const std::int64_t a : {1, 129, 1000, 8192, 17000}) {
       for (const std::int64_t b : {1, 257, 2049}) {
         for (const std::int64_t k : {1, 65, 450, 27648}) {
-          for (const Plan& plan : plans_for(extent(a, b, k), kLarge, room, kHopper)) {
+          for (const CostedSchedule& plan : schedules_for(extent(a, b, k), kLarge, occupancy, kHopper)) {
             const std::string suffix = suffix_of(plan.schedule);
             SCOPED_TRACE(testing::Message() << a << 'x' << b << 'x' << k << suffix);
             ASSERT_LE(plan.schedule.workers, workers);
@@ -88,13 +88,13 @@ TEST(Schedule, EveryPlanCoversEachStepOnce) {
 }
 
 Schedule best(const Extent& problem, const Tiling& tiling) {
-  return plans_for(problem, tiling, kRoom, kHopper).front().schedule;
+  return schedules_for(problem, tiling, kRoom, kHopper).front().schedule;
 }
 
 TEST(CostModel, ALongGridWithSeatsToSpareDoesNotStartEarly) {
-  const auto starts_early = [](const Extent& problem, int seats) {
-    const auto plans = plans_for(problem, kLarge, {0, seats}, kHopper);
-    return std::ranges::find(plans, 0, [](const Plan& plan) { return plan.schedule.span; })
+  const auto starts_early = [](const Extent& problem, int slots) {
+    const auto plans = schedules_for(problem, kLarge, {0, slots}, kHopper);
+    return std::ranges::find(plans, 0, [](const CostedSchedule& plan) { return plan.schedule.span; })
         ->starts_early;
   };
   EXPECT_FALSE(starts_early(extent(2048, 2048, 8192), 264));
@@ -127,9 +127,9 @@ TEST(CostModel, PutsAFewTilesWithTheSameRowsOfASideBySide) {
 }
 
 TEST(CostModel, OffersNothingThatItCannotNumberOrFit) {
-  EXPECT_TRUE(plans_for(extent(1 << 30, 1 << 30, 8), kSmall, kRoom, kHopper).empty());
-  EXPECT_TRUE(plans_for(extent(64, 64, 64), kLarge, Room{}, kHopper).empty());
-  for (const Plan& plan : plans_for(extent(16, 16, 1 << 30), kSmall, kRoom, kHopper)) {
+  EXPECT_TRUE(schedules_for(extent(1 << 30, 1 << 30, 8), kSmall, kRoom, kHopper).empty());
+  EXPECT_TRUE(schedules_for(extent(64, 64, 64), kLarge, ClusterOccupancy{}, kHopper).empty());
+  for (const CostedSchedule& plan : schedules_for(extent(16, 16, 1 << 30), kSmall, kRoom, kHopper)) {
     expect_sound(plan.schedule);
   }
 }

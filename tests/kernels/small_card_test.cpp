@@ -18,8 +18,9 @@ const Kernel& kernel_named(const std::string& name) {
 }
 
 Problem problem_of(std::int64_t m, std::int64_t n, std::int64_t k, const std::string& name) {
-  const Precision& precision = precision_named(name);
-  return {m, n, k, &precision, precision.output, Epilogue::bias_relu};
+  Problem problem = gemmscope::problem_of({{m, n, k}}, precision_named(name));
+  problem.epilogue = kBiasRelu;
+  return problem;
 }
 
 /// Plans for, and runs on, no more of the real GPU than that.
@@ -54,7 +55,7 @@ TEST(EightBitKernels, RefuseSumsThatCanOverflowAndScalesByGroup) {
   using testing::Optional;
   const DeviceInfo hopper{.backend = Backend::cuda, .capability = 90, .units = {Unit::tensor_int8}};
   Problem grouped = problem_of(64, 64, 256, "int8");
-  grouped.scaling = Scaling::group;
+  grouped.w.scales = kPerGroup;
   for (const char* name : {"simt", "mma", "wgmma", "cublas", "cublaslt"}) {
     const auto& supports = kernel_named(name).supports;
     EXPECT_EQ(supports(problem_of(1, 1, 131071, "int8"), hopper), Refusal{});

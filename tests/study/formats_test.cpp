@@ -33,14 +33,14 @@ template <typename Number>
 Around with_only_the_first(const Number* Scales::* array) {
   return with(
       [array, copy = std::vector<Number>()](const Problem& problem, Operands& data) mutable {
-        copy.assign(elements(problem.m + problem.n, problem.groups()), *(data.scales.*array));
+        copy.assign(elements(problem.m + problem.n, problem.scales_per_row()), *(data.scales.*array));
         data.scales.*array = copy.data();
       });
 }
 
 Around without_the_last_product() {
   return with([x = std::vector<std::byte>()](const Problem& problem, Operands& data) mutable {
-    const std::size_t size = size_of(problem.precision->operand);
+    const std::size_t size = size_of(problem.x.type);
     const std::size_t row = elements(1, problem.k) * size;
     const auto* first = static_cast<const std::byte*>(data.x);
     x.assign(first, first + (elements(problem.m, 1) * row));
@@ -66,8 +66,8 @@ class Formats : public Stage {
 
   static Problem gemm(const char* precision, const Shape& shape, Type output,
                       const Quantizing& variant = {}) {
-    Problem problem = problem_of(shape, precision_named(precision), variant);
-    problem.output = output;
+    Problem problem = problem_of({shape}, precision_named(precision), variant);
+    problem.y.type = output;
     return problem;
   }
 
@@ -87,10 +87,10 @@ TEST_F(Formats, PlainLoopsPassInEveryForm) {
            {Data::integers, Data::normal, Data::positive, Data::ones, Data::holes}) {
         for (const Shape shape : {Shape{1, 1, 1}, {5, 9, 3}, {7, 11, 301}}) {
           EXPECT_THAT(faults(mlp_layers(shape, 3, *precision, variant), data), IsEmpty());
-          Problem problem = problem_of(shape, *precision, variant);
-          problem.epilogue = shape.m == 5 ? Epilogue::bias_relu : Epilogue::none;
+          Problem problem = problem_of({shape}, *precision, variant);
+          problem.epilogue = shape.m == 5 ? kBiasRelu : kNoEpilogue;
           for (const Type output : outputs_of(*precision, problem.epilogue)) {
-            problem.output = output;
+            problem.y.type = output;
             EXPECT_THAT(faults({problem}, data), IsEmpty());
           }
         }
@@ -101,7 +101,7 @@ TEST_F(Formats, PlainLoopsPassInEveryForm) {
 
 TEST_F(Formats, PlainLoopsPassWhereFp64IsOnlyASample) {
   for (const char* name : {"fp64", "fp8", "int8", "w4a16", "bf16-sparse"}) {
-    EXPECT_THAT(faults({problem_of({300, 260, 9}, precision_named(name))}, Data::normal),
+    EXPECT_THAT(faults({problem_of({{300, 260, 9}}, precision_named(name))}, Data::normal),
                 IsEmpty());
     EXPECT_THAT(faults(mlp_layers({300, 24, 9}, 260, precision_named(name)), Data::normal),
                 IsEmpty());
@@ -112,7 +112,7 @@ TEST_F(Formats, ADroppedProductIsCaughtInEach) {
   for (const Precision* precision : with_kernels()) {
     for (const Data data : {Data::integers, Data::normal}) {
       EXPECT_EQ(
-          faults({problem_of({8, 16, 1027}, *precision)}, data, without_the_last_product()).size(),
+          faults({problem_of({{8, 16, 1027}}, *precision)}, data, without_the_last_product()).size(),
           1)
           << precision->name;
     }
@@ -136,14 +136,14 @@ TEST_F(Formats, ADroppedZeroPointIsCaught) {
 }
 
 TEST_F(Formats, AScaleFromAnotherRowOrGroupIsCaught) {
-  const Quantizing finest{.scaling = Scaling::channel, .dynamic = true};
+  const Quantizing finest{.scaling = kPerRow, .dynamic = true};
   for (const Data data : {Data::integers, Data::normal}) {
     for (const char* name : {"fp8", "int8", "w8a16"}) {
       const Problem problem = gemm(name, {9, 8, 200}, Type::f32, finest);
       // With two groups to a row, most rows have one of each size.
       const Problem short_rows = gemm(name, {9, 8, 100}, Type::f32, finest);
       EXPECT_EQ(faults({short_rows}, data, with_only_the_first(&Scales::w)).size(), 1) << name;
-      if (!problem.row_scales) continue;
+      if (!problem.has_row_scales()) continue;
       EXPECT_EQ(faults({problem}, data, with_only_the_first(&Scales::x)).size(), 1) << name;
     }
     const Problem int8 = gemm("int8", {9, 8, 200}, Type::f32, finest);
@@ -177,14 +177,14 @@ TEST_F(Formats, Fp64ThatPassesThroughAFloatIsCaught) {
     }
   };
   const Precision& fp64 = precision_named("fp64");
-  EXPECT_EQ(faults({problem_of({2, 4, 27648}, fp64)}, Data::normal, flaw).size(), 1);
+  EXPECT_EQ(faults({problem_of({{2, 4, 27648}}, fp64)}, Data::normal, flaw).size(), 1);
   EXPECT_EQ(faults(mlp_layers({2, 40, 64}, 10, fp64), Data::normal, flaw).size(), 1);
 }
 
 TEST_F(Formats, ARequantizedMlpIsJudgedLayerByLayer) {
   for (const char* name : {"fp8", "int8"}) {
     for (const auto& [flawed, where] :
-         {std::pair{Epilogue::bias_relu, "in layer 1"}, {Epilogue::bias, "in layer 2"}}) {
+         {std::pair{kBiasRelu, "in layer 1"}, {kBias, "in layer 2"}}) {
       const Around flaw = [flawed](const Problem& problem, const Operands& data, int call,
                                    auto& compute) {
         problem.epilogue == flawed ? without_the_last_product()(problem, data, call, compute)

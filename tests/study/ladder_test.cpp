@@ -31,7 +31,7 @@ class Ladder : public Stage {
     Kernel& kernel = add("loops", {{.seconds = seconds, .unit = precision_named(names[0]).unit}});
     kernel.precisions = std::move(names);
     kernel.supports = [](const Problem& problem, const DeviceInfo&) {
-      return problem.precision->scales_x() && problem.scaling == Scaling::group
+      return problem.precision->scales_x() && problem.w.scales == kPerGroup
                  ? Refusal("no groups")
                  : Refusal();
     };
@@ -82,7 +82,7 @@ TEST_F(Ladder, Int8WritesSumsOnlyWhenBareAndFp64AlwaysWritesFp64) {
     std::vector<Type> types;
     for (const Group& group :
          plan_mlp({.batches = {1}, .hidden = 8}, options, device, kernels).groups) {
-      for (const Problem& layer : group.trials.at(0).layers) types.push_back(layer.output);
+      for (const Problem& layer : group.trials.at(0).layers) types.push_back(layer.y.type);
     }
     return types;
   };
@@ -137,7 +137,7 @@ TEST_F(Ladder, AnEmulationHasTheErrorsOfAKernel) {
 
 TEST_F(Ladder, ARefusedScalingIsSkippedAndEmulatedAndInNoVerdict) {
   add_loops({"int8"});
-  options.quantizing.scaling = Scaling::group;
+  options.quantizing.scaling = kPerGroup;
   const std::vector<Result> rows = run({4, 8, 300}, "int8");
   EXPECT_EQ(rows.at(0).reason, "no groups");
   EXPECT_EQ(rows.at(1).status, Status::accuracy_only);
@@ -147,7 +147,7 @@ TEST_F(Ladder, ARefusedScalingIsSkippedAndEmulatedAndInNoVerdict) {
 
 TEST_F(Ladder, FinerScalesErrLess) {
   double coarser = 1;
-  for (const Scaling scaling : {Scaling::tensor, Scaling::channel, Scaling::group}) {
+  for (const ScaleBlock scaling : {kPerTensor, kPerRow, kPerGroup}) {
     options.quantizing.scaling = scaling;
     const double error = run({16, 32, 2048}, "w4a16").at(0).rel_error.value();
     EXPECT_LT(error, 0.92 * coarser) << name_of(scaling);
@@ -267,7 +267,7 @@ TEST_F(Ladder, ASumThatInt32CannotHoldIsSkipped) {
 }
 
 TEST_F(Ladder, AnOptionThatNoRowHeedsGetsAWarning) {
-  options.quantizing = {.scaling = Scaling::group, .dynamic = true, .fast_accum = true};
+  options.quantizing = {.scaling = kPerGroup, .dynamic = true, .fast_accum = true};
   run({1, 1, 1}, "bf16");
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("--scales has no effect"),
                                     HasSubstr("--calibrate has no effect"),

@@ -145,7 +145,7 @@ TEST_F(Pipeline, PercentilesShowARareSlowCall) {
   add("hiccups",
       {{.seconds = 100e-6, .around = [&](const Problem& problem, auto&, int, auto& compute) {
           compute();
-          if (problem.epilogue == Epilogue::bias && ++calls % 40 == 0) device.spend(1e-3);
+          if (problem.epilogue == kBias && ++calls % 40 == 0) device.spend(1e-3);
         }}});
   options.kernels = {"hiccups"};
   options.filter = "bytes";

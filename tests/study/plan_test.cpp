@@ -80,7 +80,7 @@ TEST_F(Planning, OutputTypesFollowTheCase) {
   const auto outputs = [&] {
     std::vector<Type> types;
     for (const Group& group : plan({.batches = {1}, .hidden = 8}).groups) {
-      for (const Problem& layer : group.trials.at(0).layers) types.push_back(layer.output);
+      for (const Problem& layer : group.trials.at(0).layers) types.push_back(layer.y.type);
     }
     return types;
   };

@@ -192,7 +192,7 @@ TEST_F(PlantedPredictions, ABiasIsRoundedOnlyForAnOutputThatCannotHoldIt) {
                 .around =
                     [&](const Problem& problem, const Operands& data, int, auto& compute) {
                       if (data.bias && (std::bit_cast<std::uint32_t>(*data.bias) & 0xFFFFU) != 0) {
-                        inexact.insert(problem.output);
+                        inexact.insert(problem.y.type);
                       }
                       compute();
                     }}})

@@ -51,8 +51,8 @@ TEST_F(Study, AVendorChoosesForEachLayerOfTheMlp) {
     };
   };
   add("rival",
-      {{.label = "narrow", .around = slow_with(Epilogue::bias_relu)},
-       {.label = "wide", .around = slow_with(Epilogue::bias)}},
+      {{.label = "narrow", .around = slow_with(kBiasRelu)},
+       {.label = "wide", .around = slow_with(kBias)}},
       Role::vendor);
   options.filter = "mlp/3/fp32/rival";
   const Result row = run(plan_mlp(mlp, options, device, kernels)).results.at(0);

@@ -126,9 +126,9 @@ class RightArithmetic : public Stage, public testing::WithParamInterface<Arithme
   static const Precision& precision() { return precision_named(GetParam().precision); }
   static Quantizing variant() { return {.fast_accum = GetParam().fast_accum}; }
   static Problem gemm(const Shape& shape, Epilogue epilogue, Type output) {
-    Problem problem = problem_of(shape, precision(), variant());
+    Problem problem = problem_of({shape}, precision(), variant());
     problem.epilogue = epilogue;
-    problem.output = output;
+    problem.y.type = output;
     return problem;
   }
 };
@@ -138,9 +138,9 @@ TEST_P(RightArithmetic, PassesAsAGemm) {
     for (const Shape shape :
          {Shape{1, 1, 1}, {40, 40, 3}, {40, 40, 40}, {32, 48, 256}, {3, 10, 27648}}) {
       if (stalls(variant(), shape.k, data)) continue;
-      expect_right({gemm(shape, Epilogue::none, Type::f32)}, data);
+      expect_right({gemm(shape, kNoEpilogue, Type::f32)}, data);
     }
-    expect_right({gemm({16, 24, 600}, Epilogue::bias_relu, precision().output)}, data);
+    expect_right({gemm({16, 24, 600}, kBiasRelu, precision().output)}, data);
   }
 }
 
@@ -188,7 +188,8 @@ using Bounds = Stage;
 
 TEST_F(Bounds, RefuseFp16SumsThatAreFoldedTooSeldom) {
   add("late", {{.unit = Unit::fp16, .dot = fp16_dot(8 * std::size_t{kLongestFp16Sum})}});
-  const Problem problem{16, 64, 2048, &precision_named("fp16"), Type::f32};
+  Problem problem = problem_of({{16, 64, 2048}}, precision_named("fp16"));
+  problem.y.type = Type::f32;
   EXPECT_THAT(examine(kernels.back(), device, {}, {&problem, 1}, Data::normal).faults,
               testing::SizeIs(1));
 }
@@ -212,8 +213,8 @@ TEST_F(Bounds, AllowFp8SumsThatAreNotPromotedOnlyUnderThatName) {
 TEST_F(Bounds, RefuseAnFp8SumThatHasStalled) {
   add("never", {{.unit = Unit::tensor_fp8, .dot = fp8_dot(kNever)}}).precisions = {"fp8"};
   const auto faults = [&](std::int64_t k, Data data) {
-    Problem problem = problem_of({3, 10, k}, precision_named("fp8"), {.fast_accum = true});
-    problem.output = Type::f32;
+    Problem problem = problem_of({{3, 10, k}}, precision_named("fp8"), {.fast_accum = true});
+    problem.y.type = Type::f32;
     return examine(kernels.back(), device, {}, {&problem, 1}, data).faults.size();
   };
   EXPECT_EQ(faults(16384, Data::ones), 0);
@@ -226,7 +227,7 @@ TEST_F(Bounds, RefuseAnFp8SumThatHasStalled) {
 TEST_F(Bounds, HoldASplitToTheAccuracyOfFp32AtAnyScale) {
   const auto faults = [&](const Dot& dot, Data data, const Shape& shape = {3, 10, 27648}) {
     add("split", {{.unit = Unit::tensor_split, .dot = dot}}).precisions = {"fp32-split"};
-    const Problem problem = problem_of(shape, precision_named("fp32-split"));
+    const Problem problem = problem_of({shape}, precision_named("fp32-split"));
     return examine(kernels.back(), device, {}, {&problem, 1}, data).faults.size();
   };
   for (const Data data : {Data::tiny_x, Data::huge_x, Data::mixed}) {
@@ -238,7 +239,8 @@ TEST_F(Bounds, HoldASplitToTheAccuracyOfFp32AtAnyScale) {
 
 TEST_F(Bounds, AllowABiasThatIsAddedAfterRounding) {
   add("apart", {{.dot = [](auto x, auto w) { return round_to(Type::bf16, fp32_dot(x, w)); }}});
-  const Problem problem{6, 24, 20000, &precision_named("bf16"), Type::bf16, Epilogue::bias_relu};
+  Problem problem = problem_of({{6, 24, 20000}}, precision_named("bf16"));
+  problem.epilogue = kBiasRelu;
   for (const Data data : {Data::integers, Data::normal}) {
     EXPECT_THAT(examine(kernels.back(), device, {}, {&problem, 1}, data).faults,
                 testing::IsEmpty());

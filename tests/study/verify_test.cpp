@@ -178,16 +178,16 @@ TEST_F(Verification, ConformanceNamesTheConfigurationThatIsWrongOrUnrepeatable) 
     if (call == 1) floats(data.y)[0] = std::nextafter(floats(data.y)[0], 100.0F);
   };
   add("ours", {{}, {.label = "tail", .dot = without_tail}, {.label = "race", .around = wobbles}});
-  const Problem problem{3, 4, 40, &precision_named("fp32")};
+  const Problem problem = problem_of({{3, 4, 40}}, precision_named("fp32"));
   EXPECT_THAT(examine(kernels.back(), device, {}, {&problem, 1}, Data::normal).faults,
               testing::ElementsAre(HasSubstr("ours [tail] on fp32 3x4x40"),
                                    testing::AllOf(HasSubstr("[race]"), HasSubstr("other bits"))));
 }
 
 TEST_F(Verification, CatchesAnMlpWithAFlawInEitherLayer) {
-  for (const Epilogue flawed : {Epilogue::bias_relu, Epilogue::bias}) {
+  for (const Epilogue flawed : {kBiasRelu, kBias}) {
     const Around no_bias = [=](Problem problem, const Operands& data, int, auto&) {
-      if (problem.epilogue == flawed) problem.epilogue = Epilogue::none;
+      if (problem.epilogue == flawed) problem.epilogue = kNoEpilogue;
       compute_on_host(problem, data);
     };
     add("flawed", {{.unit = Unit::tensor_bf16, .around = no_bias}});

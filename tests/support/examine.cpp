@@ -113,12 +113,12 @@ Fault run_twice(const Kernel& kernel, const Candidate& candidate, Rig& rig,
 
 std::vector<Quantizing> variants_of(const Precision& precision) {
   if (!precision.scales_w()) return {{}};
-  if (!precision.scales_x()) return {{Scaling::group}, {Scaling::channel}, {Scaling::tensor}};
+  if (!precision.scales_x()) return {{kPerGroup}, {kPerRow}, {kPerTensor}};
   std::vector<Quantizing> all;
   for (const bool fast : {false, true}) {
     if (fast && precision.unit != Unit::tensor_fp8) break;
     for (const bool dynamic : {false, true}) {
-      for (const Scaling scaling : {Scaling::channel, Scaling::tensor}) {
+      for (const ScaleBlock scaling : {kPerRow, kPerTensor}) {
         all.push_back({.scaling = scaling, .dynamic = dynamic, .fast_accum = fast});
       }
     }
@@ -134,7 +134,7 @@ bool stalls(const Quantizing& variant, std::int64_t k, Data data) {
 std::vector<Type> outputs_of(const Precision& precision, Epilogue epilogue) {
   if (precision.output == Type::f32 || precision.output == Type::f64) return {precision.output};
   if (precision.output != Type::i32) return {precision.output, Type::f32};
-  if (epilogue != Epilogue::none) return {Type::bf16, Type::f32};
+  if (epilogue != kNoEpilogue) return {Type::bf16, Type::f32};
   return {Type::bf16, Type::f32, Type::i32};
 }
 
@@ -145,14 +145,14 @@ std::string describe(std::span<const Problem> layers, Data data) {
   constexpr std::array kEpilogues{"", " + bias", " + bias, relu"};
   std::string text(layers[0].precision->name);
   if (layers[0].precision->scales_w()) {
-    text += fmt::format(" ({} scales{}{})", name_of(layers[0].scaling),
-                        layers[0].row_scales ? ", row scales" : "",
+    text += fmt::format(" ({} scales{}{})", name_of(layers[0].w.scales),
+                        layers[0].has_row_scales() ? ", row scales" : "",
                         layers[0].fast_accum ? ", fast accumulation" : "");
   }
   for (const Problem& layer : layers) {
     text +=
         fmt::format(" {}x{}x{}{} to {},", layer.m, layer.n, layer.k,
-                    kEpilogues.at(static_cast<std::size_t>(layer.epilogue)), name_of(layer.output));
+                    kEpilogues.at(static_cast<std::size_t>(layer.epilogue)), name_of(layer.y.type));
   }
   return fmt::format("{} {}", text, kData.at(static_cast<std::size_t>(data)));
 }

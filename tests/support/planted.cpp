@@ -20,15 +20,15 @@ namespace {
 /// One element before its epilogue. `dot` sums stored numbers, unless they are int8.
 double sum_of(const Problem& problem, const Scales& scales, std::span<const float> x,
               std::span<const float> w, std::size_t row, std::size_t column, const Dot& dot) {
-  if (problem.precision->operand == Type::i8) {
+  if (problem.x.type == Type::i8) {
     const double sum = std::inner_product(x.begin(), x.end(), w.begin(), 0.0, std::plus<>(),
                                           [](double a, double b) { return a * b; });
-    if (problem.output == Type::i32) return sum;
+    if (problem.y.type == Type::i32) return sum;
     const double shift = static_cast<double>(scales.x_zero[row]) * scales.w_sum[column];
     return scales.x[row] * scales.w[column] * static_cast<float>(sum - shift);
   }
   if (scales.w == nullptr) return dot(x, w);
-  const auto groups = static_cast<std::size_t>(problem.groups());
+  const auto groups = static_cast<std::size_t>(problem.scales_per_row());
   const std::size_t length = groups == 1 ? x.size() : kGroupColumns;
   float sum = 0;
   for (std::size_t group = 0; group < groups; ++group) {
@@ -50,27 +50,27 @@ double fp64_sum(const Operands& operands, std::size_t k, std::size_t row, std::s
 void compute_on_host(const Problem& problem, const Operands& operands, const Dot& dot) {
   std::vector<float> x(elements(problem.m, problem.k));
   std::vector<float> w(elements(problem.n, problem.k));
-  decode(operands.x, problem.precision->operand, x);
-  decode(operands.w, problem.precision->weight, w);
+  decode(operands.x, problem.x.type, x);
+  decode(operands.w, problem.w.type, w);
   const auto k = static_cast<std::size_t>(problem.k);
   std::vector<double> y;
   for (std::size_t row = 0; row < x.size() / k; ++row) {
     for (std::size_t column = 0; column < w.size() / k; ++column) {
-      double sum = problem.output == Type::f64
+      double sum = problem.y.type == Type::f64
                        ? fp64_sum(operands, k, row, column)
                        : sum_of(problem, operands.scales, std::span(x).subspan(row * k, k),
                                 std::span(w).subspan(column * k, k), row, column, dot);
-      if (problem.epilogue != Epilogue::none) sum += operands.bias[column];
-      y.push_back(problem.epilogue == Epilogue::bias_relu ? std::max(sum, 0.0) : sum);
+      if (problem.epilogue.bias) sum += operands.bias[column];
+      y.push_back(activate(problem.epilogue.activation, sum));
     }
   }
-  if (problem.output == Type::f64) {
+  if (problem.y.type == Type::f64) {
     std::ranges::copy(y, static_cast<double*>(operands.y));
-  } else if (problem.output == Type::i32) {
+  } else if (problem.y.type == Type::i32) {
     std::ranges::transform(y, static_cast<std::int32_t*>(operands.y),
                            [](double sum) { return static_cast<std::int32_t>(sum); });
   } else {
-    encode(std::vector<float>(y.begin(), y.end()), problem.output, operands.y);
+    encode(std::vector<float>(y.begin(), y.end()), problem.y.type, operands.y);
   }
 }
 
@@ -78,7 +78,7 @@ Kernel& Stage::add(std::string name, std::vector<Behaviour> behaviours, Role rol
   const auto configs = [this, behaviours = std::move(behaviours)](const Problem& problem, Device&) {
     std::vector<Config> all;
     for (const Behaviour& behaviour : behaviours) {
-      const auto prepare = [this, behaviour, problem](std::span<const Operands>) -> Launch {
+      const auto prepare = [this, behaviour, problem]() -> Launch {
         return [this, behaviour, problem, calls = std::make_shared<int>()](const Operands& operands,
                                                                            Stream) {
           const auto compute = [&] { compute_on_host(problem, operands, behaviour.dot); };
@@ -94,7 +94,7 @@ Kernel& Stage::add(std::string name, std::vector<Behaviour> behaviours, Role rol
       Kernel{.name = std::move(name),
              .role = role,
              .precisions = {"fp32", "tf32", "fp16", "bf16"},
-             .supports = [](const Problem&, const DeviceInfo&) { return Refusal(); },
+             .supports = [](const Problem& problem, const DeviceInfo&) { return needs_plain(problem); },
              .configs = configs});
 }
 

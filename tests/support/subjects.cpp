@@ -26,7 +26,7 @@ std::vector<Subject> subjects(bool gemms_only) {
 Refusal lacks_instructions(const Subject& subject, const DeviceInfo& device) {
   // Nothing else would make a kernel refuse so plain a problem.
   const Shape shape{128, 256, 128};
-  const auto plain = subject.kernel->configs ? std::vector{problem_of(shape, *subject.precision)}
+  const auto plain = subject.kernel->configs ? std::vector{problem_of({shape}, *subject.precision)}
                                              : mlp_layers(shape, 10, *subject.precision);
   return refusal_of(*subject.kernel, plain, device);
 }

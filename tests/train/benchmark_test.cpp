@@ -14,7 +14,7 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-bool is_gradient(const Problem& problem) { return problem.epilogue == Epilogue::none; }
+bool is_gradient(const Problem& problem) { return !problem.epilogue.bias; }
 
 class StepBenchmark : public OnDevice {
  protected:
@@ -137,12 +137,12 @@ TEST_P(PlantedStep, OneLostElementOfTheGradientIsWrongWhereverItIs) {
 
 TEST_P(PlantedStep, AWrongForwardPassIsNamed) {
   EXPECT_THAT(fault_of([](const Problem& problem, const Operands& operands) {
-                if (problem.epilogue != Epilogue::bias_relu) return;
-                encode(std::array{9.0F}, problem.output, operands.y);
+                if (problem.epilogue != kBiasRelu) return;
+                encode(std::array{9.0F}, problem.y.type, operands.y);
               }),
               HasSubstr("the hidden layer: element 0 is 9"));
   EXPECT_THAT(fault_of([](const Problem& problem, const Operands& operands) {
-                if (problem.epilogue == Epilogue::bias) *static_cast<float*>(operands.y) += 3;
+                if (problem.epilogue == kBias) *static_cast<float*>(operands.y) += 3;
               }),
               testing::ContainsRegex("the loss|the gradient of b2"));
 }
@@ -158,7 +158,7 @@ TEST_P(PlantedStep, AKernelThatIsRightOnlyAtFirstIsWrong) {
 TEST_P(PlantedStep, TimedStepsThatSkipTheirUpdateAreWrong) {
   const auto calls = std::make_shared<int>(0);
   EXPECT_THAT(fault_of([calls](const Problem& problem, const Operands& operands) {
-                if (problem.epilogue != Epilogue::bias || ++*calls != 4) return;
+                if (problem.epilogue != kBias || ++*calls != 4) return;
                 *static_cast<float*>(operands.y) = NAN;
               }),
               HasSubstr("after timing, only 1 of 2 steps made an update"));

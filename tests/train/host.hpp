@@ -33,11 +33,11 @@ inline Kernel host_kernel(std::string name, const After& after = {}) {
   const auto configs = [after](const Problem& problem, Device&) {
     const Launch launch = [after, problem](const Operands& operands, Stream) {
       compute_on_host(problem, operands,
-                      problem.precision->operand == Type::tf32 ? truncating_dot : fp32_dot);
+                      problem.x.type == Type::tf32 ? truncating_dot : fp32_dot);
       if (after) after(problem, operands);
     };
     return std::vector<Config>{{"host", problem.precision->unit,
-                                [launch](std::span<const Operands>) { return Launch(launch); }}};
+                                [launch] { return Launch(launch); }}};
   };
   return {.name = std::move(name),
           .backend = Backend::cpu,

@@ -221,7 +221,7 @@ TEST_P(WholeStep, SimulatedWeightsAreThoseThatTheStudyStores) {
     const Precision& format = precision_named(name);
     simulate_weights(*device, format, reinterpret_cast<const float*>(layer.w.data.get()),
                      {out.get()}, 9, 300)(device->stream());
-    const Matrix stored = layer.stored(*device, problem_of({1, 9, 300}, format)).restored();
+    const Matrix stored = layer.stored(*device, problem_of({{1, 9, 300}}, format)).restored();
     EXPECT_EQ(download_floats(*device, out, 2700), download_floats(*device, stored.data, 2700));
   }
 }
@@ -238,7 +238,7 @@ TEST_P(WholeStep, GradientsPassStraightThroughSimulatedWeights) {
   for (const std::size_t layer : {0U, 1U}) {
     const Matrix& w = inputs.layers[layer].w;
     const Matrix stored =
-        Stored::w_of(*device, problem_of({1, w.rows(), w.columns}, format), w).restored();
+        Stored::w_of(*device, problem_of({{1, w.rows(), w.columns}}, format), w).restored();
     std::ranges::copy(download_floats(*device, stored.data, seen[2 * layer].size()),
                       seen[2 * layer].begin());
   }

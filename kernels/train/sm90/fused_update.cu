@@ -23,14 +23,14 @@ constexpr int kWidth = 128;
 constexpr int kInFlight = 8;
 
 template <typename Format>
-struct UpdateTile : HopperTile<Direct<Format>, 2 * kTeamRows, kWidth> {
+struct UpdateTile : HopperTile<Direct<Format>, 2 * kConsumerRows, kWidth> {
   static constexpr int kStages = 6;
   static constexpr int kThreads = 4 * kWarpgroup;
 };
 
-/// One team's sums on their way to the optimizer.
+/// One consumer's sums on their way to the optimizer.
 struct Band {
-  unsigned pairs[kTeamRows][kWidth / 2];  ///< Of bf16.
+  unsigned pairs[kConsumerRows][kWidth / 2];  ///< Of bf16.
   Barrier filled;
   Barrier drained;
   std::byte gap[1024 - 2 * sizeof(Barrier)];  ///< Aligns the stages that follow.
@@ -47,12 +47,12 @@ class HandOver {
   using Arguments = FusedUpdate;
   using Shared = Band;
 
-  __device__ HandOver(Band& band, const FusedUpdate& /*update*/, const Team& /*team*/)
+  __device__ HandOver(Band& band, const FusedUpdate& /*update*/, const ConsumerGroup& /*group*/)
       : band_(band) {}
 
-  __device__ void begin(const Job& /*job*/, int /*a_row*/) const {}
+  __device__ void begin(const GemmParams& /*params*/, int /*a_row*/) const {}
 
-  __device__ void finish(const float (&sums)[kWidth / 2], const Job& /*job*/, int /*a_row*/,
+  __device__ void finish(const float (&sums)[kWidth / 2], const GemmParams& /*params*/, int /*a_row*/,
                          int /*b_row*/) {
     const int first_row = thread_index() % kWarpgroup / kWarp * 16;
     parity_ ^= 1U;
@@ -72,13 +72,13 @@ class HandOver {
   unsigned parity_ = 0;
 };
 
-/// Updates the weights from (`row`, `column`) on with one team's sums.
+/// Updates the weights from (`row`, `column`) on with one consumer's sums.
 template <typename Narrow>
 __device__ void update_band(Band& band, const FusedUpdate& update, int row, int column,
                             const AdamRule& rule) {
   constexpr int kAcross = kWidth / 4;
   constexpr int kDown = kWarpgroup / kAcross;
-  const int rows = min(static_cast<int>(update.hidden) - row, kTeamRows);
+  const int rows = min(static_cast<int>(update.hidden) - row, kConsumerRows);
   const int along = thread_index() % kAcross * 4;
   if (column + along >= update.features) return;
   const std::int64_t corner = row * update.features + column + along;
@@ -104,49 +104,49 @@ __device__ void update_band(Band& band, const FusedUpdate& update, int row, int 
 }
 
 template <typename T>
-__device__ void optimize(Band (&bands)[T::kTeams], const Job& job, const Seat& seat,
+__device__ void optimize(Band (&bands)[T::kConsumers], const GemmParams& params, const BlockCoord& block,
                          const FusedUpdate& update) {
   const AdamRule rule(update.adam, *update.state);
   const bool skips = update.state->overflow != 0;
-  unsigned parities = 0;  // A bit for each team.
-  for (int tile = seat.worker; tile < job.schedule.whole_tiles; tile += job.schedule.workers) {
-    const Place place = seat.place(job.schedule.place(tile));
+  unsigned parities = 0;  // A bit for each consumer.
+  for (int tile = block.worker; tile < params.schedule.whole_tiles; tile += params.schedule.workers) {
+    const Place place = block.place(params.schedule.place(tile));
 #pragma unroll 1
-    for (int team = 0; team < T::kTeams; ++team) {
-      const int row = place.a * T::kA + team * kTeamRows;
-      if (row >= job.a.rows || place.b * kWidth >= job.b.rows) break;
-      bands[team].filled.await((parities >> team) & 1U);
-      parities ^= 1U << team;
+    for (int consumer = 0; consumer < T::kConsumers; ++consumer) {
+      const int row = place.a * T::kA + consumer * kConsumerRows;
+      if (row >= params.a.rows || place.b * kWidth >= params.b.rows) break;
+      bands[consumer].filled.await((parities >> consumer) & 1U);
+      parities ^= 1U << consumer;
       if (!skips) {
-        update_band<typename T::Format::Narrow>(bands[team], update, row, place.b * kWidth, rule);
+        update_band<typename T::Format::Narrow>(bands[consumer], update, row, place.b * kWidth, rule);
       }
-      bands[team].drained.arrive();
+      bands[consumer].drained.arrive();
     }
   }
 }
 
 template <typename T>
 __global__ void __launch_bounds__(T::kThreads, 1)
-    update_kernel(const __grid_constant__ Feed feed, const __grid_constant__ Job job,
+    update_kernel(const __grid_constant__ TmaParams tma, const __grid_constant__ GemmParams params,
                   const __grid_constant__ FusedUpdate update) {
   auto& shared = shared_memory<HopperShared<T, HandOver>>();
-  const Seat seat(feed.cluster);
+  const BlockCoord block(tma.cluster);
   const int warp = uniform_warp();
-  if (thread_index() < T::kTeams) {
+  if (thread_index() < T::kConsumers) {
     shared.epilogue[thread_index()].filled.init(kWarpgroup);
     shared.epilogue[thread_index()].drained.init(kWarpgroup);
   }
-  set_up<T>(shared, feed, job, seat, warp);
+  set_up<T>(shared, tma, params, block, warp);
 
   // Every thread starts with 128 registers.
-  if (warp / 4 < T::kTeams) {
-    consume<T, HandOver>(shared, job, seat, warp / 4, update);
-  } else if (warp / 4 == T::kTeams) {
+  if (warp / 4 < T::kConsumers) {
+    consume<T, HandOver>(shared, params, block, warp / 4, update);
+  } else if (warp / 4 == T::kConsumers) {
     shrink_registers<40>();
-    produce_both<T>(shared, feed, job, seat, warp);
+    produce_both<T>(shared, tma, params, block, warp);
   } else {
     grow_registers<168>();
-    optimize<T>(shared.epilogue, job, seat, update);
+    optimize<T>(shared.epilogue, params, block, update);
   }
 }
 
@@ -174,13 +174,11 @@ Refusal refuses_fused_update(const FusedUpdate& update, const DeviceInfo& gpu) {
 }
 
 LabelledWork prepare_fused_update(const FusedUpdate& update, Device& device) {
-  const Problem problem{
-      .m = update.hidden,
-      .n = update.features,
-      .k = update.padded,
-      .precision = &precision_named(update.w1.copy_type == Type::f16 ? "fp16" : "bf16"),
-      .live = true};
-  const bool paired = update.hidden > 2 * kTeamRows && update.features > 2 * kWidth;
+  Problem problem = problem_of({{update.hidden, update.features, update.padded}},
+                               precision_named(name_of(update.w1.copy_type)));
+  problem.y.type = Type::f32;
+  problem.live = true;
+  const bool paired = update.hidden > 2 * kConsumerRows && update.features > 2 * kWidth;
   const Variant variant = with_narrow_format(
       update.w1.copy_type,
       [&]<typename Format>(Format /*format*/) { return variant_of<Format>({paired ? 2 : 1, 1}); });
@@ -190,9 +188,9 @@ LabelledWork prepare_fused_update(const FusedUpdate& update, Device& device) {
       *std::ranges::find(choices, 0, [](const Choice& one) { return one.plan.schedule.span; });
   const Operands operands{.x = update.hidden_gradient, .w = update.x_transposed};
   return {choice.label,
-          [=, prepared = Prepared(problem, choice, {&operands, 1}, device)](Stream stream) {
-            const Job job = prepared.job(operands, stream);
-            prepared.run(stream, feed_for(job, prepared.choice()), job, update);
+          [=, prepared = Prepared(problem, choice, device)](Stream stream) {
+            const GemmParams params = prepared.params(operands, stream);
+            prepared.run(stream, tma_params_for(params, prepared.choice()), params, update);
           }};
 }
 

@@ -14,7 +14,7 @@ namespace gemmscope::gpu {
 inline constexpr int kChunkBytes = 16;
 
 /// An operand whose rows are whole chunks.
-struct Matrix {
+struct ChunkRows {
   const void* data = nullptr;
   int rows = 0;
   int chunks = 0;      ///< Of one row.
@@ -22,27 +22,27 @@ struct Matrix {
 };
 
 /// Y, and what happens to a sum on its way there.
-struct Output {
+struct EpilogueParams {
   void* y = nullptr;
   const float* bias = nullptr;
   int m = 0;
   int n = 0;
   bool wide = true;  ///< Of 32 bits, and not 16.
-  bool relu = false;
+  Activation activation = Activation::none;
   bool raw = false;         ///< Integer sums are stored as they are.
   bool row_scales = false;  ///< Or else X's first scale and zero point are those of every row.
   Scales scales;
 };
 
-inline Output output_of(const Problem& problem, const Operands& operands) {
+inline EpilogueParams output_of(const Problem& problem, const Operands& operands) {
   return {.y = operands.y,
-          .bias = problem.epilogue == Epilogue::none ? nullptr : operands.bias,
+          .bias = problem.epilogue.bias ? operands.bias : nullptr,
           .m = static_cast<int>(problem.m),
           .n = static_cast<int>(problem.n),
-          .wide = size_of(problem.output) == 4,
-          .relu = problem.epilogue == Epilogue::bias_relu,
-          .raw = problem.output == Type::i32,
-          .row_scales = problem.row_scales,
+          .wide = size_of(problem.y.type) == 4,
+          .activation = problem.epilogue.activation,
+          .raw = problem.y.type == Type::i32,
+          .row_scales = problem.has_row_scales(),
           .scales = operands.scales};
 }
 
@@ -53,13 +53,13 @@ struct Partials {
 };
 
 /// The most groups of threads in one worker that add up their sums apart from each other.
-inline constexpr int kMostTeams = 8;
+inline constexpr int kMostConsumers = 8;
 
-struct Job {
-  Matrix a;
-  Matrix b;
+struct GemmParams {
+  ChunkRows a;
+  ChunkRows b;
   bool w_first = false;  ///< Whether A is W, so that a tile is a piece of Y transposed.
-  Output output;
+  EpilogueParams output;
   Schedule schedule;
   Partials partials;
 };
