@@ -44,9 +44,8 @@ __global__ void read_kernel(const uint4* data, std::size_t count, unsigned* sink
 
 __global__ void nothing() {}
 
-__global__ void spacer_kernel(unsigned* scratch, int kind) {
-  if (kind == 2) scratch[(blockIdx.x * kSpacerThreads) + threadIdx.x] = threadIdx.x;
-  if (kind == 3) scratch[(blockIdx.x * kSpacerThreads) + threadIdx.x] += 1;
+__global__ void spacer_kernel(unsigned* scratch) {
+  scratch[(blockIdx.x * kSpacerThreads) + threadIdx.x] = threadIdx.x;
 }
 
 }  // namespace
@@ -76,9 +75,8 @@ void empty_kernel(cudaStream_t stream) {
   check(cudaGetLastError(), "the empty kernel");
 }
 
-int spacer_kind = 2;
 void spacer(void* scratch, int sms, cudaStream_t stream) {
-  spacer_kernel<<<spacer_kind == 0 ? 1 : sms, kSpacerThreads, 0, stream>>>(static_cast<unsigned*>(scratch), spacer_kind);
+  spacer_kernel<<<sms, kSpacerThreads, 0, stream>>>(static_cast<unsigned*>(scratch));
   check(cudaGetLastError(), "the spacer kernel");
 }
 
