@@ -32,8 +32,11 @@ int usable_cpus();
 void run_on_cpus(std::span<const int> cpus);
 /// How long this thread has been ready to run but had no CPU; 0 if the system does not say.
 double seconds_kept_waiting();
-/// The size of the largest CPU cache, or 0 if the system does not say.
+/// The last-level caches that this process can fill, together; 0 if the system does not say.
 std::size_t last_level_cache_bytes();
+/// The same for so many threads on `cpus`, from the `sys` folder under `root`.
+std::size_t cache_bytes_of(std::span<const int> cpus, int threads,
+                           const std::filesystem::path& root = "/");
 /// Both respect a container's memory limit.
 std::size_t total_memory_bytes();
 std::size_t available_memory_bytes();
@@ -80,7 +83,8 @@ bool is_stream(const std::filesystem::path& path);
 void check_writable(const std::filesystem::path& path);
 
 /// Gives `path` these contents, or throws InputError and leaves it as it was. A symbolic link is
-/// followed and an old file's permissions are kept. A pipe or a device is simply written to.
+/// followed and an old file's permissions are kept. A pipe, a device or a descriptor is written in
+/// place.
 void replace_file(const std::filesystem::path& path, std::string_view contents);
 
 }  // namespace gemmscope::os

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
+#include <map>
 #include <memory>
 #include <sstream>
 #include <system_error>
@@ -122,13 +123,36 @@ double seconds_kept_waiting() {
   return waiting_ns / 1e9;
 }
 
-std::size_t last_level_cache_bytes() {
-  std::size_t largest = 0;
-  std::error_code ignored;
-  for (const auto& cache : fs::directory_iterator("/sys/devices/system/cpu/cpu0/cache", ignored)) {
-    largest = std::max(largest, number_after(cache.path() / "size").value_or(0) * 1024);
+std::size_t cache_bytes_of(std::span<const int> cpus, int threads, const fs::path& root) {
+  std::map<std::string, std::size_t> caches;  // By the CPUs that share each.
+  for (const int cpu : cpus) {
+    if (std::ssize(caches) == threads) break;
+    const fs::path folder = root / "sys/devices/system/cpu" / ("cpu" + std::to_string(cpu));
+    std::size_t largest = 0;
+    std::string sharers;
+    std::error_code ignored;
+    for (const auto& cache : fs::directory_iterator(folder / "cache", ignored)) {
+      const std::size_t bytes = number_after(cache.path() / "size").value_or(0) * 1024;
+      if (bytes <= largest) continue;
+      largest = bytes;
+      sharers = text_after(cache.path() / "shared_cpu_list", "");
+    }
+    caches[sharers] = largest;
   }
-  if (largest > 0) return largest;
+  std::size_t total = 0;
+  for (const auto& [sharers, bytes] : caches) total += bytes;
+  return total;
+}
+
+std::size_t last_level_cache_bytes() {
+  cpu_set_t allowed;
+  CPU_ZERO(&allowed);
+  sched_getaffinity(0, sizeof allowed, &allowed);
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &allowed) != 0) cpus.push_back(cpu);
+  }
+  if (const std::size_t bytes = cache_bytes_of(cpus, usable_cpus()); bytes > 0) return bytes;
   return static_cast<std::size_t>(
       std::max({sysconf(_SC_LEVEL3_CACHE_SIZE), sysconf(_SC_LEVEL2_CACHE_SIZE), 0L}));
 }

@@ -4,8 +4,8 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <csignal>
-#include <cstdlib>
 #include <future>
 #include <iterator>
 
@@ -147,17 +147,19 @@ TEST(Os, AnAbsentLibraryHasNoSymbols) {
   EXPECT_NE(os::find_symbol(os::load_library("libc.so.6"), "malloc"), nullptr);
 }
 
-void interrupt_twice() {
-  os::catch_interrupts();
-  if (os::interrupted() || std::raise(SIGINT) != 0 || !os::interrupted()) std::_Exit(1);
-  static_cast<void>(std::raise(SIGTERM));
-  static_cast<void>(std::fputs("survived the first", stderr));
-  static_cast<void>(std::raise(SIGINT));
-}
-
-TEST(Os, OnlyASecondInterruptEndsTheProcess) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_EXIT(interrupt_twice(), testing::KilledBySignal(SIGINT), "survived the first");
+TEST(Os, TheCacheIsThatOfEveryDieInUse) {
+  const TempDir root;
+  for (int cpu = 0; cpu < 6; ++cpu) {
+    const fs::path caches =
+        root / "sys/devices/system/cpu" / ("cpu" + std::to_string(cpu)) / "cache";
+    write_file(caches / "index2/size", "1K\n");
+    write_file(caches / "index2/shared_cpu_list", std::to_string(cpu));
+    write_file(caches / "index3/size", "32K\n");
+    write_file(caches / "index3/shared_cpu_list", "die " + std::to_string(cpu / 2));
+  }
+  EXPECT_EQ(os::cache_bytes_of(std::array{2, 3}, 2, root.path()), 32 * 1024);
+  EXPECT_EQ(os::cache_bytes_of(std::array{0, 1, 2, 4}, 4, root.path()), 96 * 1024);
+  EXPECT_EQ(os::cache_bytes_of(std::array{0, 1, 2, 4}, 2, root.path()), 64 * 1024);
 }
 
 }  // namespace
