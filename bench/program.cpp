@@ -7,11 +7,13 @@
 #include "bench/command_line.hpp"
 #include "bench/console.hpp"
 #include "core/errors.hpp"
+#include "core/os_signals.hpp"
 
 namespace gemmscope {
 
 Exit run_program(std::span<const std::string> words) {
   try {
+    os::start_signal_thread();
     std::vector commands{mlp_command(),   gemm_command(),  shapes_command(),  crossover_command(),
                          train_command(), solve_command(), compare_command(), report_command()};
     std::ranges::move(profile_commands(), std::back_inserter(commands));

@@ -4,26 +4,10 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <atomic>
-#include <csignal>
 #include <cstdlib>
 #include <system_error>
 
 namespace gemmscope::os {
-namespace {
-
-std::atomic<bool> interrupt_seen{false};
-std::atomic<bool> ctrl_c_seen{false};
-
-/// A worker gets each signal twice: with its process group, and as its supervisor's SIGTERM.
-extern "C" void on_interrupt(int signal) {
-  interrupt_seen = true;
-  if (signal != SIGINT || !ctrl_c_seen.exchange(true)) return;
-  static_cast<void>(std::signal(signal, SIG_DFL));
-  static_cast<void>(std::raise(signal));
-}
-
-}  // namespace
 
 bool is_terminal(std::FILE* stream) { return isatty(fileno(stream)) == 1; }
 
@@ -48,17 +32,5 @@ void* load_library(const char* name) { return dlopen(name, RTLD_NOW | RTLD_LOCAL
 void* find_symbol(void* library, const char* name) {
   return library == nullptr ? nullptr : dlsym(library, name);
 }
-
-void catch_interrupts() {
-  struct sigaction action{};
-  action.sa_handler = on_interrupt;
-  action.sa_flags = SA_RESTART;
-  sigaction(SIGINT, &action, nullptr);
-  sigaction(SIGTERM, &action, nullptr);
-}
-
-bool interrupted() { return interrupt_seen; }
-
-void survive_closed_pipes() { static_cast<void>(std::signal(SIGPIPE, SIG_IGN)); }
 
 }  // namespace gemmscope::os

@@ -18,6 +18,7 @@
 
 #include "core/errors.hpp"
 #include "core/os.hpp"
+#include "core/os_signals.hpp"
 
 namespace gemmscope::os {
 namespace {
@@ -58,6 +59,7 @@ Ending wait_for(pid_t copy, const std::function<bool(double)>& overdue) {
 /// An exception must not unwind into the copy of the caller, which would clean up for both.
 [[noreturn]] void be_copy(pid_t parent, const std::function<int()>& work) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  start_signal_thread();
   exit_at_once(getppid() == parent ? work() : 1);
 }
 

@@ -22,10 +22,10 @@ struct Ending {
   std::string signal;  ///< Of a crash, such as "Segmentation fault".
 };
 
-/// Runs `work` in a copy of this process, which must have no other thread and no GPU open. What it
-/// returns is the exit status. The copy is killed once `overdue`, which is told the seconds since
-/// it was last asked, says so; soon after an interrupt; or if this process dies. Throws
-/// DeviceError.
+/// Runs `work` in a copy of this process, which must have no GPU open, and no other thread but the
+/// one for signals. What it returns is the exit status. The copy is killed once `overdue`, which is
+/// told the seconds since it was last asked, says so; soon after an interrupt; or if this process
+/// dies. Throws DeviceError.
 Ending run_copy(const std::function<int()>& work, const std::function<bool(double)>& overdue);
 
 /// Runs no destructor and no exit handler, since those of a loaded library may crash or hang.

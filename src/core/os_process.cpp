@@ -55,15 +55,23 @@ int start(const Job& job, pid_t& process) {
   if (!job.err.empty()) {
     posix_spawn_file_actions_addopen(&files, STDERR_FILENO, job.err.c_str(), kFlags, 0666);
   }
+  // A child would inherit the blocked signals, and no interrupt would reach it.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
   std::vector<std::string> command = job.command;
   std::vector<std::string> environment = environment_of(job);
-  const int error = posix_spawn(&process, command.front().c_str(), &files, nullptr,
+  const int error = posix_spawn(&process, command.front().c_str(), &files, &attributes,
                                 pointers_to(command).data(), pointers_to(environment).data());
+  posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   return error;
 }
 
-/// It polls, since the handler of interrupts restarts a blocking wait.
+/// It polls, since an interrupt would not end a blocking wait.
 std::vector<int> wait_for(std::span<const Job> jobs, std::vector<pid_t> processes, bool stop_now) {
   std::vector<int> statuses(processes.size());
   for (bool told = false; std::ranges::count(processes, 0) < std::ssize(processes);) {
@@ -81,6 +89,17 @@ std::vector<int> wait_for(std::span<const Job> jobs, std::vector<pid_t> processe
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   return statuses;
+}
+
+fs::path make_scratch_folder() {
+  const std::string chosen = get_env("TMPDIR").value_or("");
+  const fs::path parent = fs::absolute(chosen.empty() ? "/tmp" : chosen);
+  std::string name = (parent / "gemmscope-XXXXXX").string();
+  if (mkdtemp(name.data()) == nullptr) {
+    throw InputError(fmt::format("cannot make a folder in '{}': {}; set TMPDIR", parent.string(),
+                                 std::generic_category().message(errno)));
+  }
+  return name;
 }
 
 }  // namespace
@@ -122,25 +141,11 @@ std::vector<int> run_jobs(std::span<const Job> jobs) {
   return wait_for(jobs, processes, false);
 }
 
-ScratchFolder::ScratchFolder() {
-  const std::string chosen = get_env("TMPDIR").value_or("");
-  const fs::path parent = fs::absolute(chosen.empty() ? "/tmp" : chosen);
-  std::string name = (parent / "gemmscope-XXXXXX").string();
-  if (mkdtemp(name.data()) == nullptr) {
-    throw InputError(fmt::format("cannot make a folder in '{}': {}; set TMPDIR", parent.string(),
-                                 std::generic_category().message(errno)));
-  }
-  path_ = name;
-}
-
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-}
+ScratchFolder::ScratchFolder() : path_(make_scratch_folder()) {}
 
 std::string ScratchFolder::contents(std::string_view name) const {
   std::ostringstream text;
-  text << std::ifstream(path_ / name, std::ios::binary).rdbuf();
+  text << std::ifstream(*this / name, std::ios::binary).rdbuf();
   return std::move(text).str();
 }
 

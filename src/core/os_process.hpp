@@ -11,6 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/os_signals.hpp"
+
 namespace gemmscope::os {
 
 /// This program's file, then the arguments that it was started with.
@@ -37,16 +39,13 @@ class ScratchFolder {
  public:
   /// Throws InputError.
   ScratchFolder();
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder();
 
-  std::filesystem::path operator/(std::string_view name) const { return path_ / name; }
+  std::filesystem::path operator/(std::string_view name) const { return path_.get() / name; }
   /// Of a file in it; empty if there is none.
   [[nodiscard]] std::string contents(std::string_view name) const;
 
  private:
-  std::filesystem::path path_;
+  TemporaryPath path_;
 };
 
 }  // namespace gemmscope::os
