@@ -48,17 +48,20 @@ const Json& object_of(const Json& object, const char* key) {
   return value == nullptr ? kEmpty : *value;
 }
 
+void visit_entry(const Json& entry, std::string_view key, std::size_t place,
+                 const std::function<void(const Json&)>& visit) {
+  try {
+    if (!entry.is_object()) throw InputError("it is not an object");
+    visit(entry);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("entry {} of \"{}\": {}", place, key, error.what()));
+  }
+}
+
 void for_each_entry(const Json& object, const char* key,
                     const std::function<void(const Json&)>& visit) {
-  const Json& list = list_of(object, key);
-  for (std::size_t i = 0; i < list.size(); ++i) {
-    try {
-      if (!list[i].is_object()) throw InputError("it is not an object");
-      visit(list[i]);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("entry {} of \"{}\": {}", i + 1, key, error.what()));
-    }
-  }
+  std::size_t place = 0;
+  for (const Json& entry : list_of(object, key)) visit_entry(entry, key, ++place, visit);
 }
 
 }  // namespace gemmscope::fields

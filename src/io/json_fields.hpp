@@ -3,10 +3,12 @@
 // The fields of a result file's objects. An absent or null one is empty. One of another type is
 // damage, not a value to pass over, and throws InputError.
 
+#include <cstddef>
 #include <functional>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace gemmscope::fields {
 
@@ -19,7 +21,9 @@ std::optional<double> amount_of(const Json& object, const char* key);
 const Json& list_of(const Json& object, const char* key);
 const Json& object_of(const Json& object, const char* key);
 
-/// Visits a list of objects, and adds an entry's place to any InputError about it.
+/// Visits an object in the list `key`, and adds its place, from 1, to any InputError about it.
+void visit_entry(const Json& entry, std::string_view key, std::size_t place,
+                 const std::function<void(const Json&)>& visit);
 void for_each_entry(const Json& object, const char* key,
                     const std::function<void(const Json&)>& visit);
 

@@ -13,7 +13,6 @@
 #include "core/statistics.hpp"
 #include "core/throttle.hpp"
 #include "io/json_fields.hpp"
-#include "io/json_file.hpp"
 
 namespace gemmscope {
 namespace {
@@ -120,18 +119,18 @@ class Rows {
     auto [name, aggregate] = identity_of(entry);
     // A fit of complexity is named after a whole family, and is no row.
     if (aggregate == "BigO" || aggregate == "RMS") return;
-    constexpr std::string_view kSuffix = "/manual_time";
-    if (ours_ && name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
+    if (ours_) name = without_time_suffix(std::move(name));
     const Instance instance{amount_of(entry, "family_index").value_or(0),
                             amount_of(entry, "per_family_instance_index").value_or(0)};
     draft_of(name, ours_ ? Instance{} : instance).add(entry, aggregate);
   }
 
   void add_untimed(const Json& entry) {
-    draft_of(identity_of(entry).row, {}).skip(text_of(entry, "reason"));
+    untimed_.emplace_back(identity_of(entry).row, text_of(entry, "reason"));
   }
 
   std::vector<RecordedRow> finish() && {
+    for (auto& [name, reason] : untimed_) draft_of(name, {}).skip(std::move(reason));
     std::vector<RecordedRow> rows;
     rows.reserve(drafts_.size());
     for (Draft& draft : drafts_) rows.push_back(std::move(draft).finish());
@@ -156,38 +155,67 @@ class Rows {
 
   bool ours_;
   std::vector<Draft> drafts_;
+  std::vector<std::pair<std::string, std::string>> untimed_;  ///< Names and reasons.
   std::map<std::string, std::map<Instance, std::size_t>> places_;
   std::map<std::string, std::size_t> uses_;
 };
 
-}  // namespace
+std::map<std::string, std::string> single_values_of(const Json& object) {
+  std::map<std::string, std::string> values;
+  for (const auto& [key, value] : object.items()) {
+    if (value.is_structured() || value.is_null()) continue;
+    values[key] = value.is_string() ? value.get<std::string>() : value.dump();
+  }
+  return values;
+}
 
-RecordedRun recorded_run_of(const Json& file) {
-  if (!file.contains("benchmarks")) {
+/// Has `first` see a value before whatever `visitor` was.
+void prepend(JsonVisitor& visitor, JsonVisitor first) {
+  visitor = [first = std::move(first), second = std::move(visitor)](const Json& value) {
+    first(value);
+    if (second) second(value);
+  };
+}
+
+RecordedRun stream_results(const std::filesystem::path& path, JsonVisitors visitors) {
+  RecordedRun run;
+  // The context says whose file it is. Until it has come, rows are gathered in both ways.
+  std::optional<bool> is_ours;
+  Rows ours(true);
+  Rows foreign(false);
+  prepend(visitors.objects["context"], [&](const Json& context) {
+    run.context = single_values_of(context);
+    is_ours = run.context.contains(kFormatKey);
+    if (*is_ours && run.context.at(kFormatKey) != "1") {
+      throw InputError("its \"gemmscope_format\" is not 1: it needs a newer gemmscope");
+    }
+  });
+  prepend(visitors.entries["benchmarks"], [&](const Json& entry) {
+    if (is_ours.value_or(true)) ours.add_benchmark(entry);
+    if (!is_ours.value_or(false)) foreign.add_benchmark(entry);
+  });
+  prepend(visitors.entries["untimed"], [&](const Json& entry) {
+    if (is_ours.value_or(true)) ours.add_untimed(entry);
+  });
+  // These grow with the run too, so they must not be held even if no one reads them.
+  for (const char* list : {"verdicts", "workloads", "totals", "padding"}) {
+    visitors.entries.try_emplace(list, [](const Json& /*entry*/) {});
+  }
+  const Json rest = read_json_file(path, {}, visitors);
+  if (!rest.contains("benchmarks")) {
     throw InputError("it is not Google Benchmark's JSON: it has no list \"benchmarks\"");
   }
-  RecordedRun run;
-  for (const auto& [key, value] : object_of(file, "context").items()) {
-    if (value.is_structured() || value.is_null()) continue;
-    run.context[key] = value.is_string() ? value.get<std::string>() : value.dump();
-  }
-  const auto format = run.context.find("gemmscope_format");
-  const bool ours = format != run.context.end();
-  if (ours && format->second != "1") {
-    throw InputError("its \"gemmscope_format\" is not 1: it needs a newer gemmscope");
-  }
-  Rows rows(ours);
-  for_each_entry(file, "benchmarks", [&](const Json& entry) { rows.add_benchmark(entry); });
-  if (ours) for_each_entry(file, "untimed", [&](const Json& entry) { rows.add_untimed(entry); });
-  run.rows = std::move(rows).finish();
+  run.rows = std::move(is_ours.value_or(false) ? ours : foreign).finish();
   if (run.rows.empty()) throw InputError("it holds no rows");
   return run;
 }
 
-void read_result_file(const std::filesystem::path& path,
-                      const std::function<void(const Json&)>& read) {
+}  // namespace
+
+void read_results(const std::filesystem::path& path, JsonVisitors visitors,
+                  const std::function<void(RecordedRun)>& finish) {
   try {
-    read(read_json_file(path));
+    finish(stream_results(path, std::move(visitors)));
   } catch (const InputError& error) {
     const bool csv = path.extension() == ".csv";
     throw InputError(fmt::format("cannot read '{}': {}{}", path.string(), error.what(),
@@ -197,8 +225,27 @@ void read_result_file(const std::filesystem::path& path,
 
 RecordedRun read_results(const std::filesystem::path& path) {
   RecordedRun run;
-  read_result_file(path, [&](const Json& file) { run = recorded_run_of(file); });
+  read_results(path, {}, [&](RecordedRun read) { run = std::move(read); });
   return run;
+}
+
+std::map<std::string, std::string> context_in(const std::filesystem::path& path) {
+  std::map<std::string, std::string> context;
+  const auto keep_and_stop = [&](const Json& object) {
+    context = single_values_of(object);
+    throw InputError("the rest is not needed");
+  };
+  try {
+    return stream_results(path, {.objects = {{"context", keep_and_stop}}}).context;
+  } catch (const InputError&) {
+    return context;
+  }
+}
+
+std::string without_time_suffix(std::string name) {
+  constexpr std::string_view kSuffix = "/manual_time";
+  if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
+  return name;
 }
 
 }  // namespace gemmscope

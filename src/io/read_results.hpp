@@ -2,20 +2,30 @@
 
 #include <filesystem>
 #include <functional>
-#include <nlohmann/json_fwd.hpp>
+#include <map>
+#include <string>
 
 #include "core/recorded.hpp"
+#include "io/json_file.hpp"
 
 namespace gemmscope {
+
+/// In the context of every file that gemmscope writes.
+inline constexpr const char* kFormatKey = "gemmscope_format";
 
 /// Reads Google Benchmark's JSON, be it ours or another program's. Throws InputError with one line
 /// that names the file and the fault.
 RecordedRun read_results(const std::filesystem::path& path);
 
-// Its two steps, for readers that want more of the file. The first puts the file's name into any
-// InputError, those from `read` included.
-void read_result_file(const std::filesystem::path& path,
-                      const std::function<void(const nlohmann::json&)>& read);
-RecordedRun recorded_run_of(const nlohmann::json& file);
+/// The same, for a reader that wants more of the file. `visitors` see its context and its entries
+/// as they are read, and then `finish` gets the run. Any of them may throw InputError.
+void read_results(const std::filesystem::path& path, JsonVisitors visitors,
+                  const std::function<void(RecordedRun)>& finish);
+
+/// Reads no further than the context. Empty if the file has none, or is not JSON.
+std::map<std::string, std::string> context_in(const std::filesystem::path& path);
+
+/// A row's name, without what our files add to it for Google Benchmark's tools.
+std::string without_time_suffix(std::string name);
 
 }  // namespace gemmscope

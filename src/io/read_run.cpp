@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "core/errors.hpp"
 #include "io/json_fields.hpp"
@@ -86,7 +88,7 @@ void read_context(const Json& context, SavedRun& saved) {
 }
 
 /// A size may be a name of the user's, so it is whatever the other three parts leave.
-Result result_of(const RecordedRow& recorded) {
+void take_recorded(const RecordedRow& recorded, Result& row) {
   const std::string& name = recorded.name;
   if (std::ranges::count(name, '/') < 3) {
     throw InputError("a row's name is not CASE/SIZE/PRECISION/KERNEL");
@@ -94,20 +96,19 @@ Result result_of(const RecordedRow& recorded) {
   const std::size_t first = name.find('/');
   const std::size_t last = name.rfind('/');
   const std::size_t middle = name.rfind('/', last - 1);
-  Result row{.case_name = name.substr(0, first),
-             .size = name.substr(first + 1, middle - first - 1),
-             .precision = name.substr(middle + 1, last - middle - 1),
-             .kernel = name.substr(last + 1),
-             .vendor = recorded.vendor,
-             .status = recorded.status,
-             .reason = recorded.reason};
-  if (row.status != Status::ok) return row;
+  row.case_name = name.substr(0, first);
+  row.size = name.substr(first + 1, middle - first - 1);
+  row.precision = name.substr(middle + 1, last - middle - 1);
+  row.kernel = name.substr(last + 1);
+  row.vendor |= recorded.vendor;
+  row.status = recorded.status;
+  row.reason = recorded.reason;
+  if (row.status != Status::ok) return;
   for (const double us : recorded.samples_us) row.samples.push_back({.device_us = us});
   // The median is the row's figure, even in a file whose samples were pruned.
   if (row.samples.empty() || row.time_us() != recorded.time_us) {
     row.samples = {{.device_us = recorded.time_us}};
   }
-  return row;
 }
 
 void read_loads(const Json& entry, Result& row) {
@@ -171,20 +172,11 @@ void read_parts(const Json& entry, Result& row) {
   }
 }
 
-/// The samples have their device times already.
-void read_sample(const Json& entry, Result& row) {
-  const auto index = whole_of<std::size_t>(entry, "repetition_index");
-  if (index >= row.samples.size()) return;
-  row.samples[index].calls = whole_of<std::int64_t>(entry, "iterations");
-  row.samples[index].host_us = amount_of(entry, "cpu_time").value_or(0);
-}
-
 /// From the one entry of a row that has its counters.
 void read_details(const Json& entry, Result& row, SavedRow& saved) {
   saved.counters = figures_of(entry);
   saved.unit = text_of(entry, "unit");
-  const std::string status = text_of(entry, "status");
-  if (row.status == Status::skipped && !status.empty() && status != "ok") saved.status = status;
+  saved.status = text_of(entry, "status");
   saved.index = whole_of<std::size_t>(entry, "index");
   row.unit = unit_named(saved.unit)
                  .value_or(saved.unit.starts_with("tensor") ? Unit::tensor_bf16 : Unit::fp32);
@@ -215,26 +207,37 @@ const char* status_name(Status status) {
   return status == Status::wrong ? "wrong" : "skipped";
 }
 
-void read_rows(const Json& file, const RecordedRun& recorded, SavedRun& saved) {
-  std::map<std::string, std::size_t> places;
-  for (const RecordedRow& row : recorded.rows) {
-    places[row.name] = places[row.name + "/manual_time"] = saved.rows.size();
-    saved.run.results.push_back(result_of(row));
-    saved.rows.push_back({.status = status_name(row.status)});
-  }
-  const auto read = [&](const Json& entry, const char* key) {
-    const auto place = places.find(text_of(entry, key));
-    if (place == places.end()) return;
-    read_details(entry, saved.run.results[place->second], saved.rows[place->second]);
-  };
-  for_each_entry(file, "benchmarks", [&](const Json& entry) {
+/// What a row's entries hold besides that which every program's do.
+struct RowExtras {
+  Result row;
+  SavedRow saved;
+  std::vector<std::pair<std::size_t, Sample>> samples;  ///< With their places, and no device time.
+
+  void add_benchmark(const Json& entry) {
     const std::string aggregate = text_of(entry, "aggregate_name");
-    if (aggregate == "median" || aggregate == "error") read(entry, "run_name");
-    const auto place = places.find(text_of(entry, "run_name"));
-    if (aggregate.empty() && place != places.end())
-      read_sample(entry, saved.run.results[place->second]);
-  });
-  for_each_entry(file, "untimed", [&](const Json& entry) { read(entry, "name"); });
+    if (aggregate == "median" || aggregate == "error") read_details(entry, row, saved);
+    if (!aggregate.empty()) return;
+    samples.emplace_back(whole_of<std::size_t>(entry, "repetition_index"),
+                         Sample{.calls = whole_of<std::int64_t>(entry, "iterations"),
+                                .host_us = amount_of(entry, "cpu_time").value_or(0)});
+  }
+
+  void complete(const RecordedRow& recorded) {
+    take_recorded(recorded, row);
+    for (const auto& [place, sample] : samples) {
+      if (place >= row.samples.size()) continue;
+      row.samples[place].calls = sample.calls;
+      row.samples[place].host_us = sample.host_us;
+    }
+    if (row.status != Status::skipped || saved.status.empty() || saved.status == "ok") {
+      saved.status = status_name(row.status);
+    }
+  }
+};
+
+void require_ours(bool is_ours) {
+  if (is_ours) return;
+  throw InputError("gemmscope did not write it, and only 'gemmscope compare' reads such files");
 }
 
 SavedVerdict verdict_of(const Json& entry) {
@@ -251,18 +254,39 @@ SavedVerdict verdict_of(const Json& entry) {
 
 SavedRun read_run(const std::filesystem::path& path) {
   SavedRun saved{.file = path.string()};
-  read_result_file(path, [&](const Json& file) {
-    const RecordedRun recorded = recorded_run_of(file);
-    if (!recorded.context.contains("gemmscope_format")) {
-      throw InputError("gemmscope did not write it, and only 'gemmscope compare' reads such files");
+  std::map<std::string, RowExtras> extras;
+  WorkloadReader workloads;
+  const auto extras_of = [&](const Json& entry, const char* key) -> RowExtras& {
+    return extras[without_time_suffix(text_of(entry, key))];
+  };
+  JsonVisitors visitors;
+  visitors.objects["context"] = [&](const Json& context) {
+    require_ours(context.contains(kFormatKey));
+    read_context(context, saved);
+  };
+  visitors.entries["benchmarks"] = [&](const Json& entry) {
+    extras_of(entry, "run_name").add_benchmark(entry);
+  };
+  visitors.entries["untimed"] = [&](const Json& entry) {
+    RowExtras& untimed = extras_of(entry, "name");
+    read_details(entry, untimed.row, untimed.saved);
+  };
+  visitors.entries["verdicts"] = [&](const Json& entry) {
+    saved.verdicts.push_back(verdict_of(entry));
+  };
+  visitors.entries["workloads"] = [&](const Json& entry) { workloads.add(entry); };
+  read_results(path, std::move(visitors), [&](RecordedRun recorded) {
+    require_ours(recorded.context.contains(kFormatKey));
+    saved.run.context = std::move(recorded.context);
+    saved.run.results.reserve(recorded.rows.size());
+    for (const RecordedRow& row : recorded.rows) {
+      RowExtras whole = std::exchange(extras[row.name], {});
+      whole.complete(row);
+      saved.run.results.push_back(std::move(whole.row));
+      saved.rows.push_back(std::move(whole.saved));
     }
-    saved.run.context = recorded.context;
-    read_context(object_of(file, "context"), saved);
-    read_rows(file, recorded, saved);
-    saved.run.workloads = workloads_of(file);
-    for_each_entry(file, "verdicts",
-                   [&](const Json& entry) { saved.verdicts.push_back(verdict_of(entry)); });
   });
+  saved.run.workloads = std::move(workloads).finish();
   return saved;
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "analysis/padding.hpp"
 #include "analysis/totals.hpp"
@@ -54,25 +53,24 @@ void put_workloads(OrderedJson& file, const Run& run) {
   file["padding"] = std::move(paddings);
 }
 
-std::vector<Workload> workloads_of(const nlohmann::json& file) {
+void WorkloadReader::add(const nlohmann::json& entry) {
   constexpr double kMostCalls = 9e18;
-  std::vector<Workload> workloads;
-  std::set<std::string> unknown;
-  fields::for_each_entry(file, "workloads", [&](const nlohmann::json& entry) {
-    const std::string title = fields::text_of(entry, "workload");
-    if (workloads.empty() || workloads.back().title != title) workloads.push_back({title});
-    const double calls = std::min(fields::amount_of(entry, "calls").value_or(1), kMostCalls);
-    Item item{.name = fields::text_of(entry, "name"),
-              .gemm = parse_gemm(fields::text_of(entry, "size")),
-              .calls = static_cast<std::int64_t>(calls)};
-    const std::string precision = fields::text_of(entry, "precision");
-    const auto known = std::ranges::find(precisions(), precision, &Precision::name);
-    if (known != precisions().end()) item.precision = &*known;
-    if (!precision.empty() && item.precision == nullptr) unknown.insert(title);
-    workloads.back().items.push_back(std::move(item));
-  });
-  std::erase_if(workloads, [&](const Workload& one) { return unknown.contains(one.title); });
-  return workloads;
+  const std::string title = fields::text_of(entry, "workload");
+  if (workloads_.empty() || workloads_.back().title != title) workloads_.push_back({title});
+  const double calls = std::min(fields::amount_of(entry, "calls").value_or(1), kMostCalls);
+  Item item{.name = fields::text_of(entry, "name"),
+            .gemm = parse_gemm(fields::text_of(entry, "size")),
+            .calls = static_cast<std::int64_t>(calls)};
+  const std::string precision = fields::text_of(entry, "precision");
+  const auto known = std::ranges::find(precisions(), precision, &Precision::name);
+  if (known != precisions().end()) item.precision = &*known;
+  if (!precision.empty() && item.precision == nullptr) unknown_.insert(title);
+  workloads_.back().items.push_back(std::move(item));
+}
+
+std::vector<Workload> WorkloadReader::finish() && {
+  std::erase_if(workloads_, [&](const Workload& one) { return unknown_.contains(one.title); });
+  return std::move(workloads_);
 }
 
 }  // namespace gemmscope

@@ -3,6 +3,8 @@
 // The lists "workloads", "totals" and "padding" of a result file.
 
 #include <nlohmann/json_fwd.hpp>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "core/result.hpp"
@@ -12,7 +14,16 @@ namespace gemmscope {
 /// Adds nothing for a run with no workload.
 void put_workloads(nlohmann::ordered_json& file, const Run& run);
 
-/// Throws InputError. Leaves out a workload that has a precision which this build does not know.
-std::vector<Workload> workloads_of(const nlohmann::json& file);
+class WorkloadReader {
+ public:
+  /// Takes an entry of "workloads". Throws InputError.
+  void add(const nlohmann::json& entry);
+  /// Leaves out a workload that has a precision which this build does not know.
+  std::vector<Workload> finish() &&;
+
+ private:
+  std::vector<Workload> workloads_;
+  std::set<std::string> unknown_;
+};
 
 }  // namespace gemmscope

@@ -155,6 +155,36 @@ TEST_F(ReadResults, NamesTheFaultOfADamagedOrForeignFile) {
   EXPECT_THAT([&] { return read_results(folder.path()); }, is_refused_with("Is a directory"));
 }
 
+TEST_F(ReadResults, HoldsOneEntryOfAListAtATime) {
+  // An odd length puts each of its bytes at the end of some piece that is read.
+  const std::string entry = R"({"a":-Infinity,"b":"\"NaN\\"},)"
+                            "\n";
+  ASSERT_EQ(entry.size() % 2, 1U);
+  std::string text = R"({"list": [)";
+  for (int i = 0; i < 70'000; ++i) text += entry;
+  std::size_t count = 0;
+  const auto visit = [&](const nlohmann::json& one) {
+    if (one.at("a").is_null() && one.at("b") == R"("NaN\)") ++count;
+  };
+  const auto stream = [&](const std::string& end) {
+    write_file(path, text + end);
+    return read_json_file(path, {.bytes = 200'000, .values = 4}, {.entries = {{"list", visit}}});
+  };
+  EXPECT_EQ(stream(R"({"a": 1}], "rest": 2})").dump(), R"({"list":[],"rest":2})");
+  EXPECT_EQ(count, 70'000U);
+  EXPECT_THAT([&] { stream("?"); }, is_refused_with("line 70001 is not JSON"));
+  text = R"({"list": [)";
+  EXPECT_THAT([&] { stream(std::string(300'000, ' ')); }, is_refused_with("larger"));
+}
+
+TEST_F(ReadResults, FindsTheContextAfterTheRows) {
+  const gemmscope::Run run = made_up_run({made_up_row("bf16", "mma", 100)});
+  const std::string sorted = nlohmann::json::parse(to_json(run)).dump();
+  ASSERT_LT(sorted.find("\"benchmarks\""), sorted.find("\"context\""));
+  EXPECT_EQ(read(sorted).rows.at(0).name, run.results[0].name());
+  EXPECT_EQ(context_in(path).at("device"), "Made-up GPU");
+}
+
 TEST_F(ReadResults, StopsExactlyAtEachLimit) {
   write_file(path, R"([["[[[,,,"],2])");
   EXPECT_EQ(read_json_file(path, {.bytes = 14, .values = 3, .depth = 2}).size(), 2U);
