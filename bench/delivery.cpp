@@ -27,22 +27,31 @@ Context program_context(const Environment& environment, const BenchmarkOutput& o
   return context;
 }
 
-void check_outputs(const StudyRequest& request, const BenchmarkOutput& output) {
+Outputs claim_outputs(const StudyRequest& request, const BenchmarkOutput& output,
+                      std::vector<std::filesystem::path> inputs) {
   if (request.resume && request.out.empty()) {
     throw InputError("--resume needs the --out FILE of the run that did not finish");
   }
   if (request.resume && request.device.all) {
     throw InputError("--resume does not go with --device all, whose cards must run side by side");
   }
-  std::ranges::for_each(request.out, check_result_path);
-  if (output.out) os::check_writable(*output.out);
-  if (!request.logits) return;
-  // A slip of the shell's completion must not put an array in place of the data or a result.
-  if (request.logits->extension() != ".npy") {
+  if (request.logits && request.logits->extension() != ".npy") {
     throw InputError(
         fmt::format("cannot write '{}': a file of logits ends in .npy", request.logits->string()));
   }
-  os::check_writable(*request.logits);
+  inputs.insert(inputs.end(), request.sources.begin(), request.sources.end());
+  for (const PluginFile& file : request.plugins.files) inputs.push_back(file.path);
+  Outputs outputs(std::move(inputs), !output.list_tests);
+  for (const std::filesystem::path& path : request.out) claim_out(outputs, path, request);
+  if (output.out) outputs.claim_results(*output.out, "--benchmark_out", request.shard);
+  if (request.logits) outputs.claim(*request.logits, "--save-logits", kArrayFile);
+  return outputs;
+}
+
+void claim_out(Outputs& outputs, const std::filesystem::path& path, const StudyRequest& request) {
+  check_result_name(path);
+  outputs.claim_results(path, "--out", request.shard);
+  if (const auto partial = partial_path(path)) outputs.claim(*partial, "--out", kResultFile);
 }
 
 bool writes_files(const StudyRequest& request, const BenchmarkOutput& output) {

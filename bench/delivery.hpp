@@ -2,10 +2,13 @@
 
 // What the commands that measure rows have in common: their context, progress, files and ending.
 
+#include <filesystem>
 #include <functional>
 #include <span>
 #include <string>
+#include <vector>
 
+#include "bench/outputs.hpp"
 #include "bench/partial.hpp"
 #include "study/benchmark_flags.hpp"
 #include "study/environment.hpp"
@@ -15,8 +18,13 @@ namespace gemmscope {
 /// For Run::context: the date, the host and this build, then the environment and the user's keys.
 Context program_context(const Environment& environment, const BenchmarkOutput& output = {});
 
-/// Throws InputError if a file cannot be written, or --resume has none. Changes nothing.
-void check_outputs(const StudyRequest& request, const BenchmarkOutput& output = {});
+/// Claims the request's files. Throws InputError as `Outputs` does, or if --resume has no file.
+/// `inputs` are those that the request does not name.
+[[nodiscard]] Outputs claim_outputs(const StudyRequest& request, const BenchmarkOutput& output = {},
+                                    std::vector<std::filesystem::path> inputs = {});
+
+/// Claims a file of --out, and the one that holds its rows until the run is finished.
+void claim_out(Outputs& outputs, const std::filesystem::path& path, const StudyRequest& request);
 
 bool writes_files(const StudyRequest& request, const BenchmarkOutput& output = {});
 

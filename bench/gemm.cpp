@@ -4,8 +4,24 @@
 
 #include "bench/source_options.hpp"
 #include "bench/study_runner.hpp"
+#include "bench/values.hpp"
+#include "core/errors.hpp"
+#include "sources/builtin.hpp"
 
 namespace gemmscope {
+namespace {
+
+/// A shape or a built-in workload is no file, even where a file has its name.
+bool names_source_file(const std::string& word) {
+  try {
+    parse_gemm(word);
+    return false;
+  } catch (const InputError&) {
+    return !sources::builtin_source(lower_case(word));
+  }
+}
+
+}  // namespace
 
 Command gemm_command() {
   const auto request = std::make_shared<StudyRequest>();
@@ -20,6 +36,9 @@ Command gemm_command() {
   command.run = [request, sources](const Arguments& arguments) {
     if (request->device.all) refuse_pipes(arguments.operands, "--device all");
     const std::vector<Workload> workloads = read_sources(arguments.operands, *sources);
+    for (const std::string& word : arguments.operands) {
+      if (names_source_file(word)) request->sources.emplace_back(word == "-" ? "/dev/stdin" : word);
+    }
     return run_study_command(
         *request, arguments.benchmark_flags,
         [&](const StudyOptions& options, Device& device, std::span<const Kernel> kernels) {

@@ -9,6 +9,8 @@
 #include "bench/console.hpp"
 #include "core/errors.hpp"
 #include "core/os.hpp"
+#include "core/os_write.hpp"
+#include "io/read_results.hpp"
 #include "io/read_run.hpp"
 #include "io/results.hpp"
 
@@ -39,24 +41,42 @@ std::string rows_text(std::size_t count) {
   return fmt::format("{} finished row{}", count, count == 1 ? "" : "s");
 }
 
+Settings settings_in(const Context& context) {
+  Settings settings;
+  for (const auto& [key, value] : context) {
+    if (key.starts_with(kSettingPrefix)) settings[key.substr(kSettingPrefix.size())] = value;
+  }
+  return settings;
+}
+
+/// The first of PATH.1, PATH.2 and so on that is free.
+fs::path numbered_path(const fs::path& path) {
+  for (int number = 1;; ++number) {
+    fs::path numbered = fmt::format("{}.{}", path.string(), number);
+    if (std::error_code absent; !fs::exists(fs::symlink_status(numbered, absent))) return numbered;
+  }
+}
+
 }  // namespace
+
+std::optional<fs::path> partial_path(fs::path out) {
+  if (os::is_written_in_place(out)) return std::nullopt;
+  return out += ".partial";
+}
 
 Partial::Partial(const StudyRequest& request, Settings settings, Context context, bool quiet)
     : settings_(std::move(settings)), context_(std::move(context)), quiet_(quiet) {
-  for (fs::path path : request.out) {
-    if (!os::is_stream(path)) paths_.push_back(path += ".partial");
+  for (const fs::path& out : request.out) {
+    if (const auto path = partial_path(out)) paths_.push_back(*path);
   }
   for (const auto& [key, value] : context_) {
     if (key.starts_with("env_")) settings_[key] = value;
   }
-  const auto found = fullest(paths_);
-  if (found && request.resume) read(*found);
-  if (quiet_) return;
-  if (!found && request.resume) {
+  if (!request.resume) return;
+  if (const auto found = fullest(paths_)) {
+    read(*found);
+  } else if (!quiet_) {
     console::note("there is no unfinished run to resume, so this one starts at the beginning");
-  } else if (found && !request.resume) {
-    console::warning(fmt::format("without --resume, this run replaces the unfinished one in '{}'",
-                                 found->string()));
   }
 }
 
@@ -77,9 +97,8 @@ void Partial::read(const fs::path& path) {
     throw InputError(fmt::format("cannot resume '{}': it is no unfinished run", path.string()));
   }
   resumed_ = saved_in_ = path;
+  earlier_settings_ = settings_in(saved.run.context);
   for (const auto& [key, value] : saved.run.context) {
-    if (key.starts_with(kSettingPrefix))
-      earlier_settings_[key.substr(kSettingPrefix.size())] = value;
     // These were found while rows ran, and those rows will not run again.
     if (key == kReferenceCorrectKey || key == kSharedKey || key == kResumedKey)
       context_[key] = value;
@@ -111,10 +130,28 @@ void Partial::begin(const Run& run) {
     if (!quiet_)
       console::note(fmt::format("taking {} from '{}'", rows_text(saved_), resumed_.string()));
   }
+  if (!quiet_) rename_other_runs();
   std::vector<Result> earlier = std::move(kept_.results);
   kept_ = run;
   kept_.results = std::move(earlier);
   begun_ = true;
+}
+
+void Partial::rename_other_runs() const {
+  for (const fs::path& path : paths_) {
+    std::error_code error;
+    if (!fs::exists(path, error)) continue;
+    if (!resumed_.empty() && settings_in(context_in(path)) == settings_) continue;
+    const fs::path kept = numbered_path(path);
+    fs::rename(path, kept, error);
+    if (error) {
+      throw InputError(fmt::format("cannot rename the unfinished run in '{}': {}", path.string(),
+                                   error.message()));
+    }
+    console::note(fmt::format(
+        "an earlier unfinished run is now in '{}': to go on with it, name it '{}' and add --resume",
+        kept.string(), path.string()));
+  }
 }
 
 void Partial::checkpoint(const Run& run) {

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,9 @@
 namespace gemmscope {
 
 using Context = std::map<std::string, std::string>;
+
+/// Empty for a pipe or a descriptor.
+std::optional<std::filesystem::path> partial_path(std::filesystem::path out);
 
 class Partial {
  public:
@@ -25,6 +29,7 @@ class Partial {
   ~Partial();
 
   /// Its first checkpoint throws InputError if the file is of another device or other settings.
+  /// It renames the files that other runs left, so that none is replaced.
   [[nodiscard]] Keeper keeper();
 
   /// Adds what the run's context lacks. The first value of a key stays, so --benchmark_context
@@ -37,6 +42,7 @@ class Partial {
  private:
   void read(const std::filesystem::path& path);
   void begin(const Run& run);
+  void rename_other_runs() const;
   void checkpoint(const Run& run);
   void save();
 

@@ -10,14 +10,17 @@
 #include <memory>
 
 #include "bench/console.hpp"
+#include "bench/outputs.hpp"
 #include "bench/source_options.hpp"
 #include "bench/study_options.hpp"
 #include "core/errors.hpp"
 #include "core/os.hpp"
 #include "core/os_process.hpp"
+#include "core/os_write.hpp"
 #include "io/read_run.hpp"
 #include "profile/replay.hpp"
 #include "profile/table.hpp"
+#include "study/benchmark_flags.hpp"
 
 namespace gemmscope {
 namespace {
@@ -39,9 +42,12 @@ struct Tool {
   const char* title;
   const char* package;
   const char* extension;
+  const FileKind* report;
 };
-constexpr Tool kCompute{"ncu", "Nsight Compute", "cuda-nsight-compute-13-0", ".ncu-rep"};
-constexpr Tool kSystems{"nsys", "Nsight Systems", "cuda-nsight-systems-13-0", ".nsys-rep"};
+constexpr Tool kCompute{"ncu", "Nsight Compute", "cuda-nsight-compute-13-0", ".ncu-rep",
+                        &kNcuReportFile};
+constexpr Tool kSystems{"nsys", "Nsight Systems", "cuda-nsight-systems-13-0", ".nsys-rep",
+                        &kNsysReportFile};
 
 fs::path find_tool(const Tool& tool) {
   // sudo, which the counters often need, takes the toolkit off PATH.
@@ -59,7 +65,6 @@ fs::path report_path(const ProfileSettings& settings, const Tool& tool) {
   }
   fs::path path = settings.report.empty() ? "gemmscope" : settings.report;
   if (path.extension() != tool.extension) path += tool.extension;
-  os::check_writable(path);
   return path;
 }
 
@@ -87,16 +92,34 @@ std::vector<ProfiledLaunch> launches_of(const std::string& output, const Run& ru
                         : "Nsight Compute saw no launch: it profiles only GPUs");
 }
 
-Exit profile(const ProfileSettings& settings, const StudyRequest& study) {
+/// Runs the study with no profiler. Its stdout is not the user's, so what --benchmark_out sends to
+/// a descriptor is passed on from here.
+Exit measure_rows(const std::string& results, const os::ScratchFolder& scratch,
+                  std::span<const std::string> benchmark_flags) {
+  StudyOptions unused;
+  const std::optional<fs::path> out = read_benchmark_flags(benchmark_flags, unused).out;
+  os::Job job{os::own_command(), {{kMeasureStep, results}}, scratch / "study"};
+  if (out && os::is_written_in_place(*out)) {
+    os::check_writable(*out);
+    job.command.push_back("--benchmark_out=" + (scratch / "out").string());
+  }
+  const Exit exit = exit_of_study(os::run_jobs({&job, 1}).front());
+  if (out && fs::exists(scratch / "out")) os::replace_file(*out, scratch.contents("out"));
+  return exit;
+}
+
+Exit profile(const ProfileSettings& settings, const StudyRequest& study,
+             std::span<const std::string> benchmark_flags) {
   const Tool& tool = settings.timeline ? kSystems : kCompute;
   const fs::path report = report_path(settings, tool);
+  Outputs outputs;
+  outputs.claim(report, "-o", *tool.report);
   std::vector<std::string> command{find_tool(tool).string()};
   const os::ScratchFolder scratch;
   const std::string results = (scratch / "run.json").string();
   os::catch_interrupts();
 
-  const os::Job measure{os::own_command(), {{kMeasureStep, results}}, scratch / "study"};
-  const Exit measured = exit_of_study(os::run_jobs({&measure, 1}).front());
+  const Exit measured = measure_rows(results, scratch, benchmark_flags);
   if (measured == Exit::interrupted) return measured;
   if (!fs::exists(results)) {
     if (measured == Exit::done) console::print(scratch.contents("study"));  // The list of rows.
@@ -168,7 +191,7 @@ Command profiled(Command inner, const Command& outer,
     } else if (const auto measured = os::get_env(kReplayStep)) {
       study->instead = std::bind_front(replay_rows, *measured);
     } else {
-      return profile(*settings, *study);
+      return profile(*settings, *study, arguments.benchmark_flags);
     }
     return run(arguments);
   };

@@ -9,6 +9,7 @@
 
 #include "bench/command.hpp"
 #include "bench/console.hpp"
+#include "bench/outputs.hpp"
 #include "bench/values.hpp"
 #include "core/errors.hpp"
 #include "core/os.hpp"
@@ -20,9 +21,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Such a page is about 100 MB.
-constexpr std::size_t kMostRows = 200'000;
-
 bool is_html(const fs::path& path) {
   if (path.empty()) throw InputError("report needs -o FILE.html or -o FILE.md");
   const std::string extension = lower_case(path.extension().string());
@@ -31,30 +29,24 @@ bool is_html(const fs::path& path) {
   throw InputError(fmt::format("cannot write '{}': a report ends in .html or .md", path.string()));
 }
 
-std::vector<SavedRun> read_files(const std::vector<std::string>& names, const fs::path& out) {
+std::vector<SavedRun> read_files(const std::vector<std::string>& names) {
   if (names.empty()) throw InputError("report needs a result file, as --out FILE.json writes");
   std::vector<SavedRun> files;
   std::set<fs::path> seen;
-  std::size_t rows = 0;
   for (const std::string& name : names) {
-    std::error_code ignored;
-    if (fs::equivalent(name, out, ignored)) {
-      throw InputError(fmt::format("cannot write '{}': it is one of the inputs", out.string()));
-    }
     // Patterns may overlap, and a card must not count twice.
-    if (!seen.insert(fs::absolute(name, ignored).lexically_normal()).second) continue;
-    rows += files.emplace_back(read_run(name)).rows.size();
-    if (rows > kMostRows) {
-      throw InputError(fmt::format("a report holds at most {} rows: give fewer files", kMostRows));
-    }
+    std::error_code unknown;
+    const fs::path file = fs::canonical(name, unknown);
+    if (unknown || seen.insert(file).second) files.push_back(read_run(name));
   }
   return files;
 }
 
 Exit write_report(const fs::path& out, const std::vector<std::string>& names) {
   const bool html = is_html(out);
-  os::check_writable(out);
-  const page::Report report = page::make_report(read_files(names, out));
+  Outputs outputs({names.begin(), names.end()});
+  outputs.claim(out, "-o", kPageFile);
+  const page::Report report = page::make_report(read_files(names));
   os::replace_file(out, html ? page::to_html(report) : page::to_markdown(report.document));
   for (const page::Sentence& warning : report.document.warnings) {
     console::warning(page::to_plain(warning));

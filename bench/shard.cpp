@@ -21,6 +21,8 @@ std::string study_hash(const Plan& plan) {
   const Quantizing& quantizing = options.quantizing;
   text += fmt::format(" {} {} {} {}", quantizing.scaling ? name_of(*quantizing.scaling) : "",
                       quantizing.percentile.value_or(0), quantizing.dynamic, quantizing.fast_accum);
+  text += fmt::format(" {} {}", options.timing.back_to_back, options.timing.dry_run);
+  if (plan.mlp) text += fmt::format(" {} {}", plan.mlp->hidden, plan.mlp->pixels.empty());
   if (const auto& mlp = plan.mlp; mlp && mlp->network) {
     text += fmt::format(" {} {} {} {} {}", hash_of(*mlp->network), mlp->mean, mlp->std,
                         mlp->labels.size(), options.budget_top1.value_or(-1));

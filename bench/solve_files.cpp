@@ -31,16 +31,10 @@ void check_files(const SystemFiles& files) {
     throw InputError(fmt::format(
         "{} is missing: write 'gemmscope solve --matrix A.npy --rhs B.npy -o X.npy'", option));
   }
-  const std::string name = files.solution.string();
   if (files.solution.extension() != ".npy") {
-    throw InputError(fmt::format("cannot write '{}': a solution's file ends in .npy", name));
+    throw InputError(
+        fmt::format("cannot write '{}': a solution's file ends in .npy", files.solution.string()));
   }
-  for (const std::filesystem::path& input : {files.matrix, files.rhs}) {
-    if (std::error_code absent; std::filesystem::equivalent(input, files.solution, absent)) {
-      throw InputError(fmt::format("cannot write '{}': it is one of the inputs", name));
-    }
-  }
-  os::check_writable(files.solution);
 }
 
 Type first_type(const StudyOptions& options, const DeviceInfo& device) {
@@ -53,6 +47,8 @@ Type first_type(const StudyOptions& options, const DeviceInfo& device) {
 
 Exit solve_files(const SystemFiles& files, const StudyRequest& request) {
   check_files(files);
+  Outputs outputs = claim_outputs(request, {}, {files.matrix, files.rhs});
+  outputs.claim(files.solution, "-o", kArrayFile);
   GivenSystem system = read_system(files.matrix, files.rhs);
   const Environment environment = clean_environment();
   const auto [device, fallback_note] = open_device(request.device);

@@ -21,6 +21,7 @@ struct StudyRequest {
   StudyOptions options;
   std::vector<std::filesystem::path> out;
   std::optional<std::filesystem::path> logits;  ///< Where the logits go, if the plan keeps them.
+  std::vector<std::filesystem::path> sources;   ///< The files among the operands.
   bool resume = false;
   bool tune = false;
   bool verbose = false;

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "bench/console.hpp"
+#include "bench/outputs.hpp"
 #include "bench/train.hpp"
 #include "core/errors.hpp"
 #include "core/os.hpp"
@@ -34,13 +35,11 @@ TrainingOptions options_of(const TrainRequest& request) {
   return options;
 }
 
-void check_output(const fs::path& path) {
-  // A slip of the shell's completion must not put weights in place of the data or a result.
+void check_weights_name(const fs::path& path) {
   if (path.extension() != ".safetensors") {
     throw InputError(
         fmt::format("cannot write '{}': a file of weights ends in .safetensors", path.string()));
   }
-  os::check_writable(path);
 }
 
 std::vector<Method> chosen_methods(const StudyOptions& options, Device& device) {
@@ -77,7 +76,9 @@ std::string epoch_text(const Epoch& epoch) {
 Exit train_classifier(const TrainRequest& request) {
   const TrainingOptions options = options_of(request);
   const fs::path& path = request.weights.value();
-  check_output(path);
+  check_weights_name(path);
+  Outputs outputs;
+  outputs.claim(path, "-o", kWeightsFile);
   const fs::path folder = stl10_folder(request.data.value(), "train");
   const Images images = read_stl10(folder, "train", std::numeric_limits<std::size_t>::max());
   const Environment environment = clean_environment();

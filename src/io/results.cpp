@@ -25,10 +25,7 @@ RunWriter writer_for(const std::filesystem::path& path) {
 
 }  // namespace
 
-void check_result_path(const std::filesystem::path& path) {
-  writer_for(path);
-  os::check_writable(path);
-}
+void check_result_name(const std::filesystem::path& path) { writer_for(path); }
 
 void write_results(const std::filesystem::path& path, const Run& run) {
   os::replace_file(path, writer_for(path)(run));

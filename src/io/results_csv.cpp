@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/rows.hpp"
+#include "analysis/shards.hpp"
 #include "io/counters.hpp"
 #include "io/results.hpp"
 
@@ -29,7 +30,10 @@ std::string to_csv(const Run& run) {
   for (const Counter& counter : counters_of({}, std::nullopt, run)) {
     csv += fmt::format(",{}", counter.name);
   }
-  csv += ",speedup,spread,unit,label,throttle_reasons,reason\n";
+  csv += ",speedup,spread,unit,label,throttle_reasons,reason";
+  // A CSV has no context, and one shard must be told from another.
+  const auto shard = run.context.find(kShardKey);
+  csv += shard == run.context.end() ? "\n" : ",shard\n";
 
   for (const std::vector<Result>& group : groups_of(run.results)) {
     const Result* baseline = baseline_of(group);
@@ -45,6 +49,7 @@ std::string to_csv(const Run& run) {
                     text_cell(time_us ? name_of(row.unit) : ""), text_cell(row.label),
                     text_cell(fmt::format("{}", fmt::join(row.throttle_reasons, "; "))),
                     text_cell(row.reason)});
+      if (shard != run.context.end()) cells.push_back(text_cell(shard->second));
       csv += fmt::format("{}\n", fmt::join(cells, ","));
     }
   }

@@ -6,6 +6,7 @@
 #include "io/results.hpp"
 #include "made_up.hpp"
 #include "page/assets.hpp"
+#include "support/earlier.hpp"
 #include "support/program.hpp"
 
 namespace gemmscope::test {
@@ -92,7 +93,7 @@ TEST_F(ReportCommand, RefusesBadInputInOneLineAndKeepsTheOldPage) {
   Json profiled = full_run();
   profiled["context"]["env_NSYS_PROFILING_SESSION_ID"] = "1";
   write_file(folder / "profiled.json", profiled.dump());
-  write_file(folder / "r.md", "old");
+  write_file(folder / "r.md", kEarlierPage);
   for (const auto& [arguments, cause] : std::map<std::string, std::string>{
            {"run.json", "needs -o"},
            {"run.json -o", "-o needs a value"},
@@ -104,7 +105,19 @@ TEST_F(ReportCommand, RefusesBadInputInOneLineAndKeepsTheOldPage) {
            {"profiled.json -o r.md", "timed under a profiler"}}) {
     EXPECT_TRUE(refused(gemmscope("report " + arguments), cause));
   }
-  EXPECT_EQ(read_file(folder / "r.md"), "old");
+  EXPECT_EQ(read_file(folder / "r.md"), kEarlierPage);
+}
+
+TEST_F(ReportCommand, ReadsARunOfOver128MiBFromAPipe) {
+  // Blanks between the entries make it long, and quick to read.
+  const std::string text = to_json(made_up_run({made_up_row("fp32", "cublas", 100)}));
+  const std::size_t list = text.find('[', text.find("\"benchmarks\"")) + 1;
+  write_file(folder / "start", text.substr(0, list));
+  write_file(folder / "end", text.substr(list));
+  write_file(folder / "entry", R"({"name": "a_RMS"},)" + std::string(std::size_t{1} << 20U, ' '));
+  const Outcome outcome =
+      shell("cat start $(yes entry | head -129) end | gemmscope report /dev/stdin -o r.md");
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
 }
 
 class ReportInABrowser : public ReportCommand {

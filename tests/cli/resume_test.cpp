@@ -6,6 +6,7 @@
 
 #include "io/read_run.hpp"
 #include "support/devices.hpp"
+#include "support/earlier.hpp"
 #include "support/program.hpp"
 
 namespace gemmscope::test {
@@ -20,7 +21,7 @@ constexpr const char* kStudy =
 
 class Resume : public ProgramTest {
  protected:
-  void SetUp() override { write_file(folder / "run.json", "earlier"); }
+  void SetUp() override { write_file(folder / "run.json", kEarlierResults); }
 
   /// Sends `signal` once the fourth group has begun.
   Outcome cut_short(const std::string& signal) {
@@ -33,7 +34,7 @@ class Resume : public ProgramTest {
   }
 
   void expect_to_finish() {
-    EXPECT_EQ(read_file(folder / "run.json"), "earlier");
+    EXPECT_EQ(read_file(folder / "run.json"), kEarlierResults);
     const SavedRun partial = read_run(folder / "run.json.partial");
     EXPECT_EQ(partial.context("incomplete"), "true");
 
@@ -74,8 +75,7 @@ TEST_F(Resume, AfterAKill) {
 }
 
 TEST_F(Resume, AfterTheDiskFilledUp) {
-  const Outcome outcome =
-      shell("trap '' XFSZ; ulimit -f 48; " + std::string(kStudy) + " >/dev/null");
+  const Outcome outcome = shell("ulimit -f 48; " + std::string(kStudy) + " >/dev/null");
   EXPECT_EQ(outcome.status, 2);
   EXPECT_THAT(outcome.err, HasSubstr("warning: cannot write 'run.json.partial'"));
   expect_to_finish();
@@ -101,7 +101,7 @@ TEST_F(Resume, RefusesAnotherRunAndLeavesItsFile) {
               HasSubstr("the device was \"Another\""));
   write_file(folder / "run.json.partial", kept.substr(0, kept.size() / 2));
   EXPECT_THAT(shell(kStudy + std::string(" --resume")).err, HasSubstr("cannot read"));
-  EXPECT_EQ(read_file(folder / "run.json"), "earlier");
+  EXPECT_EQ(read_file(folder / "run.json"), kEarlierResults);
 }
 
 TEST_F(Resume, RefusesAnotherBuildOfOneCommit) {
@@ -149,9 +149,25 @@ TEST_F(Resume, WithNothingToResume) {
   const Outcome fresh = gemmscope("gemm 8x8x8 --precision fp32 --resume --out run.json");
   EXPECT_EQ(fresh.status, 0);
   EXPECT_THAT(fresh.err, HasSubstr("starts at the beginning"));
-  write_file(folder / "run.json.partial", "older");
-  EXPECT_THAT(gemmscope("gemm 8x8x8 --precision fp32 --out run.json").err,
-              HasSubstr("replaces the unfinished one"));
+}
+
+TEST_F(Resume, ANewRunKeepsTheUnfinishedOnes) {
+  cut_short("KILL");
+  const std::string kept = read_file(folder / "run.json.partial");
+  write_file(folder / "run.json.partial.1", "older");
+  const Outcome outcome = gemmscope("gemm 8x8x8 --precision fp32 --out run.json");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.err, HasSubstr("is now in 'run.json.partial.2'"));
+  EXPECT_EQ(read_file(folder / "run.json.partial.1"), "older");
+  EXPECT_EQ(read_file(folder / "run.json.partial.2"), kept);
+}
+
+TEST_F(Resume, KeepsAnotherRunBesideASecondFile) {
+  cut_short("KILL");
+  write_file(folder / "b.csv.partial", kEarlierResults);
+  EXPECT_EQ(shell(kStudy + std::string(" --out b.csv --resume")).status, 0);
+  EXPECT_EQ(read_file(folder / "b.csv.partial.1"), kEarlierResults);
+  EXPECT_FALSE(exists(folder / "run.json.partial.1"));
 }
 
 // The second file cannot be written, so the run ends with all of its rows kept.

@@ -214,14 +214,8 @@ TEST(ResultFile, TheExtensionChoosesTheFormat) {
   EXPECT_EQ(test::read_file(folder / "run.CSV"), to_csv(one_of_each()));
 }
 
-TEST(ResultFile, ABadPathIsRefusedBeforehand) {
-  const test::TempDir folder;
-  EXPECT_THAT([&] { check_result_path(folder / "run.txt"); },
-              is_refused_with("run.txt", ".json or .csv"));
-  EXPECT_THAT([&] { check_result_path(folder / "absent/run.json"); },
-              is_refused_with("absent/run.json", "No such file"));
-  check_result_path(folder / "run.json");
-  EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
+TEST(ResultFile, AnotherExtensionIsRefused) {
+  EXPECT_THAT([] { check_result_name("run.txt"); }, is_refused_with("run.txt", ".json or .csv"));
 }
 
 }  // namespace

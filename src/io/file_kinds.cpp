@@ -1,0 +1,73 @@
+#include "io/file_kinds.hpp"
+
+#include <fstream>
+
+#include "analysis/shards.hpp"
+#include "io/read_results.hpp"
+
+namespace gemmscope {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string start_of_file(const fs::path& path) {
+  std::string start(8192, '\0');
+  std::ifstream file(path, std::ios::binary);
+  file.read(start.data(), std::ssize(start));
+  start.resize(static_cast<std::size_t>(file.gcount()));
+  return start;
+}
+
+bool holds_result_csv(const fs::path& path) {
+  const std::string start = start_of_file(path);
+  return start.starts_with("name,status,time_us,") &&
+         start.find(",throttle_reasons,reason") < start.find('\n');
+}
+
+bool holds_results(const fs::path& path) {
+  return holds_result_csv(path) || context_in(path).contains(kFormatKey);
+}
+
+bool holds_page(const fs::path& path) {
+  const std::string start = start_of_file(path);
+  return start.starts_with("# gemmscope report\n") ||
+         (start.starts_with("<!DOCTYPE html>") &&
+          start.find("\n<title>gemmscope: ") != std::string::npos);
+}
+
+bool holds_array(const fs::path& path) { return start_of_file(path).starts_with("\x93NUMPY"); }
+
+/// Another model's safetensors have other names.
+bool holds_weights(const fs::path& path) {
+  constexpr std::size_t kHeaderStart = 8;
+  const std::string start = start_of_file(path);
+  return start.find("{\"", kHeaderStart) == kHeaderStart &&
+         start.find("\"fc1.weight\"") != std::string::npos;
+}
+
+bool holds_ncu_report(const fs::path& path) { return start_of_file(path).starts_with("NVR"); }
+
+bool holds_nsys_report(const fs::path& path) { return start_of_file(path).starts_with("NVIDIA"); }
+
+}  // namespace
+
+const FileKind kResultFile{"a result file of gemmscope", holds_results};
+const FileKind kPageFile{"a report of gemmscope", holds_page};
+const FileKind kArrayFile{"a NumPy array", holds_array};
+const FileKind kWeightsFile{"the weights of this MLP", holds_weights};
+const FileKind kNcuReportFile{"a report of Nsight Compute", holds_ncu_report};
+const FileKind kNsysReportFile{"a report of Nsight Systems", holds_nsys_report};
+
+std::string shard_in(const fs::path& path) {
+  if (!holds_result_csv(path)) return context_in(path)[kShardKey];
+  std::ifstream file(path);
+  std::string line;
+  if (!std::getline(file, line) || !line.ends_with(",shard")) return "";
+  // A quoted cell may hold a line break, so a line need not end a row.
+  while (std::getline(file, line)) {
+    if (std::string cell = line.substr(line.rfind(',') + 1); shard_of(cell)) return cell;
+  }
+  return "";
+}
+
+}  // namespace gemmscope
