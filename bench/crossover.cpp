@@ -70,7 +70,7 @@ Option timing_flag(const std::string& name, std::string value_name, std::string 
 Exit search(CrossoverRequest request, const Arguments& arguments) {
   StudyRequest& study = request.study;
   std::vector<Sweep> sweeps = sweeps_of(arguments.operands, request.mlp);
-  check_outputs(study);
+  const Outputs outputs = claim_outputs(study);
   const Environment environment = clean_environment();
   const auto [device, fallback_note] = open_device(study.device);
   const Backend backend = device->info().backend;

@@ -60,7 +60,7 @@ Exit benchmark(SolveRequest request, const Arguments& arguments) {
   RaceOptions& options = request.race;
   options.study = request.study.options;
   const BenchmarkOutput output = read_benchmark_flags(arguments.benchmark_flags, options.study);
-  check_outputs(request.study, output);
+  const Outputs outputs = claim_outputs(request.study, output);
   request.study.options = options.study;
   const Environment environment = clean_environment();
   const auto [device, fallback_note] = open_device(request.study.device);
@@ -102,7 +102,6 @@ Exit solve(const SolveRequest& request, const Arguments& arguments) {
     if (!arguments.benchmark_flags.empty()) {
       throw InputError(fmt::format("{} does not go with {}", arguments.benchmark_flags[0], kFiles));
     }
-    check_outputs(request.study);
     return solve_files(request.files, request.study);
   }
   if (request.race.regression) request.refuse({"--cond", "--spectrum", "--nrhs"}, "--gp");

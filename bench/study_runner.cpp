@@ -16,7 +16,6 @@
 #include "core/os_process.hpp"
 #include "core/profilers.hpp"
 #include "io/npy.hpp"
-#include "io/results.hpp"
 #include "report/summary.hpp"
 #include "report/table.hpp"
 #include "report/totals.hpp"
@@ -101,11 +100,12 @@ Exit hand_over(const Run& run, const Logits& logits, const StudyRequest& request
   return Exit::done;
 }
 
-Exit run_on_all_cards(const StudyRequest& request, const BenchmarkOutput& output) {
+Exit run_on_all_cards(const StudyRequest& request, const BenchmarkOutput& output,
+                      Outputs& outputs) {
   const std::vector<std::string> cards = visible_cards();
   for (const fs::path& path : request.out) {
     for (std::size_t card = 0; card < cards.size(); ++card)
-      check_result_path(card_path(path, card));
+      claim_out(outputs, card_path(path, card), request);
   }
   if (!request.out.empty()) console::outlive_reader();
   os::catch_interrupts();
@@ -171,8 +171,9 @@ Exit run_study_command(StudyRequest request, std::span<const std::string> benchm
   std::optional<CardWorker> worker = CardWorker::of_this_process();
   if (worker) worker->adapt(request);
   if (worker && !worker->alone()) output.out.reset();
-  check_outputs(request, output);
-  if (request.device.all) return run_on_all_cards(request, output);
+  // A card's files are claimed by the process that started it.
+  Outputs outputs = worker || request.instead ? Outputs() : claim_outputs(request, output);
+  if (request.device.all) return run_on_all_cards(request, output, outputs);
   if (request.plugins.files.empty()) return study(request, output, worker, planner, nullptr);
   if (writes_files(request, output)) console::outlive_reader();
   PluginHost host(request.plugins);

@@ -27,7 +27,7 @@ Exit time_steps(TrainRequest request, std::span<const std::string> benchmark_fla
                 std::span<const Kernel> kernels) {
   StudyRequest& study = request.study;
   const BenchmarkOutput output = read_benchmark_flags(benchmark_flags, study.options);
-  check_outputs(study, output);
+  const Outputs outputs = claim_outputs(study, output);
   const Environment environment = clean_environment();
   const auto [device, fallback_note] = open_device(study.device);
   const StepPlan plan =

@@ -15,7 +15,7 @@ namespace gemmscope {
 class TuneCache {
  public:
   /// Reads `path` if it exists. A file that is damaged, or from a build other than `build`, is
-  /// ignored with a warning.
+  /// ignored with a warning. A damaged one may be no cache at all, and is never replaced.
   TuneCache(std::filesystem::path path, std::string build, std::string device, Warn warn);
 
   [[nodiscard]] std::optional<std::string> find(const std::string& key) const;
@@ -23,6 +23,8 @@ class TuneCache {
   void store(const std::string& key, const std::string& label);
 
  private:
+  void read(const Warn& warn);
+
   std::filesystem::path path_;
   std::string build_;
   std::string device_;

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "core/os.hpp"
+#include "support/earlier.hpp"
 #include "support/program.hpp"
 
 namespace gemmscope::test {
@@ -226,16 +227,16 @@ TEST_F(Commands, DataMayNameTheParentFolderOrTheFile) {
 }
 
 TEST_F(Commands, AFailedRunKeepsTheEarlierFile) {
-  write_file(folder / "run.json", "earlier");
+  write_file(folder / "run.json", kEarlierResults);
   EXPECT_EQ(gemmscope("gemm 8x8x8 --kernel warp9 --out run.json").status, 2);
   const Outcome full = gemmscope("gemm 8x8x8 --out run.json >/dev/full");
   EXPECT_EQ(full.status, 2);
   EXPECT_THAT(full.err, HasSubstr("cannot write to stdout"));
-  EXPECT_EQ(read_file(folder / "run.json"), "earlier");
+  EXPECT_EQ(read_file(folder / "run.json"), kEarlierResults);
 }
 
 TEST_F(Commands, AnInterruptKeepsTheEarlierFile) {
-  write_file(folder / "run.json", "earlier");
+  write_file(folder / "run.json", kEarlierResults);
   const Outcome outcome = shell(
       "gemmscope gemm $(seq -f 64x64x%g 200) --out run.json 2>progress & "
       "until grep -qs '1/200' progress || ! kill -0 $!; do sleep 0.05; done; "
@@ -243,7 +244,7 @@ TEST_F(Commands, AnInterruptKeepsTheEarlierFile) {
   EXPECT_EQ(outcome.status, 130);
   EXPECT_THAT(read_file(folder / "progress"),
               AllOf(HasSubstr("interrupted"), Not(HasSubstr("[200/200]"))));
-  EXPECT_EQ(read_file(folder / "run.json"), "earlier");
+  EXPECT_EQ(read_file(folder / "run.json"), kEarlierResults);
 }
 
 /// Runs on the CPU even where there is a GPU.

@@ -68,7 +68,7 @@ TEST_F(CompareCommand, RefusesBadInputInOneLine) {
            {"base.json", "two result files"},
            {"base.json absent.json", "cannot read 'absent.json'"},
            {"run.csv base.json", "--out FILE.json"},
-           {"base.json huge.json", "larger than 128 MiB"},
+           {"base.json huge.json", "line 1 is not JSON"},
            {"base.json ncu.json", "new run was timed under a profiler"},
            {"ncu.json base.json", "base run was timed under a profiler"},
            {"base.json base.json --threshold -1", "--threshold"},

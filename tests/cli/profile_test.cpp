@@ -61,13 +61,18 @@ TEST_F(ProfileCommand, ATimelineGoesToNsightSystems) {
   EXPECT_EQ(read_file(folder / "gemmscope.nsys-rep"), "profiled\n");
 }
 
+TEST_F(ProfileCommand, ResultsReachStdout) {
+  const Outcome outcome = profile(one_row() + " --timeline --benchmark_out=/dev/stdout", "");
+  EXPECT_THAT(outcome.out, HasSubstr("\"benchmarks\"")) << outcome.err;
+}
+
 TEST_F(ProfileCommand, ARefusalGetsTheRemedyAndLeavesTheOldReport) {
-  write_file(folder / "gemmscope.ncu-rep", "old");
+  write_file(folder / "gemmscope.ncu-rep", "NVR old");
   const Outcome outcome =
       profile(one_row() + " --lock-clocks --warm", "==ERROR== ERR_NVGPUCTRPERM -\n");
   EXPECT_EQ(outcome.status, 3);
   EXPECT_THAT(outcome.err, HasSubstr("NVreg_RestrictProfilingToAdminUsers=0"));
-  EXPECT_EQ(read_file(folder / "gemmscope.ncu-rep"), "old");
+  EXPECT_EQ(read_file(folder / "gemmscope.ncu-rep"), "NVR old");
   EXPECT_THAT(read_file(folder / "arguments"), HasSubstr("control base --cache-control none"));
 }
 

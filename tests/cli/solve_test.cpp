@@ -6,6 +6,7 @@
 
 #include "io/npy.hpp"
 #include "solver/fixture.hpp"
+#include "support/earlier.hpp"
 #include "support/program.hpp"
 
 namespace gemmscope::test {
@@ -116,7 +117,7 @@ TEST_F(SolveCommand, RefusesABadSystemAndTouchesNoFile) {
       {{{2, 2}, {4, 0, 1, 3}}, b, "not symmetric"},
       {{{2, 2}, {1, 2, 2, 1}}, b, "not positive definite"},
       {{{2, 2}, {0, 0, 0, 0}}, b, "not positive definite"}};
-  write_file(folder / "x.npy", "kept");
+  write_file(folder / "x.npy", kEarlierArray);
   for (const auto& [matrix, rhs, cause] : cases) {
     write(matrix, rhs);
     EXPECT_TRUE(refused(gemmscope(kFiles), cause));
@@ -125,7 +126,7 @@ TEST_F(SolveCommand, RefusesABadSystemAndTouchesNoFile) {
   const std::string whole = read_file(folder / "a.npy");
   write_file(folder / "a.npy", whole.substr(0, whole.size() - 1));
   EXPECT_TRUE(refused(gemmscope(kFiles), "a.npy"));
-  EXPECT_EQ(read_file(folder / "x.npy"), "kept");
+  EXPECT_EQ(read_file(folder / "x.npy"), kEarlierArray);
 }
 
 TEST_F(SolveCommand, RefusesBadUsage) {

@@ -11,6 +11,7 @@
 #include "io/read_run.hpp"
 #include "paths.hpp"
 #include "support/devices.hpp"
+#include "support/earlier.hpp"
 
 namespace gemmscope::test {
 namespace {
@@ -20,7 +21,7 @@ using testing::HasSubstr;
 class StudyRunner : public testing::Test {
  protected:
   void SetUp() override {
-    write_file(folder / "run.csv", "earlier");
+    write_file(folder / "run.csv", kEarlierResults);
     testing::internal::CaptureStdout();
     testing::internal::CaptureStderr();
   }
@@ -70,14 +71,14 @@ TEST_F(StudyRunner, ADeviceFaultKeepsTheEarlierFileAndTheFinishedRows) {
     if (problem.m == 9) throw DeviceError("lost");
   };
   EXPECT_THROW(run(fail_second), DeviceError);
-  EXPECT_EQ(read_file(folder / "run.csv"), "earlier");
+  EXPECT_EQ(read_file(folder / "run.csv"), kEarlierResults);
   EXPECT_EQ(read_run(folder / "run.csv.partial").run.results.back().size, "8x8x8");
 }
 
 TEST_F(StudyRunner, ARunThatMeasuredNothingIsNoSuccess) {
   EXPECT_THAT([&] { run([](auto&...) { throw Unsupported("not today"); }); },
               testing::ThrowsMessage<InputError>(HasSubstr("not today")));
-  EXPECT_EQ(read_file(folder / "run.csv"), "earlier");
+  EXPECT_EQ(read_file(folder / "run.csv"), kEarlierResults);
 }
 
 class StudyRunnerOnAGpu : public StudyRunner {

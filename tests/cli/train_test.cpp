@@ -6,6 +6,7 @@
 #include <gmock/gmock.h>
 
 #include "core/hash.hpp"
+#include "support/earlier.hpp"
 #include "support/program.hpp"
 #include "train/host.hpp"
 
@@ -27,7 +28,7 @@ class TrainCommand : public ProgramTest {
     write_file(folder / "data/train_y.bin", labels);
     // Reading it would be an error.
     write_file(folder / "data/test_X.bin", "no image");
-    write_file(folder / "w.safetensors", "earlier");
+    write_file(folder / "w.safetensors", kEarlierWeights);
   }
 
   [[nodiscard]] Outcome train(const std::string& more) const {
@@ -100,7 +101,7 @@ TEST_F(TrainCommand, DivergenceStopsAndKeepsTheEarlierFile) {
   EXPECT_EQ(run.status, 2);
   EXPECT_THAT(run.err, HasSubstr("training diverged in epoch 2"));
   EXPECT_THAT(train("--rate 1e30 --epochs 1").err, HasSubstr("diverged in epoch 1"));
-  EXPECT_EQ(written(), "earlier");
+  EXPECT_EQ(written(), kEarlierWeights);
 }
 
 TEST_F(TrainCommand, AnInterruptKeepsTheEarlierFile) {
@@ -110,7 +111,7 @@ TEST_F(TrainCommand, AnInterruptKeepsTheEarlierFile) {
       "kill -INT $!; wait $!");
   EXPECT_EQ(run.status, 130);
   EXPECT_THAT(read_file(folder / "progress"), HasSubstr("no file was written"));
-  EXPECT_EQ(written(), "earlier");
+  EXPECT_EQ(written(), kEarlierWeights);
 }
 
 TEST_F(TrainCommand, BadUsageIsNamedBeforeAnythingRuns) {
@@ -137,13 +138,13 @@ TEST_F(TrainCommand, BadUsageIsNamedBeforeAnythingRuns) {
                                          {"--hidden 1000000000", "lower --hidden"}}) {
     EXPECT_TRUE(refused(train(arguments), cause)) << arguments;
   }
-  EXPECT_EQ(written(), "earlier");
+  EXPECT_EQ(written(), kEarlierWeights);
 }
 
 TEST_F(TrainCommand, APrecisionThatTheDeviceLacksIsRefused) {
   if (!real_device(Backend::cpu).device) GTEST_SKIP() << real_device(Backend::cpu).why_absent;
   EXPECT_TRUE(refused(train("--device cpu --precision tf32"), "cannot train in tf32"));
-  EXPECT_EQ(written(), "earlier");
+  EXPECT_EQ(written(), kEarlierWeights);
 }
 
 TEST_F(TrainCommand, TheDefaultsLearnRealImages) {

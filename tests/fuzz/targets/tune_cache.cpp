@@ -1,8 +1,9 @@
-// The tuning cache, which is never refused: a damaged one is ignored.
+// The tuning cache, which is never refused: a damaged one is ignored and left as it is.
 
 #include "study/tune_cache.hpp"
 
 #include "fuzz/targets/target.hpp"
+#include "paths.hpp"
 
 namespace gemmscope::fuzz {
 namespace {
@@ -15,6 +16,7 @@ void read(std::string_view input) {
   const std::filesystem::path path = file_with(input);
   TuneCache cache = cache_at(path);
   cache.store("new", "64x64");
+  if (test::read_file(path) == input) return;
   const TuneCache again = cache_at(path);
   require(again.find("new") == "64x64" && again.find("old") == cache.find("old"),
           "a cache keeps what it had and what it is given");
