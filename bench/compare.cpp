@@ -17,6 +17,7 @@ namespace {
 struct CompareSettings {
   GateOptions gate;
   bool markdown = false;
+  bool verbose = false;
 };
 
 /// "3" or "3%", as a fraction.
@@ -35,9 +36,16 @@ Exit compare(const CompareSettings& settings, const std::vector<std::string>& fi
   const GateResult result = run_gate(base, next, settings.gate);
   // The exit status is the verdict, and must not depend on who reads the table.
   console::outlive_reader();
-  for (const std::string& warning : gate_warnings(result)) console::warning(warning);
-  console::print(settings.markdown ? format_gate_markdown(result)
-                                   : format_gate(result, stdout_style()));
+  if (settings.verbose) {
+    for (const std::string& warning : gate_warnings(result)) console::warning(warning);
+    console::print(settings.markdown ? format_gate_markdown(result)
+                                     : format_gate(result, stdout_style()));
+  } else if (settings.markdown) {
+    console::print(format_gate_summary_markdown(result));
+  } else {
+    console::quote(format_gate_warnings(result));
+    console::print(format_gate_summary(result, stdout_style()));
+  }
   return result.failed() ? Exit::wrong_result : Exit::done;
 }
 
@@ -61,7 +69,9 @@ Command compare_command() {
                   {"--relative-to", "KERNEL", "Compare ratios to this kernel, for cards that vary",
                    [settings](const std::string& value) { settings->gate.relative_to = value; }},
                   {"--markdown", "", "Print Markdown, for a pull request or a job summary",
-                   [settings](const std::string& /*value*/) { settings->markdown = true; }}},
+                   [settings](const std::string& /*value*/) { settings->markdown = true; }},
+                  {"--verbose", "", "Print every row, and not only the failures and a count",
+                   [settings](const std::string& /*value*/) { settings->verbose = true; }}},
       .run = [settings](const Arguments& arguments) {
         return compare(*settings, arguments.operands);
       }};

@@ -6,13 +6,12 @@
 #include <cmath>
 #include <limits>
 #include <map>
-#include <set>
 #include <string_view>
+#include <utility>
 
 #include "analysis/noise.hpp"
 #include "analysis/rows.hpp"
 #include "core/errors.hpp"
-#include "core/profilers.hpp"
 #include "core/statistics.hpp"
 
 namespace gemmscope {
@@ -24,6 +23,14 @@ constexpr double kFalseAlarm = 0.01;
 /// Below FP32's own rounding, an error doubles when one sum is reordered.
 constexpr double kNegligibleError = std::numeric_limits<float>::epsilon();
 
+/// An error that grows by this factor fails. Sound algorithms of one precision differ by up to 7
+/// in the study, so a row that ran as another gets the second.
+constexpr double kErrorFactor = 2;
+constexpr double kErrorFactorAcrossAlgorithms = 10;
+
+/// A greater slowdown is no pass, whatever may explain it.
+constexpr double kMostExcused = 0.25;
+
 constexpr std::size_t kLeastForScatter = 8;
 
 bool has_time(const RecordedRow* row) { return row != nullptr && row->status == Status::ok; }
@@ -32,50 +39,12 @@ bool is_wrong(const RecordedRow* row) { return row != nullptr && row->status == 
 
 bool is_paired(const RowChange& row) { return has_time(row.base) && has_time(row.next); }
 
-std::optional<std::string> context_of(const RecordedRun& run, const std::string& key) {
-  const auto found = run.context.find(key);
-  return found == run.context.end() ? std::nullopt : std::optional(found->second);
+bool is_accuracy_only(const RecordedRow* row) {
+  return row != nullptr && row->status == Status::skipped && row->rel_error;
 }
 
-void refuse_unsound(const RecordedRun& run, std::string_view which) {
-  if (run.context.contains(kIncompleteKey)) {
-    throw InputError(fmt::format("the {} run is incomplete: finish it with --resume", which));
-  }
-  if (const char* variable = profiler_in(run.context)) {
-    throw InputError(fmt::format("the {} run was timed under a profiler or sanitizer ({} was set)",
-                                 which, variable));
-  }
-}
-
-std::vector<Mismatch> mismatches_of(const RecordedRun& base, const RecordedRun& next) {
-  std::vector<std::string> keys{"device",         "driver_version", "cuda_version", "timing_mode",
-                                "cublas_version", "onednn_version", "cache_mode",   "tuned",
-                                "data_source",    "fill",           "seed"};
-  const auto device = context_of(base, "device");
-  if (!device) {
-    keys.insert(keys.end(), {"host_name", "num_cpus", "library_build_type"});
-  } else if (device == context_of(next, "device")) {
-    keys.insert(keys.begin(),
-                {"device_uuid", "device_cores", "device_cache_bytes", "instruction_set"});
-  }
-  keys.insert(keys.end(), {"hidden", "weights_hash", "normalization", "scales", "calibration",
-                           "calibration_source", kSharedKey});
-  std::set<std::string> variables;
-  for (const RecordedRun* run : {&base, &next}) {
-    for (const auto& [key, value] : run->context) {
-      if (key.starts_with("env_")) variables.insert(key);
-    }
-  }
-  keys.insert(keys.end(), variables.begin(), variables.end());
-
-  std::vector<Mismatch> mismatches;
-  for (const std::string& key : keys) {
-    Mismatch mismatch{key, context_of(base, key), context_of(next, key)};
-    // Two runs that both shared their card are no more alike for it.
-    const bool shared = key == kSharedKey && mismatch.base;
-    if (mismatch.base != mismatch.next || shared) mismatches.push_back(std::move(mismatch));
-  }
-  return mismatches;
+bool is_paired_by_error(const RowChange& row) {
+  return is_accuracy_only(row.base) && is_accuracy_only(row.next);
 }
 
 /// The base's rows, then those that only the new run has.
@@ -92,26 +61,62 @@ std::vector<RowChange> pair_rows(const RecordedRun& base, const RecordedRun& nex
   }
   // A row that the base could not vouch for, and that does not run now, has lost nothing.
   std::erase_if(rows, [](const RowChange& row) {
-    return !has_time(row.base) && !has_time(row.next) && !is_wrong(row.next);
+    return !has_time(row.base) && !has_time(row.next) && !is_wrong(row.next) &&
+           !is_paired_by_error(row);
   });
   return rows;
 }
 
+void require_common_work(const std::vector<RowChange>& rows) {
+  bool any = false;
+  for (const RowChange& row : rows) {
+    if (row.base == nullptr || row.next == nullptr) continue;
+    require_same_work(*row.base, *row.next);
+    // A row that the base skipped is as new as one that it lacks.
+    any = any || has_time(row.base) || is_wrong(row.base) || is_wrong(row.next) ||
+          is_paired_by_error(row);
+  }
+  if (any) return;
+  throw InputError(rows.empty()
+                       ? "the two runs have no rows in common that have a time"
+                       : "the two runs have no rows in common: run both with the same options");
+}
+
 Finding finding_by_status(const RowChange& row) {
   if (is_wrong(row.next)) return is_wrong(row.base) ? Finding::still_wrong : Finding::wrong;
+  if (is_paired_by_error(row)) return Finding::same;
   if (!has_time(row.next)) return Finding::missing;
   return is_wrong(row.base) ? Finding::fixed : Finding::added;
 }
 
-bool lost_accuracy(const RowChange& row, bool same_libraries, bool tuned) {
+std::optional<ErrorRise> error_rise_of(const RowChange& row, bool same_libraries, bool tuned) {
   // A vendor's row or a tuned one is the winner of a race among algorithms that sum in different
   // orders, so two runs of one build can differ in its error. So is a pipeline, which borrows the
   // fastest mlp row's kernel.
   const bool raced = row.next->is_pipeline() || (row.next->vendor ? same_libraries : tuned);
-  if (raced && row.base->label != row.next->label) return false;
-  const auto before = row.base->kernel_error;
-  const auto after = row.next->kernel_error;
-  return before && after && *after > kNegligibleError && *after >= 2 * *before;
+  const bool other_algorithm = raced && row.base->label != row.next->label;
+  const auto rise = [&row](std::string_view counter, std::optional<double> RecordedRow::* error,
+                           double factor) -> std::optional<ErrorRise> {
+    const auto before = row.base->*error;
+    const auto after = row.next->*error;
+    if (!before || !after || *after <= kNegligibleError || *after < factor * *before) return {};
+    return ErrorRise{counter, *before, *after};
+  };
+  if (other_algorithm) {
+    return rise("rel_error", &RecordedRow::rel_error, kErrorFactorAcrossAlgorithms);
+  }
+  const auto own = rise("kernel_error", &RecordedRow::kernel_error, kErrorFactor);
+  return own ? own : rise("rel_error", &RecordedRow::rel_error, kErrorFactor);
+}
+
+void judge_errors(GateResult& result, bool tuned) {
+  const bool same_libraries = std::ranges::none_of(
+      result.mismatches, [](const Mismatch& one) { return one.key.ends_with("_version"); });
+  for (RowChange& row : result.rows) {
+    if (!is_paired(row) && !is_paired_by_error(row)) continue;
+    row.rise = error_rise_of(row, same_libraries, tuned);
+    if (row.rise) row.finding = Finding::less_accurate;
+  }
 }
 
 /// Our names end in the kernel; other programs' start with the function.
@@ -178,12 +183,14 @@ void judge_time(const Trial& trial, double threshold, double floor, double chanc
   row.change = std::expm1(change);
   row.noise = std::expm1(noise);
 
-  // The margin keeps rounding from failing a change of exactly the threshold.
-  if (std::abs(change) <= std::log1p(threshold) + 1e-12) {
+  // It keeps a change of exactly a limit from failing.
+  constexpr double kRounding = 1e-12;
+  if (std::abs(change) <= std::log1p(threshold) + kRounding) {
     const bool blind = *row.noise > std::max(threshold, kNoisySpread);
     row.finding = blind || may_seem_slower || may_seem_faster ? Finding::noisy : Finding::same;
   } else if (std::abs(change) <= noise || (change > 0 ? may_seem_slower : may_seem_faster)) {
-    row.finding = Finding::noisy;
+    row.finding =
+        change > std::log1p(kMostExcused) + kRounding ? Finding::inconclusive : Finding::noisy;
   } else {
     row.finding = change > 0 ? Finding::slower : Finding::faster;
   }
@@ -191,7 +198,7 @@ void judge_time(const Trial& trial, double threshold, double floor, double chanc
 
 }  // namespace
 
-bool fails(Finding finding) { return finding <= Finding::slower; }
+bool fails(Finding finding) { return finding <= Finding::inconclusive; }
 
 std::size_t GateResult::count(Finding finding) const {
   return static_cast<std::size_t>(std::ranges::count(rows, finding, &RowChange::finding));
@@ -200,20 +207,13 @@ std::size_t GateResult::count(Finding finding) const {
 bool GateResult::failed() const { return std::ranges::any_of(rows, fails, &RowChange::finding); }
 
 GateResult run_gate(const RecordedRun& base, const RecordedRun& next, const GateOptions& options) {
-  refuse_unsound(base, "base");
-  refuse_unsound(next, "new");
+  require_comparable(base, next);
   GateResult result{
       .options = options, .rows = pair_rows(base, next), .mismatches = mismatches_of(base, next)};
-  const auto is_common = [](const RowChange& row) { return row.base && row.next; };
-  if (std::ranges::none_of(result.rows, is_common)) {
-    throw InputError(result.rows.empty()
-                         ? "the two runs have no rows in common that have a time"
-                         : "the two runs have no rows in common: run both with the same options");
-  }
+  require_common_work(result.rows);
 
   const std::vector<Trial> trials = trials_of(result.rows, options.relative_to);
-  const bool on_gpu =
-      context_of(base, "backend") == "cuda" && context_of(next, "backend") == "cuda";
+  const bool on_gpu = base.is_on_gpu() && next.is_on_gpu();
   std::vector<double> changes;
   for (const Trial& trial : trials) {
     const RowChange& row = *trial.row;
@@ -222,13 +222,7 @@ GateResult run_gate(const RecordedRun& base, const RecordedRun& next, const Gate
     changes.push_back(row.change.value());
     if (!has_spread(*row.base) || !has_spread(*row.next)) ++result.without_spread;
   }
-  const bool same_libraries = std::ranges::none_of(
-      result.mismatches, [](const Mismatch& one) { return one.key.ends_with("_version"); });
-  const bool tuned = context_of(base, "tuned") || context_of(next, "tuned");
-  for (RowChange& row : result.rows) {
-    if (!is_paired(row) || !lost_accuracy(row, same_libraries, tuned)) continue;
-    row.finding = Finding::less_accurate;
-  }
+  judge_errors(result, base.context.contains("tuned") || next.context.contains("tuned"));
   // A reference kernel that has broken or gone is a regression, and not the user's slip.
   if (!options.relative_to.empty() && trials.empty() && !result.failed()) {
     throw InputError(

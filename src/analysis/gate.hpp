@@ -6,8 +6,10 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "analysis/comparable.hpp"
 #include "core/recorded.hpp"
 
 namespace gemmscope {
@@ -24,6 +26,7 @@ enum class Finding : std::uint8_t {
   missing,
   less_accurate,
   slower,
+  inconclusive,
   still_wrong,
   noisy,
   no_reference,
@@ -36,21 +39,21 @@ enum class Finding : std::uint8_t {
 
 bool fails(Finding finding);
 
+struct ErrorRise {
+  std::string_view counter;
+  double before = 0;
+  double after = 0;
+};
+
 struct RowChange {
   const RecordedRow* base = nullptr;  ///< One of these two may be null.
   const RecordedRow* next = nullptr;
   Finding finding = Finding::same;
-  std::optional<double> change;  ///< 0.05 is 5% more time.
-  std::optional<double> noise;   ///< The slowdown that chance could explain.
+  std::optional<double> change;   ///< 0.05 is 5% more time.
+  std::optional<double> noise;    ///< The slowdown that chance could explain.
+  std::optional<ErrorRise> rise;  ///< What makes it less accurate.
 
   [[nodiscard]] const std::string& name() const { return (next != nullptr ? next : base)->name; }
-};
-
-/// A context key that bears on times. A run that lacks it has no value.
-struct Mismatch {
-  std::string key;
-  std::optional<std::string> base;
-  std::optional<std::string> next;
 };
 
 /// Points into the two runs.
@@ -67,8 +70,7 @@ struct GateResult {
   [[nodiscard]] bool failed() const;
 };
 
-/// Throws InputError if a run was profiled or is incomplete, or they have no row in common, or none
-/// that `relative_to` can serve.
+/// Throws InputError if the runs are not comparable, or have no row in common that can be judged.
 GateResult run_gate(const RecordedRun& base, const RecordedRun& next, const GateOptions& options);
 
 }  // namespace gemmscope

@@ -26,12 +26,23 @@ struct RecordedRow {
   std::optional<double> kernel_error;
   bool crowded = false;  ///< It waited for cores that other processes had.
 
+  // Only in our own files. A row that is accuracy-only counts as skipped, and has a `rel_error`.
+  std::optional<double> rel_error;
+  std::optional<double> flops;
+  std::optional<double> least_bytes;
+
   [[nodiscard]] bool is_pipeline() const { return name.starts_with("pipeline/"); }
 };
 
 struct RecordedRun {
   std::map<std::string, std::string> context;  ///< The keys that hold one value, as text.
   std::vector<RecordedRow> rows;
+
+  [[nodiscard]] std::optional<std::string> value_of(const std::string& key) const {
+    const auto found = context.find(key);
+    return found == context.end() ? std::nullopt : std::optional(found->second);
+  }
+  [[nodiscard]] bool is_on_gpu() const { return value_of("backend") == "cuda"; }
 };
 
 }  // namespace gemmscope

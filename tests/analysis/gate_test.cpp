@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <map>
 #include <random>
 
 #include "analysis/noise.hpp"
@@ -23,7 +24,22 @@ RecordedRow untimed_row(const std::string& name, Status status) {
   return {.name = name, .status = status};
 }
 
-RecordedRun gpu(std::vector<RecordedRow> rows) { return {{{"backend", "cuda"}}, std::move(rows)}; }
+RecordedRun gpu(std::vector<RecordedRow> rows) {
+  return {{{"gemmscope_format", "1"}, {"backend", "cuda"}}, std::move(rows)};
+}
+
+using Keys = std::map<std::string, std::string>;
+
+/// A function that compares a run of one row with itself, under these keys.
+auto gate_under(const Keys& before, const Keys& after) {
+  return [=] {
+    RecordedRun base = gpu({row("a", 1)});
+    RecordedRun next = base;
+    for (const auto& [key, value] : before) base.context[key] = value;
+    for (const auto& [key, value] : after) next.context[key] = value;
+    return run_gate(base, next, {}).failed();
+  };
+}
 
 Finding finding(const RecordedRow& base, const RecordedRow& next, const GateOptions& options = {}) {
   return run_gate(gpu({base}), gpu({next}), options).rows.at(0).finding;
@@ -49,6 +65,14 @@ TEST(Gate, NoiseExcusesOnlyWhatItCanExplain) {
   EXPECT_EQ(finding(row("a", 100), row("a", 110, 0.2)), Finding::noisy);
   EXPECT_EQ(finding(row("a", 100), row("a", 100, 0.2)), Finding::noisy);
   EXPECT_EQ(finding(row("a", 100, 0.2), row("a", 200, 0.2)), Finding::slower);
+}
+
+TEST(Gate, ALargeSlowdownIsNoPassWhateverMayExplainIt) {
+  EXPECT_EQ(finding(row("a", 100, 0.4), row("a", 125, 0.4)), Finding::noisy);
+  EXPECT_EQ(finding(row("a", 100, 0.4), row("a", 126, 0.4)), Finding::inconclusive);
+  EXPECT_EQ(finding(row("a", 140, 0.4), row("a", 100, 0.4)), Finding::noisy);
+  EXPECT_EQ(finding(row("a", 100, 0.4), row("a", 140, 0.4), {.threshold = 0.5}), Finding::noisy);
+  EXPECT_TRUE(run_gate(gpu({row("a", 100)}), gpu({row("a", 140)}), {.noise_floor = 0.5}).failed());
 }
 
 TEST(Gate, OneStraySampleHidesNothing) {
@@ -77,7 +101,8 @@ TEST(Gate, AggregatesAndSingleSamplesHaveNoiseToo) {
 TEST(Gate, WaitingForCoresExplainsOneDirection) {
   RecordedRow crowded = row("a", 200);
   crowded.crowded = true;
-  EXPECT_EQ(finding(row("a", 100), crowded), Finding::noisy);
+  EXPECT_EQ(finding(row("a", 170), crowded), Finding::noisy);
+  EXPECT_EQ(finding(row("a", 100), crowded), Finding::inconclusive);
   EXPECT_EQ(finding(crowded, row("a", 100)), Finding::noisy);
   EXPECT_EQ(finding(crowded, row("a", 400)), Finding::slower);
 }
@@ -120,12 +145,71 @@ TEST(Gate, APipelineMayBorrowAnotherKernelWithAnotherError) {
   EXPECT_EQ(finding(before, after, {.noise_floor = 0.005}), Finding::same);
 }
 
-TEST(Gate, NoticesMlpsOfDifferentSizesUnderOneName) {
-  RecordedRun base = gpu({row("mlp/1/fp32/simt", 1)});
-  RecordedRun next = base;
-  base.context["hidden"] = "8192";
-  next.context["hidden"] = "256";
-  EXPECT_EQ(run_gate(base, next, {}).mismatches.at(0).key, "hidden");
+TEST(Gate, AWorseRelErrorFailsEveryKindOfRow) {
+  const auto grown = [](RecordedRow before, double factor, const std::string& label = "") {
+    before.rel_error = 1e-3;
+    RecordedRow after = before;
+    after.rel_error = factor * 1e-3;
+    after.label = label;
+    return fails(finding(before, after));
+  };
+  for (const RecordedRow& one :
+       {row("a", 1), row("pipeline/1", 1), untimed_row("emulated", Status::skipped)}) {
+    EXPECT_FALSE(grown(one, 1.9)) << one.name;
+    EXPECT_TRUE(grown(one, 2)) << one.name;
+    EXPECT_TRUE(grown(one, 30, "another kernel")) << one.name;
+  }
+  EXPECT_FALSE(grown(row("pipeline/1", 1), 7, "another kernel"));
+}
+
+TEST(Gate, RefusesSettingsThatChangeTheWorkOrItsTiming) {
+  for (const char* key :
+       {"timing_mode", "cache_mode", "hidden", "scales", "calibration", "fill", "seed",
+        "data_source", "calibration_source", "weights_hash", "normalization"}) {
+    EXPECT_THAT(gate_under({{key, "256"}}, {{key, "32"}}), is_refused_with(key, "'256'", "'32'"));
+  }
+  EXPECT_THAT(gate_under({}, {{"weights_hash", "1"}}), is_refused_with("weights_hash"));
+  // The new run has more precisions.
+  EXPECT_FALSE(gate_under({}, {{"scales", "default"}})());
+  EXPECT_FALSE(gate_under({{"data_source", "a/test_X.bin"}}, {{"data_source", "/b/test_X.bin"}})());
+  for (const char* key : {"device", "driver_version", "cublas_version", "commit", "tuned"}) {
+    EXPECT_FALSE(gate_under({{key, "1"}}, {{key, "2"}})()) << key;
+  }
+}
+
+TEST(Gate, RefusesRowsOfOneNameThatDidDifferentWork) {
+  RecordedRow before = row("a", 1);
+  before.flops = before.least_bytes = 8;
+  RecordedRow after = before;
+  after.least_bytes = 9;
+  EXPECT_THAT([&] { finding(before, after); }, is_refused_with("least_bytes of 'a' is 8", "9"));
+  after.flops = 16;
+  EXPECT_THAT([&] { finding(before, after); }, is_refused_with("flops of 'a' is 8", "16"));
+  EXPECT_EQ(finding(row("a", 1), after), Finding::same);
+}
+
+TEST(Gate, RefusesAChangeOfCallSpacing) {
+  const Keys spaced{{kSpacingKey, kSpaced}};
+  const Keys back_to_back{{kSpacingKey, kBackToBack}};
+  const auto refusal = is_refused_with("--back-to-back continues an old baseline");
+  EXPECT_THAT(gate_under({}, spaced), refusal);
+  EXPECT_THAT(gate_under(spaced, back_to_back), refusal);
+  EXPECT_FALSE(gate_under({}, back_to_back)());
+  EXPECT_FALSE(gate_under({{"backend", "cpu"}}, {{"backend", "cpu"}, {kSpacingKey, kSpaced}})());
+}
+
+TEST(Gate, RefusesTimesThatDecideNothing) {
+  const Keys dry{{kDryRunKey, "true"}};
+  EXPECT_THAT(gate_under(dry, {}), is_refused_with("base run is a dry run"));
+  EXPECT_THAT(gate_under({}, dry), is_refused_with("new run is a dry run"));
+  EXPECT_THAT(gate_under({}, {{"env_CUDA_LAUNCH_BLOCKING", "1"}}), is_refused_with("BLOCKING"));
+  EXPECT_FALSE(gate_under({}, {{"env_CUDA_LAUNCH_BLOCKING", "0"}})());
+}
+
+TEST(Gate, AnotherProgramsKeysMayMeanAnything) {
+  const RecordedRun base{{{"seed", "1"}, {kDryRunKey, "true"}}, {row("a", 1)}};
+  const RecordedRun next{{{"seed", "2"}, {kSpacingKey, kSpaced}}, {row("a", 1)}};
+  EXPECT_FALSE(run_gate(base, next, {}).failed());
 }
 
 TEST(Gate, JudgesEveryChangeOfStatus) {
@@ -156,6 +240,7 @@ TEST(Gate, JudgesEveryChangeOfStatus) {
   }
   EXPECT_THAT([&] { run_gate(gpu({row("a", 1)}), gpu(ok), {}); }, is_refused_with("in common"));
   EXPECT_THAT([&] { run_gate(gpu(skipped), gpu(skipped), {}); }, is_refused_with("in common"));
+  EXPECT_THAT([&] { run_gate(gpu(skipped), gpu(ok), {}); }, is_refused_with("in common"));
 }
 
 TEST(Gate, RatiosCancelASlowerCardButNotASlowerKernel) {
@@ -183,18 +268,11 @@ TEST(Gate, ANoisyReferenceMakesANoisyRatio) {
 TEST(Gate, NotesSettingsThatBearOnTimes) {
   RecordedRun base = gpu({row("a", 1)});
   RecordedRun next = base;
-  base.context = {{"device", "A"}, {"device_uuid", "1"}, {"date", "1"}, {"timing_mode", "burst"}};
+  base.context = {{"device", "A"}, {"device_uuid", "1"}, {"date", "1"}, {"tuned", "true"}};
   next.context = {{"device", "B"}, {"device_uuid", "2"}, {"date", "2"}, {"env_X", "1"}};
   std::vector<std::string> keys;
   for (const Mismatch& one : run_gate(base, next, {}).mismatches) keys.push_back(one.key);
-  EXPECT_THAT(keys, testing::ElementsAre("device", "timing_mode", "env_X"));
-
-  // A row's name does not say how it was quantized.
-  next = base;
-  base.context["scales"] = "channel";
-  next.context["scales"] = "group";
-  EXPECT_THAT(run_gate(base, next, {}).mismatches,
-              testing::ElementsAre(testing::Field(&Mismatch::key, "scales")));
+  EXPECT_THAT(keys, testing::ElementsAre("device", "tuned", "env_X"));
 }
 
 /// A process shifts each row as a whole, by as much as the floor allows, and its samples scatter.

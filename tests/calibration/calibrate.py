@@ -114,7 +114,7 @@ def print_noise(runs: list[dict[str, Row]]) -> None:
 
 def findings(base: Path, new: Path, options: list[str]) -> tuple[bool, set[str]]:
     """Whether the gate fails, and the rows that it calls slower."""
-    command = [program("gemmscope"), "compare", str(base), str(new), *options]
+    command = [program("gemmscope"), "compare", str(base), str(new), "--verbose", *options]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode > 1:
         sys.exit(done.stderr)

@@ -1,5 +1,8 @@
 #include <gmock/gmock.h>
 
+#include <functional>
+
+#include "core/throttle.hpp"
 #include "io/results.hpp"
 #include "made_up.hpp"
 #include "support/program.hpp"
@@ -7,7 +10,9 @@
 namespace gemmscope::test {
 namespace {
 
+using testing::AllOf;
 using testing::HasSubstr;
+using testing::Not;
 
 class CompareCommand : public ProgramTest {
  protected:
@@ -51,24 +56,62 @@ TEST_F(CompareCommand, EachOptionReachesTheGate) {
   EXPECT_THAT(markdown.out, testing::StartsWith("### Regression: 2 slower\n"));
 }
 
+TEST_F(CompareCommand, OnlyVerbosePrintsRowsThatPass) {
+  write("new.json", {{"cublas", 100}, {"mma", 200}});
+  for (const std::string format : {"", " --markdown"}) {
+    EXPECT_THAT(gemmscope("compare base.json new.json" + format).out,
+                AllOf(HasSubstr("/bf16/mma"), Not(HasSubstr("/bf16/cublas"))));
+    EXPECT_THAT(gemmscope("compare base.json new.json --verbose" + format).out,
+                AllOf(HasSubstr("/bf16/mma"), HasSubstr("/bf16/cublas")));
+  }
+}
+
+TEST_F(CompareCommand, JudgesWhatARowRecordsBesidesItsTime) {
+  const Result timed = made_up_row("bf16", "mma", 100);
+  const Result emulated = untimed(made_up_row("fp8", "emulated", 1), Status::accuracy_only, "");
+  write_results(folder / "base.json", made_up_run({timed, emulated}));
+  const auto compare = [&](std::size_t changed, const std::function<void(Result&)>& change) {
+    gemmscope::Run run = made_up_run({timed, emulated});
+    change(run.results.at(changed));
+    write_results(folder / "new.json", run);
+    return gemmscope("compare base.json new.json");
+  };
+  EXPECT_TRUE(refused(compare(0, [](Result& row) { row.flops *= 2; }), "different work: flops"));
+  EXPECT_TRUE(refused(compare(0, [](Result& row) { row.least_bytes *= 2; }), "least_bytes"));
+  for (const std::size_t changed : {0U, 1U}) {
+    const Outcome worse = compare(changed, [](Result& row) { row.rel_error = 3e-2; });
+    EXPECT_EQ(worse.status, 1);
+    EXPECT_THAT(worse.out, HasSubstr("rel_error rose from 1.0e-03 to 3.0e-02"));
+  }
+  const Outcome crowded = compare(0, [](Result& row) {
+    row.samples.assign(9, {4, 310, 1});
+    row.throttle_reasons.emplace_back(kCrowded);
+  });
+  EXPECT_EQ(crowded.status, 1);
+  EXPECT_THAT(crowded.out, testing::EndsWith("Inconclusive: 1 inconclusive, 1 same.\n"));
+}
+
 TEST_F(CompareCommand, WarnsOnStderrAndReadsAPipe) {
-  write("new.json", {{"cublas", 100}, {"mma", 100}}, {{"timing_mode", "sustained"}});
+  write("new.json", {{"cublas", 100}, {"mma", 100}}, {{"tuned", "true"}});
   const Outcome outcome = shell("cat base.json | gemmscope compare /dev/stdin new.json");
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.err, HasSubstr("'timing_mode' differs: 'burst' in the base run"));
+  EXPECT_THAT(outcome.err, HasSubstr("'tuned' differs: not set in the base run"));
   EXPECT_THAT(outcome.out, testing::EndsWith("No regression: 2 same.\n"));
 }
 
 TEST_F(CompareCommand, RefusesBadInputInOneLine) {
   write("run.csv", {{"mma", 1}});
   write("ncu.json", {{"mma", 1}}, {{"env_CUDA_INJECTION64_PATH", "libtool.so"}});
-  write_file(folder / "huge.json", "");
-  std::filesystem::resize_file(folder / "huge.json", (std::size_t{128} << 20U) + 1);
+  write("dry.json", {{"mma", 1}}, {{kDryRunKey, "true"}});
+  write("spaced.json", {{"mma", 1}}, {{kSpacingKey, kSpaced}});
+  write("warm.json", {{"mma", 1}}, {{"cache_mode", "warm"}});
   for (const auto& [arguments, cause] : std::vector<std::pair<std::string, std::string>>{
            {"base.json", "two result files"},
            {"base.json absent.json", "cannot read 'absent.json'"},
            {"run.csv base.json", "--out FILE.json"},
-           {"base.json huge.json", "larger than 128 MiB"},
+           {"base.json dry.json", "dry run"},
+           {"base.json spaced.json", "--back-to-back continues an old baseline"},
+           {"base.json warm.json", "timed in different ways: cache_mode is 'cold'"},
            {"base.json ncu.json", "new run was timed under a profiler"},
            {"ncu.json base.json", "base run was timed under a profiler"},
            {"base.json base.json --threshold -1", "--threshold"},

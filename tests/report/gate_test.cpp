@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
+
 #include "made_up.hpp"
 #include "report/quoting.hpp"
 
@@ -33,6 +35,39 @@ TEST(GateReport, TheTableEndsWithFailuresAndTheVerdict) {
             "slow 100.0 us 150.0 us +50.0% 5.3% slower ran as 'small', and before as 'big' "
             "gone 5.000 us - - - missing not in the new run "
             "The threshold is 3%. Regression: 1 missing, 1 slower, 1 same.");
+}
+
+TEST(GateReport, TheSummaryHasOnlyFailuresWorstFirstAndTheCounts) {
+  const RecordedRun base{.rows = {row("slow", 100), row("slowest", 0.0004), row("level", 7)}};
+  const RecordedRun next{.rows = {row("slow", 150), row("slowest", 0.0012), row("level", 7)}};
+  EXPECT_EQ(squeezed(format_gate_summary(run_gate(base, next, {}), {})),
+            "row base new change noise finding "
+            "slowest 0.4000 ns 1.200 ns +200.0% 5.6% slower "
+            "slow 100.0 us 150.0 us +50.0% 5.6% slower "
+            "The threshold is 3%. Regression: 2 slower, 1 same.");
+  EXPECT_EQ(format_gate_summary(run_gate(base, base, {}), {}),
+            "The threshold is 3%.\nNo regression: 3 same.\n");
+}
+
+TEST(GateReport, TheSummaryFitsAScreenWhateverTheFilesHold) {
+  const std::string wide(250, 'w');
+  RecordedRun base;
+  RecordedRun next;
+  for (int i = 0; i < 200; ++i) {
+    const std::string number = std::to_string(i);
+    base.rows.push_back(row(wide + number, 1, wide));
+    next.rows.push_back(row(wide + number, 2 + i, "\x1b" + wide));
+    base.context["env_" + wide + number] = wide;
+    next.context["env_" + wide + number] = std::string(99, '\n');
+  }
+  const GateResult result = run_gate(base, next, {});
+  for (const std::string& text : {format_gate_warnings(result) + format_gate_summary(result, {}),
+                                  format_gate_summary_markdown(result)}) {
+    EXPECT_LE(std::ranges::count(text, '\n'), 60) << text;
+    EXPECT_THAT(text, Not(testing::ContainsRegex("[^\n]{101}")));
+    EXPECT_THAT(text, testing::AllOf(HasSubstr("w199 "), HasSubstr("more fail; --verbose"),
+                                     HasSubstr("Regression: 200 slower")));
+  }
 }
 
 TEST(GateReport, MarkdownQuotesEveryPieceOfAUsersText) {
