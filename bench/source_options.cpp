@@ -69,12 +69,16 @@ struct Reading {
     has_model |= source.model != nullptr;
     has_layers |= !source.is_log;
   }
-
-  void add(const Gemm& gemm, const SourceOptions& options) {
-    add(sources::Source{.title = to_string(gemm), .items = {{.gemm = gemm}}}, options);
-    if (!options.train && !options.lora) workloads.back().title.clear();
-  }
 };
+
+/// In what `shapes` prints, only its title tells one workload from the next.
+void number_namesakes(std::vector<Workload>& workloads) {
+  std::map<std::string, int> uses;
+  for (Workload& workload : workloads) {
+    std::string& title = workload.title;
+    while (!title.empty() && ++uses[title] > 1) title += fmt::format(" #{}", uses[title]);
+  }
+}
 
 }  // namespace
 
@@ -98,7 +102,9 @@ std::vector<Workload> read_sources(std::span<const std::string> operands,
   Reading reading;
   for (auto word = operands.begin(); word != operands.end();) {
     if (const auto end = std::find_if_not(word, operands.end(), is_shape_text); end != word) {
-      for (const Gemm& gemm : parse_gemms({word, end})) reading.add(gemm, options);
+      for (const Gemm& gemm : parse_gemms({word, end})) {
+        reading.add({.items = {{.gemm = gemm}}}, options);
+      }
       word = end;
       continue;
     }
@@ -113,6 +119,7 @@ std::vector<Workload> read_sources(std::span<const std::string> operands,
         fmt::format("this needs a shape such as 512x4096x1024, a file, or a built-in workload ({})",
                     builtin_names()));
   }
+  number_namesakes(reading.workloads);
 
   for (const std::string& note : reading.notes) console::note(note);
   for (const std::string& warning : reading.warnings) console::warning(warning);

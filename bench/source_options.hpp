@@ -16,9 +16,9 @@ namespace gemmscope {
 /// --tokens, --train and --lora, which store into `options`.
 std::vector<Option> source_options(SourceOptions& options);
 
-/// In the order of the operands: a Workload for each shape, file or built-in, and for each number
-/// of tokens where those apply. None is empty. Throws InputError. Prints notes and warnings only
-/// once all was read, so that bad input gets one line.
+/// In the order of the operands: a Workload for each shape, file or built-in, or for each number
+/// of tokens or workload that it has. None is empty. Throws InputError. Prints notes and warnings
+/// only once all was read, so that bad input gets one line.
 std::vector<Workload> read_sources(std::span<const std::string> operands,
                                    const SourceOptions& options);
 

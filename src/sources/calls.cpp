@@ -75,9 +75,8 @@ void Calls::add(const BlasCall& call, std::size_t line) {
   } else if (precision.empty()) {
     leave_out(fmt::format("no precision here multiplies {} by {}", call.a_type, call.b_type), line);
   } else {
-    tally.add({.gemm = {{call.n, call.m, call.k},
-                        call.batch,
-                        layout_of(call.b_transposed, !call.a_transposed)},
+    tally.add({.gemm = gemm_of_blas({call.m, call.n, call.k}, call.batch, call.a_transposed,
+                                    call.b_transposed),
                .precision = &precision_named(precision)});
   }
 }

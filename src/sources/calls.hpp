@@ -13,8 +13,7 @@
 
 namespace gemmscope::sources {
 
-/// C[m, n] = op(A) · op(B), column-major. Read as row-major that is Cᵀ = op(B)ᵀ · op(A)ᵀ, so B is
-/// our X, A is our W, and m and n change places.
+/// C[m, n] = op(A) · op(B), column-major.
 struct BlasCall {
   std::int64_t m = 0;
   std::int64_t n = 0;

@@ -63,16 +63,27 @@ std::string without_exponent(std::string_view number) {
 
 /// Each of our names, after the other spellings of it as plain words.
 constexpr auto kSpellings = std::to_array<std::pair<std::string_view, std::string_view>>(
-    {{" float64 f64 double 64f ", "fp64"},
-     {" float32 f32 float single 32f ", "fp32"},
-     {" tfloat32 tensorfloat32 ", "tf32"},
-     {" float16 f16 half 16f ", "fp16"},
+    {{" float64 f64 double 64f dgemm ", "fp64"},
+     {" float32 f32 float single 32f sgemm ", "fp32"},
+     {" tfloat32 tensorfloat32 xf32 ", "tf32"},
+     {" float16 f16 half 16f hgemm ", "fp16"},
      {" bfloat16 16bf ", "bf16"},
      {" float8 f8 e4m3 e4m3fn fp8e4m3 fp8e4m3fn f8e4m3 f8e4m3fn float8e4m3 float8e4m3fn "
-      "float8e4m3fnuz 8fe4m3 ",
+      "float8e4m3fnuz 8fe4m3 f8fnuz fe4m3 ",
       "fp8"},
-     {" e5m2 f8e5m2 float8e5m2 float8e5m2fnuz 8fe5m2 ", "fp8-e5m2"},
+     {" e5m2 f8e5m2 float8e5m2 float8e5m2fnuz 8fe5m2 bf8 bf8fnuz fe5m2 ", "fp8-e5m2"},
      {" i8 s8 8i w8a8 ", "int8"}});
+
+/// "float16" for torch.float16 or at::Float16, "16f" for CUDA_R_16F, and "f16" for ROCm's f16_r.
+std::string type_word(std::string_view cell) {
+  cell.remove_prefix(cell.find_last_of(".:") + 1);
+  if (cell.ends_with("_r")) cell.remove_suffix(2);
+  std::string word = plain_word(cell);
+  for (const std::string_view library : {"cudar", "hipr", "r"}) {
+    if (word.starts_with(library)) return word.substr(library.size());
+  }
+  return word;
+}
 
 }  // namespace
 
@@ -112,14 +123,12 @@ std::vector<std::string> sides_in(std::string_view cell) {
 }
 
 const Precision* find_precision(std::string_view cell) {
-  // What precedes a dot is a module, as in torch.float16.
-  std::string word = plain_word(cell.substr(cell.rfind('.') + 1));
-  if (word.starts_with("cudar")) word.erase(0, 5);
+  const std::string word = type_word(cell);
   for (const Precision& precision : precisions()) {
     if (word == plain_word(precision.name)) return &precision;
   }
   for (const auto& [spellings, name] : kSpellings) {
-    if (has(spellings, ' ' + word + ' ')) return &precision_named(name);
+    if (is_among(word, spellings)) return &precision_named(name);
   }
   return nullptr;
 }
@@ -130,11 +139,46 @@ const Precision& read_precision(std::string_view cell) {
       fmt::format("unknown type {}: 'gemmscope list' names the precisions", excerpt(cell)));
 }
 
+bool is_int4(std::string_view cell) {
+  return is_among(type_word(cell), " int4 uint4 i4 s4 u4 4i ");
+}
+
+const Precision& fp32_computed_as(std::string_view cell) {
+  const std::string word = plain_word(cell);
+  if (has(word, "emulated")) return precision_named("fp32");
+  if (has(word, "tf32") || has(word, "xf32") || word == "tensorop") return precision_named("tf32");
+  if (has(word, "bf16") || has(word, "16bf") || has(word, "bfloat16"))
+    return precision_named("bf16");
+  return precision_named(has(word, "16") ? "fp16" : "fp32");
+}
+
 Layout read_layout(std::string_view cell) {
+  if (cell == "TN" || cell == "NT") {
+    throw InputError(
+        fmt::format("the layout {} may be BLAS's, whose TN is our nt: write ours in lower case, or "
+                    "BLAS's as transA and transB",
+                    excerpt(cell)));
+  }
   for (const Layout layout : {Layout::nt, Layout::nn, Layout::tn, Layout::tt}) {
     if (plain_word(cell) == name_of(layout)) return layout;
   }
   throw InputError(fmt::format("the layout must be nt, nn, tn or tt, not {}", excerpt(cell)));
+}
+
+bool read_transpose(std::string_view cell) {
+  // As in CUBLAS_OP_T. The conjugate transpose C of a real matrix is its transpose.
+  const std::string word = plain_word(has(cell, "OP_") ? after(cell, "OP_") : cell);
+  if (is_among(word, " t c true yes y 1 trans transpose ") || cell == "1.0") return true;
+  if (is_among(word, " n f false no 0 notrans none ") || cell == "0.0") return false;
+  throw InputError(
+      fmt::format("a transpose must be T or N, or true or false, not {}", excerpt(cell)));
+}
+
+bool read_column_major(std::string_view cell) {
+  const std::string word = plain_word(cell);
+  if (is_among(word, " column col n ")) return true;
+  if (is_among(word, " row t ")) return false;
+  throw InputError(fmt::format("the order must be row or column, not {}", excerpt(cell)));
 }
 
 }  // namespace gemmscope::sources

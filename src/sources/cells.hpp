@@ -23,9 +23,17 @@ std::vector<std::string> sides_in(std::string_view cell);
 
 /// Null if it names none.
 const Precision* find_precision(std::string_view cell);
-/// By our name for it, or by that of PyTorch, NumPy or CUDA.
+/// By our name for it, or by that of PyTorch, NumPy, CUDA, ROCm or CUTLASS.
 const Precision& read_precision(std::string_view cell);
+/// A type that only weights have, so that no precision has its name.
+bool is_int4(std::string_view cell);
+/// What FP32 operands are multiplied in under this compute type, which may be empty.
+const Precision& fp32_computed_as(std::string_view cell);
 
 Layout read_layout(std::string_view cell);
+/// "T" or "N", or a truth value.
+bool read_transpose(std::string_view cell);
+/// "column" or "row".
+bool read_column_major(std::string_view cell);
 
 }  // namespace gemmscope::sources

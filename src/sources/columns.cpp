@@ -15,85 +15,28 @@ namespace {
 
 constexpr std::array kSeparators{'\t', ';', '|', ',', kWholeLine, ' '};
 
-/// The headings of each role, as plain words. Where two columns have one role, the earlier word
-/// wins.
-constexpr auto kHeadings = std::to_array<std::string_view>(
-    {" m gemmm dimm mdim sizem msize ", " n gemmn dimn ndim sizen nsize ",
-     " k gemmk dimk kdim sizek ksize ", " shape shapes gemmshape size problemsize dims ",
-     " name layername layer opname op operator label ",
-     " batch batchcount batches numbatches b batchsize ", " precision dtype datatype prec type ",
-     " calls count callcount numcalls ncalls repeats occurrences ", " layout "});
-
 std::optional<std::size_t>& place_of(Columns& columns, Role role) {
   return columns.places.at(static_cast<std::size_t>(role));
 }
 
-/// What a heading has in brackets, as a plain word.
-std::string remark_of(std::string_view heading) {
-  return plain_word(until(heading.substr(until(heading, "([").size()), ")]"));
-}
+using Words = std::vector<std::string>;
 
-/// "m" for "M (tokens)" and for "Tokens (M)".
-std::string word_of(std::string_view heading) {
-  const std::string word = plain_word(until(heading, "(["));
-  std::string remark = remark_of(heading);
-  const auto is_side = [](std::string_view name) { return name.size() == 1 && has("mnk", name); };
-  // In "Params (M)" or "Size (K)" the letter is a unit.
-  const bool names_side =
-      has(" batch tokens rows out outputs outfeatures in inputs infeatures ", ' ' + word + ' ');
-  if (names_side && is_side(remark)) return remark;
-  return word.empty() ? plain_word(heading) : word;
-}
-
-/// "mkn" for a heading such as "MxKxN" or "shape (M, K, N)"; empty for any other.
-std::string order_in(std::string_view heading) {
-  const std::string last_word = plain_word(heading.substr(heading.find_last_of(" _") + 1));
-  for (const std::string& word : {word_of(heading), remark_of(heading), last_word}) {
-    const std::string letters = replaced(word, "x", "");
-    for (const std::string_view all : {"mnk", "bmnk"}) {
-      if (std::ranges::is_permutation(letters, all)) return letters;
+void place_role(const Words& words, Role role, Columns& columns) {
+  std::vector<std::pair<std::size_t, std::size_t>> ranked;  // Each with its place.
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (role == Role::shape && !order_in(columns.headings[i]).empty()) {
+      ranked.emplace_back(0, i);
+    } else if (const auto rank = rank_of(words[i], role)) {
+      ranked.emplace_back(*rank, i);
     }
   }
-  return "";
-}
-
-void place_role(const Cells& headings, std::size_t role, Columns& columns) {
-  std::size_t best = std::string_view::npos;
-  bool twice = false;
-  for (std::size_t i = 0; i < headings.size(); ++i) {
-    const bool spells_order =
-        static_cast<Role>(role) == Role::shape && !order_in(headings[i]).empty();
-    const std::size_t rank =
-        spells_order ? 0 : kHeadings.at(role).find(' ' + word_of(headings[i]) + ' ');
-    if (rank == std::string_view::npos || rank > best) continue;
-    twice = rank == best;
-    if (!twice) columns.places.at(role) = i;
-    best = rank;
+  if (ranked.empty()) return;
+  std::ranges::sort(ranked);
+  place_of(columns, role) = ranked[0].second;
+  if (ranked.size() > 1 && ranked[1].first == ranked[0].first && role != Role::name) {
+    columns.fault = fmt::format("two columns are named {} or the like: remove it or {}",
+                                columns.heading(role), excerpt(columns.headings[ranked[1].second]));
   }
-  if (twice && static_cast<Role>(role) != Role::name) {
-    columns.fault =
-        fmt::format("two columns are named {}", excerpt(headings[*columns.places.at(role)]));
-  }
-}
-
-/// Other columns are ignored in silence, but a user may expect these to count.
-void note_unread(const Cells& headings, Columns& columns) {
-  constexpr auto kStems =
-      std::to_array<std::string_view>({"type", "prec", "batch", "count", "call", "trans", "layout",
-                                       "repeat", "freq", "qty", "cnt"});
-  std::vector<std::string> unread;
-  for (std::size_t i = 0; i < headings.size() && unread.size() < 8; ++i) {
-    const std::string word = plain_word(headings[i]);
-    if (std::ranges::count(columns.places, std::optional(i)) == 0 &&
-        (word == "at" || word == "bt" ||
-         std::ranges::any_of(kStems, [&](std::string_view stem) { return has(word, stem); }))) {
-      unread.push_back(excerpt(headings[i]));
-    }
-  }
-  if (unread.empty()) return;
-  columns.notes.push_back(
-      fmt::format("ignored {}: the optional columns are name, batch, precision, calls and layout",
-                  fmt::join(unread, ", ")));
 }
 
 /// How many of M, N and K the columns give.
@@ -103,60 +46,73 @@ int sides_of(const Columns& columns) {
                                                 [&](Role role) { return columns.has(role); }));
 }
 
-/// Two headings of the batch count often mean something else.
-void weigh_batch(const Cells& headings, Columns& columns) {
-  if (!columns.has(Role::batch)) return;
-  const std::string_view heading = columns.cell(headings, Role::batch);
-  const auto is_a = [](std::string_view other) { return word_of(other) == "a"; };
-  if (word_of(heading) == "b" && std::ranges::any_of(headings, is_a)) {
-    place_of(columns, Role::batch).reset();
-  } else if (word_of(heading) == "batchsize") {
-    columns.notes.push_back(fmt::format(
-        "{} was read as the number of such products in a call: rename it if M includes it",
-        excerpt(heading)));
-  }
-}
-
-/// Whether the next few rows have text in that column, and none of it is a precision.
-bool names_no_precision(Rows rows, const Columns& columns) {
-  constexpr int kRowsToTry = 100;
-  bool has_text = false;
-  for (int i = 0; i < kRowsToTry && !rows.rest.empty(); ++i) {
-    const auto row = rows.take(columns.separator);
-    if (!row) break;
-    const std::string_view cell = columns.cell(*row, Role::precision);
-    if (find_precision(cell) != nullptr) return false;
-    has_text = has_text || !cell.empty();
-  }
-  return has_text;
-}
-
-/// `below` are the rows under the headings, if those are the file's own.
-Columns columns_of(const Cells& headings, char separator, const Rows* below = nullptr) {
-  Columns columns{.separator = separator, .count = headings.size()};
-  for (std::size_t role = 0; role < kHeadings.size(); ++role) place_role(headings, role, columns);
-  weigh_batch(headings, columns);
-  // It may be the type of layer.
-  if (below != nullptr && word_of(columns.cell(headings, Role::precision)) == "type" &&
-      names_no_precision(*below, columns)) {
-    place_of(columns, Role::precision).reset();
-  }
+/// Keeps the shape's column only where the sides have none of their own.
+void place_sides(Columns& columns) {
   const auto shape = std::exchange(place_of(columns, Role::shape), std::nullopt);
-  const std::string order = shape ? order_in(headings[*shape]) : "";
+  const std::string order = shape ? order_in(columns.headings[*shape]) : "";
   if (shape && (sides_of(columns) == 0 || (sides_of(columns) < 3 && !order.empty()))) {
     place_of(columns, Role::shape) = shape;
-    if (order.empty()) {
-      columns.notes.push_back(
-          fmt::format("MxNxK was assumed for the column {}", excerpt(headings[*shape])));
-    } else {
-      columns.order = order;
-    }
+    columns.order_is_assumed = order.empty();
+    if (!order.empty()) columns.order = order;
   } else if (sides_of(columns) < 3) {
     const char* missing = columns.has(Role::n) ? "K" : "N";
     columns.fault =
         fmt::format("the header has no column {}", columns.has(Role::m) ? missing : "M");
   }
-  note_unread(headings, columns);
+}
+
+/// Says how columns were taken that could be taken otherwise.
+void note_readings(Columns& columns) {
+  const auto note = [&columns](Role role, std::string_view reading) {
+    columns.notes.push_back(fmt::format("{} {}", columns.heading(role), reading));
+  };
+  if (columns.order_is_assumed) {
+    columns.notes.push_back("MxNxK was assumed for the column " + columns.heading(Role::shape));
+  }
+  if (columns.has(Role::trans_a)) {
+    note(Role::trans_a, "is BLAS's, so the sizes are column-major: its m and n are our N and M");
+  }
+  if (columns.has(Role::w_type) && !columns.has(Role::x_type) && !columns.has(Role::precision)) {
+    note(Role::w_type, "was taken for X too, as no column gives its type");
+  }
+  if (columns.lists_kernels) {
+    columns.notes.emplace_back("it has a row for each kernel, so each GEMM is one call");
+  }
+}
+
+void note_unread(const Words& words, const Cells& first_row, Columns& columns) {
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (std::ranges::count(columns.places, std::optional(i)) > 0) continue;
+    columns.unread.push_back({i, topic_of(words[i])});
+    if (!columns.headings[i].empty()) {
+      names.push_back(excerpt(columns.headings[i]));
+    } else if (i < first_row.size() && !first_row[i].empty()) {
+      names.push_back(fmt::format("column {}", i + 1));
+    }
+  }
+  if (!names.empty()) columns.notes.push_back(fmt::format("ignored {}", fmt::join(names, ", ")));
+}
+
+/// `below` are the rows under the headings, if those are the file's own.
+Columns columns_of(const Cells& headings, char separator, const Rows& below = {}) {
+  Columns columns{.separator = separator, .headings = headings};
+  const Words words = words_of(headings, below, separator);
+  for (std::size_t role = 0; role < kRoles; ++role) {
+    place_role(words, static_cast<Role>(role), columns);
+  }
+  place_sides(columns);
+  if (!columns.fault.empty()) return columns;
+  // One transpose alone is not BLAS's, and beside a layout the two may disagree.
+  if (!columns.has(Role::trans_a) || !columns.has(Role::trans_b) || columns.has(Role::layout)) {
+    place_of(columns, Role::trans_a).reset();
+    place_of(columns, Role::trans_b).reset();
+  }
+  // The CUTLASS profiler's.
+  columns.lists_kernels = (columns.has(Role::x_type) || columns.has(Role::w_type)) &&
+                          !columns.has(Role::calls) && std::ranges::count(words, "problem") > 0;
+  note_readings(columns);
+  note_unread(words, below.peek(separator).value_or(Cells{}), columns);
   return columns;
 }
 
@@ -195,6 +151,8 @@ std::string_view Columns::cell(const Cells& row, Role role) const {
   return place < row.size() ? std::string_view(row[place]) : "";
 }
 
+std::string Columns::heading(Role role) const { return excerpt(cell(headings, role)); }
+
 std::optional<Columns> header_at(const Rows& rows) {
   std::optional<Columns> best;
   for (const char separator : kSeparators) {
@@ -207,9 +165,9 @@ std::optional<Columns> header_at(const Rows& rows) {
         below.peek(separator).value_or(Cells{}).size() + 1 == headings->size()) {
       headings->erase(headings->begin());
     }
-    Columns columns = columns_of(*headings, separator, &below);
+    Columns columns = columns_of(*headings, separator, below);
     // A title such as "GEMM shapes" is no header, though one of its words could be a heading.
-    const bool prose = separator == ' ' && columns.has(Role::shape) && !columns.notes.empty();
+    const bool prose = separator == ' ' && columns.order_is_assumed;
     if (!prose && sides_of(columns) > (best ? sides_of(*best) : 0)) best = std::move(columns);
   }
   return best;

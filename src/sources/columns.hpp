@@ -2,24 +2,29 @@
 
 #include <array>
 #include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "sources/headings.hpp"
 #include "sources/rows.hpp"
 
 namespace gemmscope::sources {
 
-/// What a column of a shape list means. `shape` holds M, N and K together.
-enum class Role : std::uint8_t { m, n, k, shape, name, batch, precision, calls, layout };
+struct UnreadColumn {
+  std::size_t place = 0;
+  Topic topic = Topic::unknown;
+};
 
 struct Columns {
   char separator = ',';
-  std::size_t count = 0;
-  std::array<std::optional<std::size_t>, 9> places;  ///< By role.
-  std::string order = "mnk";                         ///< Of the numbers in `shape`; b is the batch.
+  Cells headings;
+  std::array<std::optional<std::size_t>, kRoles> places;  ///< By role.
+  std::vector<UnreadColumn> unread;                       ///< From left to right.
+  std::string order = "mnk";  ///< Of the numbers in `shape`; b is the batch.
+  bool order_is_assumed = false;
+  bool lists_kernels = false;  ///< A GEMM has a row for each kernel that ran it, and not each call.
   std::vector<std::string> notes;
   std::string fault;  ///< Why no row can be read by them; empty if one can.
 
@@ -28,6 +33,8 @@ struct Columns {
   }
   /// Empty if there is no such column, or the row ends before it.
   [[nodiscard]] std::string_view cell(const Cells& row, Role role) const;
+  /// In quotes, for a message.
+  [[nodiscard]] std::string heading(Role role) const;
 };
 
 /// The columns that the next row names, if it names M, N or K. If it lacks one, that is their

@@ -3,11 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <map>
+#include <utility>
 
-#include "core/problem.hpp"
 #include "sources/cells.hpp"
 #include "sources/columns.hpp"
 #include "sources/limits.hpp"
+#include "sources/list_row.hpp"
 #include "sources/tally.hpp"
 #include "sources/text.hpp"
 
@@ -90,59 +93,13 @@ Table assume_header(Rows rows) {
       "TunableOp");
 }
 
-Gemm gemm_in(std::string_view cell, const Columns& columns) {
-  // As in the name of a result: 64x64x64_b16_nn.
-  const std::string_view suffix = after(cell, "_");
-  if (columns.order == "mnk" && !suffix.empty() && has("bnt", suffix.substr(0, 1))) {
-    return parse_gemm(cell);
-  }
-  const std::vector<std::string> sides = sides_in(cell);
-  if (sides.size() != columns.order.size()) {
-    throw InputError(fmt::format("{} is not a shape of {} sizes, such as 512x4096x1024",
-                                 excerpt(cell), columns.order.size()));
-  }
-  const auto side = [&](char letter, std::string_view what) {
-    const std::size_t place = columns.order.find(letter);
-    return place == std::string::npos
-               ? 1
-               : read_count(sides[place], what, kLongestSide, columns.separator);
-  };
-  return {{side('m', "M"), side('n', "N"), side('k', "K")}, side('b', "the batch count")};
-}
-
-Item item_of(const Cells& row, const Columns& columns) {
-  // Either could be cells that have slipped into their neighbours' columns.
-  if (row.size() > columns.count || (columns.separator == ' ' && row.size() < columns.count)) {
-    throw InputError(fmt::format("it has {} cells for {} columns{}", row.size(), columns.count,
-                                 row.size() > columns.count
-                                     ? ": a name or number with the separator in it needs quotes"
-                                     : ""));
-  }
-  const auto cell = [&](Role role) { return columns.cell(row, role); };
-  const auto count = [&](Role role, std::string_view what, std::int64_t most = kLongestSide) {
-    if (cell(role).empty()) throw InputError(fmt::format("{} is missing", what));
-    return read_count(cell(role), what, most, columns.separator);
-  };
-  Item item{.name = std::string(cell(Role::name))};
-  item.gemm = columns.has(Role::shape)
-                  ? gemm_in(cell(Role::shape), columns)
-                  : Gemm{{count(Role::m, "M"), count(Role::n, "N"), count(Role::k, "K")}};
-  if (!cell(Role::batch).empty()) item.gemm.batch = count(Role::batch, "the batch count");
-  if (!cell(Role::layout).empty()) item.gemm.layout = read_layout(cell(Role::layout));
-  if (!cell(Role::precision).empty()) item.precision = &read_precision(cell(Role::precision));
-  if (!cell(Role::calls).empty()) item.calls = count(Role::calls, "the count of calls", kMostCalls);
-  return item;
-}
-
 /// A section's heading, or a line of totals, whose sums would pass for sizes.
 bool is_caption(const Cells& row, const Columns& columns) {
   if (row.empty()) return true;
   for (const std::string_view label : {std::string_view(row[0]), columns.cell(row, Role::name)}) {
     // "mean" or "sum_proj" may be a layer, but "Total (all layers)" is none.
-    if (has(" total totals subtotal grand grandtotal ",
-            ' ' + plain_word(until(label, " (")) + ' ') ||
-        has(" Sum SUM Average AVERAGE Avg Mean Geomean average geomean ",
-            fmt::format(" {} ", trim(label, " :")))) {
+    if (is_among(plain_word(until(label, " (")), " total totals subtotal grand grandtotal ") ||
+        is_among(trim(label, " :"), " Sum SUM Average AVERAGE Avg Mean Geomean average geomean ")) {
       return true;
     }
   }
@@ -169,22 +126,54 @@ struct Skipped {
 };
 
 /// Lists that were joined have a header each. Moves past it, if one is next.
-bool take_new_header(Rows& rows, Columns& columns) {
+bool take_new_header(Rows& rows, Columns& columns, std::vector<std::string>& notes) {
   auto header = header_at(rows);
   if (!header || !header->fault.empty() || columns_assumed_at(rows)) return false;
   columns = std::move(*header);
   rows.take(columns.separator);
+  for (const std::string& note : columns.notes) {
+    if (notes.size() < kMostTitleLines && std::ranges::count(notes, note) == 0)
+      notes.push_back(note);
+  }
   return true;
 }
 
-bool is_like_blas(std::string_view layout) { return layout == "TN" || layout == "NT"; }
+/// The rows of a list, by the workloads that they name.
+class ListedWorkloads {
+ public:
+  void add(const Cells& row, const Columns& columns) {
+    const Item item = item_of(row, columns);
+    const std::string title = text_in(row, columns, Role::workload);
+    // So `shapes` prints a shape that was given by itself.
+    const bool alone = columns.has(Role::workload) && title.empty() && item.name.empty() &&
+                       !item.precision && item.calls == 1;
+    Tally& tally = alone ? parts_.emplace_back().second : tally_of(title);
+    if (!columns.lists_kernels || !tally.has(item)) tally.add(item);
+  }
+
+  void move_to(Source& source) && {
+    source.items = std::move(own_).items();
+    for (auto& [title, tally] : parts_) source.parts.push_back({title, std::move(tally).items()});
+  }
+
+ private:
+  Tally& tally_of(const std::string& title) {
+    if (title.empty()) return own_;
+    const auto [place, is_new] = places_.try_emplace(title, parts_.size());
+    if (is_new) parts_.emplace_back().first = title;
+    return parts_[place->second].second;
+  }
+
+  Tally own_;
+  std::vector<std::pair<std::string, Tally>> parts_;
+  std::map<std::string, std::size_t> places_;
+};
 
 Source read_rows(Rows rows, Columns columns) {
   Source source{.notes = columns.notes};
-  Tally tally;
+  ListedWorkloads workloads;
   Skipped comments;
   Skipped captions;
-  bool like_blas = false;
   while (!rows.rest.empty()) {
     const Rows start = rows;
     if (is_blank(rows.peek_line()) || is_comment(rows.peek_line())) {
@@ -196,11 +185,10 @@ Source read_rows(Rows rows, Columns columns) {
       const auto row = rows.take(columns.separator);
       if (!row) throw InputError("a quote is not closed, or has text after it");
       if (!is_caption(*row, columns)) {
-        tally.add(item_of(*row, columns));
-        like_blas |= is_like_blas(columns.cell(*row, Role::layout));
+        workloads.add(*row, columns);
       } else if (columns_assumed_at(start) && row->size() == 1) {
         throw InputError("its cells are not separated as those of the lines above are");
-      } else if (Rows next = start; take_new_header(next, columns)) {
+      } else if (Rows next = start; take_new_header(next, columns, source.notes)) {
         rows = next;
       } else {
         captions.add(start.line);
@@ -210,16 +198,14 @@ Source read_rows(Rows rows, Columns columns) {
       }
     } catch (const InputError& error) {
       rows = start;
-      if (!take_new_header(rows, columns)) throw error_at(start.line, error.what());
+      if (!take_new_header(rows, columns, source.notes)) throw error_at(start.line, error.what());
     }
   }
-  if (tally.empty()) throw InputError("it has a header, but no row with a shape");
-  if (like_blas) {
-    source.notes.emplace_back("layouts are row-major: a linear layer is nt, which BLAS calls TN");
-  }
+  std::move(workloads).move_to(source);
+  if (source.items.empty() && source.parts.empty())
+    throw InputError("it has a header, but no row with a shape");
   comments.report("# starts a comment", source.notes);
   captions.report("a heading or a total, and no shape", source.warnings);
-  source.items = std::move(tally).items();
   return source;
 }
 

@@ -13,6 +13,8 @@ namespace {
 
 Workload workload_of(std::string title, const std::vector<Item>& layers,
                      const SourceOptions& options) {
+  // A shape by itself becomes several GEMMs, which get a total.
+  if (title.empty() && (options.train || options.lora)) title = to_string(layers.at(0).gemm);
   Tally tally;
   try {
     for (const Item& layer : layers) {
@@ -37,11 +39,14 @@ Workload workload_of(std::string title, const std::vector<Item>& layers,
 
 std::vector<Workload> workloads_of(const Source& source, const SourceOptions& options) {
   if (source.is_log) return {{source.title, source.items}};
-  if (!source.model) return {workload_of(source.title, source.items, options)};
+  std::vector<Workload> workloads;
+  if (!source.items.empty()) workloads.push_back(workload_of(source.title, source.items, options));
+  for (const auto& [title, items] : source.parts)
+    workloads.push_back(workload_of(title, items, options));
+  if (!source.model) return workloads;
 
   const std::vector<std::int64_t> counts =
       options.tokens.empty() ? std::vector<std::int64_t>{1, 2048} : options.tokens;
-  std::vector<Workload> workloads;
   for (auto count = counts.begin(); count != counts.end(); ++count) {
     if (std::find(counts.begin(), count, *count) != count) continue;
     workloads.push_back(

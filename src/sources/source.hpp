@@ -14,6 +14,8 @@ namespace gemmscope::sources {
 struct Source {
   std::string title;
   std::vector<Item> items;
+  /// Those that a list names in its column `workload`. One with no title is a shape by itself.
+  std::vector<Workload> parts;
   /// If set, it takes the place of `items`, and gives them for a number of tokens.
   std::function<std::vector<Item>(std::int64_t tokens)> model;
   bool is_log = false;                ///< It holds a backward pass already, if the job had one.
@@ -21,8 +23,8 @@ struct Source {
   std::vector<std::string> warnings;  ///< What was left out.
 };
 
-/// One for each number of tokens if `source` is a model, or else one. Equal GEMMs are merged.
-/// Throws InputError if one is too large.
+/// One for each number of tokens if `source` is a model, or else its items and each part.
+/// Equal GEMMs are merged. Throws InputError if one is too large.
 std::vector<Workload> workloads_of(const Source& source, const SourceOptions& options);
 
 }  // namespace gemmscope::sources

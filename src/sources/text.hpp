@@ -13,6 +13,11 @@ inline bool has(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+/// Whether `words`, which has a space on both sides of each, holds that one.
+inline bool is_among(std::string_view word, std::string_view words) {
+  return has(words, ' ' + std::string(word) + ' ');
+}
+
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 /// Whether it is one or more digits, and nothing else.
 bool is_digits(std::string_view text);

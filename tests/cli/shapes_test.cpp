@@ -42,11 +42,11 @@ TEST_F(ShapesCommand, ItsOutputReadsBack) {
   write_file(
       folder / "in.csv",
       "name,m,n,k,batch,precision,layout\n\"#1; \"\"a\"\"\",1,2,3,4,fp8-e5m2,tt\n=b,4,5,6\n");
-  for (const std::string source : {"in.csv", "resnet152", "gpt-j --lora 8 --tokens 77"}) {
-    const auto first = rows(source, "1-8");
+  for (const std::string source :
+       {"in.csv in.csv", "resnet152", "gpt-j --lora 8", "8x8x8 stl10 8x8x8 8x8x8"}) {
     const Outcome again =
-        shell("gemmscope shapes " + source + " | gemmscope shapes - | tail -n +2 | cut -d, -f1-8");
-    EXPECT_EQ(lines_of(again.out), first);
+        shell("gemmscope shapes " + source + " | gemmscope shapes - | tail -n +2");
+    EXPECT_EQ(lines_of(again.out), rows(source));
     EXPECT_EQ(again.err, "");
   }
 }

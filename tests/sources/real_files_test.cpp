@@ -40,14 +40,29 @@ TEST_F(RealSources, Lists) {
     EXPECT_EQ(to_string(items(name).at(0).gemm), first) << name;
   };
   expect("tunableop_results.csv", 6, "256x256x256");
-  expect("aiter_a8w8_untuned_gemm.csv", 62, "1x1280x8192");
-  EXPECT_EQ(calls_in(items("aiter_a8w8_untuned_gemm.csv")), 66);
+  // Four of its 62 shapes are there in both int8 and fp8.
+  expect("aiter_a8w8_untuned_gemm.csv", 66, "1x1280x8192");
   expect("aiter_bf16_untuned_batched_gemm.csv", 26, "1x1280x8192_b16");
   expect("scalesim_gpt2.csv", 6, "1024x1024x64");
   EXPECT_EQ(items("scalesim_gpt2.csv").at(0).name, "QKT");
   expect("tritonbench_amd.csv", 58, "152710x2048x512");
   EXPECT_THAT(described(items("cutlass_grouped_noheader.csv")),
               ElementsAre(testing::_, testing::_, "512x128x384"));
+}
+
+TEST_F(RealSources, ListsWithTypesAndTransposes) {
+  EXPECT_THAT(described(items("form_cutlass_profiler.csv")),
+              ElementsAre("384x1280x640 fp16", "384x1280x640_nn bf16", "96x320x1920_tn fp32",
+                          "160x224x80_b6_tt tf32", "768x448x2560 fp8"));
+  EXPECT_THAT(described(items("form_hipblaslt_results.csv")),
+              ElementsAre("48x2816x704 bf16", "48x704x2816_nn bf16", "2816x704x48_tn fp16",
+                          "120x200x40_b10 fp32", "176x352x880_tt tf32"));
+  EXPECT_THAT(described(items("form_weight_dtype.csv")),
+              ElementsAre("24x1792x3328 int8", "24x1792x3328 fp8", "80x1792x3328 int8",
+                          "80x1792x3328 fp8", "400x3328x896 int8"));
+  EXPECT_THAT(described(items("form_deepbench_flags.csv")),
+              ElementsAre("24x1440x1440_nn", "56x1440x1440", "56x1440x1440_nn", "5600x2304x2304_tn",
+                          "40x640x90000"));
 }
 
 TEST_F(RealSources, Configurations) {

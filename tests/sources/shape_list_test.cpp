@@ -44,7 +44,7 @@ TEST(ShapeList, IsTheSameHoweverItWasSaved) {
     SCOPED_TRACE(text);
     const auto source = source_of(text);
     EXPECT_THAT(described(source.items), ElementsAre("8x4096x32", "1x2x3"));
-    EXPECT_THAT(source.notes, IsEmpty());
+    EXPECT_THAT(source.notes, testing::Each(testing::StartsWith("ignored ")));
     EXPECT_THAT(source.warnings, IsEmpty());
   }
 }
@@ -85,14 +85,103 @@ TEST(ShapeList, OptionalColumnsCountAndRepeatsMerge) {
 TEST(ShapeList, SaysHowItTookAColumnThatHasTwoMeanings) {
   for (const auto& [text, gemm, note] :
        {std::array{"M,N,K,Frequency (MHz)\n1,2,3,1980\n", "1x2x3", "ignored 'Frequency (MHz)'"},
-        {"M,N,K,repeat\n1,2,3,4\n", "1x2x3", "ignored 'repeat'"},
         {"type,M,N,K\nlinear,1e+05,2,3\n", "100000x2x3", "ignored 'type'"},
-        {"batch_size,M,N,K\n8,1,2,3\n", "1x2x3_b8", "rename it"},
-        {"M,N,K,layout,type\n1,2,3,TN,half\n", "1x2x3_tn fp16", "BLAS calls TN"}}) {
+        {"M,N,K,q_dtype_w\n1,2,3,int8\n", "1x2x3 int8", "taken for X too"},
+        {"M,N,K,ta,tb\n1,2,3,T,N\n", "2x1x3", "column-major"}}) {
     const auto source = source_of(text);
     EXPECT_THAT(described(source.items), ElementsAre(gemm));
     EXPECT_THAT(source.notes, ElementsAre(HasSubstr(note)));
   }
+}
+
+TEST(ShapeList, NamesEveryColumnThatItIgnores) {
+  const auto source = source_of(
+      ",M,N,K,us,lda,flop_count,out_dtype,activation_type,experts,grouped_gemm\n"
+      "0,1,2,3,4.5,3,12,fp32,relu,1,0\nM,N,K,note\n4,5,6,single\n");
+  EXPECT_THAT(described(source.items), ElementsAre("1x2x3", "4x5x6"));
+  EXPECT_THAT(source.notes, ElementsAre("ignored column 1, 'us', 'lda', 'flop_count', 'out_dtype', "
+                                        "'activation_type', 'experts', 'grouped_gemm'",
+                                        "ignored 'note'"));
+}
+
+TEST(ShapeList, TransposesMakeTheSizesColumnMajor) {
+  for (const char* headings : {"transA,transB", "ta,tb", "a_t,b_t", "trans_a,trans_b", "opA,opB"}) {
+    EXPECT_THAT(gemms_in(fmt::format("m,n,k,{}\n1,2,3,T,N\n1,2,3,false,FALSE\n1,2,3,0,1\n"
+                                     "1,2,3,CUBLAS_OP_T,C\n",
+                                     headings)),
+                ElementsAre("2x1x3", "2x1x3_nn", "2x1x3_tn", "2x1x3_tt"))
+        << headings;
+  }
+}
+
+TEST(ShapeList, TheOperandsTypesGiveThePrecision) {
+  for (const auto& [headings, cells, gemm] : {
+           std::array{"q_dtype_w", "torch.float8_e4m3fnuz", "1x2x3 fp8"},
+           {"input_dtype,output_dtype", "bf16,fp32", "1x2x3 bf16"},
+           {"dtype,weight_dtype", "half,int8", "1x2x3 w8a16"},
+           {"act_type,w_type", "fp16,int4", "1x2x3 w4a16"},
+           {"dtype,q_dtype_a,q_dtype_w", "bf16,fp8,fp8", "1x2x3 fp8"},
+           {"precision,Atype,Btype", "tf32,R_32F,R_32F", "1x2x3 tf32"},
+           {"a_type,b_type,d_type", "f8_r,bf8_r,i32_r", "1x2x3 fp8-e5m2"},
+           {"transA,transB,a_type,b_type", "T,N,i8_r,f16_r", "2x1x3 w8a16"},
+           {"a_type,b_type,compute_type", "f32_r,f32_r,xf32_r", "1x2x3 tf32"},
+           {"a_type,b_type,compute_type", "f16_r,f16_r,f32_r", "1x2x3 fp16"},
+           {"dtype,computeType", "float,CUBLAS_COMPUTE_32F_FAST_16BF", "1x2x3 bf16"},
+           {"A,B,C", "f16:column,f16:row,f32:row", "1x2x3_tn fp16"},
+       }) {
+    EXPECT_THAT(gemms_in(fmt::format("m,n,k,{}\n1,2,3,{}\n", headings, cells)), ElementsAre(gemm))
+        << headings;
+  }
+}
+
+TEST(ShapeList, AProfilersKernelsAreNoCalls) {
+  EXPECT_THAT(gemms_in("Problem,Operation,m,n,k,A,B\n1,a,1,2,3,f16:row,f16:column\n"
+                       "1,b,1,2,3,f16:row,f16:column\n2,c,1,2,3,bf16:row,bf16:row\n"),
+              ElementsAre("1x2x3 fp16", "1x2x3_nn bf16"));
+}
+
+TEST(ShapeList, CountsHaveManyNames) {
+  for (const char* heading : {"num_layers", "Layers", "repeat", "# calls", "Qty"}) {
+    EXPECT_THAT(gemms_in(fmt::format("M,N,K,{}\n1,2,3,32\n", heading)), ElementsAre("1x2x3 *32"))
+        << heading;
+  }
+  EXPECT_EQ(source_of("Layers,M,N,K\nfc1,1,2,3\n").items.at(0).name, "fc1");
+}
+
+TEST(ShapeList, AColumnThatMayMeanOtherGemmsIsRefusedByName) {
+  for (const auto& [headings, cells, name] : {
+           std::array{"transB", "1", "'transB'"},
+           {"transpose_a,transpose_b", "false,false", "'transpose_a'"},
+           {"layout,ta,tb", "nt,T,N", "'ta'"},
+           {"ta,tb", "T,maybe", "'tb'"},
+           {"ta,tb", "T,", "'tb'"},
+           {"mode", "TN", "'mode'"},
+           {"layout", "TN", "'layout'"},
+           {"batch_size", "8", "'batch_size'"},
+           {"layout_b", "row", "'layout_b'"},
+           {"format", "fp8", "'format'"},
+           {"quantization", "awq", "'quantization'"},
+           {"weight_dtype", "nf4", "'weight_dtype'"},
+           {"a_type,b_type", "f32,int8", "'b_type'"},
+           {"A,B", "f16:nk32,f16:row", "'A'"},
+           {"A,B", "f16:row,u2:column", "'B'"},
+           {"calls,num_layers", "2,32", "'num_layers'"},
+           {"num_layers", "all", "'num_layers'"},
+           {"num_experts", "8", "'num_experts'"},
+           {"grouped_gemm", "1", "'grouped_gemm'"},
+       }) {
+    expect_refusal(fmt::format("m,n,k,{}\n1,2,3,{}\n", headings, cells), name);
+  }
+}
+
+TEST(ShapeList, AWorkloadColumnKeepsWorkloadsApart) {
+  const auto workloads = workloads_of(
+      source_of("workload,m,n,k,calls\na,1,2,3,2\nb,1,2,3,3\na,1,2,3,4\n,1,2,3,5\n"), {});
+  std::vector<std::string> found;
+  found.reserve(workloads.size());
+  for (const auto& [title, items] : workloads)
+    found.push_back(title + ' ' + described(items).at(0));
+  EXPECT_THAT(found, ElementsAre("input 1x2x3 *5", "a 1x2x3 *6", "b 1x2x3 *3"));
 }
 
 TEST(ShapeList, SaysWhenItAssumesTheOrder) {

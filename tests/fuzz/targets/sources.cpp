@@ -61,6 +61,11 @@ std::vector<std::string> seeds() {
       "Shape [M x K x N]\tnote\n8x32×4096\t\"two\nlines, \"\"quoted\"\"\"\n",
       "(M, N, K);ms\n(8, 4096, 32);1\n",
       "1x2x3_b4_tn\n",
+      "[0]:transA,transB,grouped_gemm,m,n,k,a_type,b_type,d_type,compute_type\n"s +
+          "T,N,0,1,2,3,f32_r,f32_r,f32_r,xf32_r\n",
+      "Problem,gemm_kind,m,n,k,A,B,C,op_class\n1,universal,1,2,3,f16:row,f16:column,f32:row,simt\n",
+      "M,N,K,dtype,q_dtype_w,num_layers,experts,format\n1,2,3,half,int4,32,1,w4a16\n",
+      "name,m,n,k,calls,workload\n'=a,1,2,3,1,'@b\n,1,2,3,1,\nc,1,2,3,2,\n",
       "\xFF\xFE\x31\0,\0\x32\0,\0\x33\0\n\0"s,
       lt_record("R_16F", " batchCount=5", "COMPUTE_32F transa=OP_T"),
       lt_record("R_8F_E4M3", " order=ORDER_ROW", "COMPUTE_32F transb=OP_T aScaleMode=VEC32_UE8M0"),
