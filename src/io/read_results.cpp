@@ -95,6 +95,13 @@ struct Draft {
     }
   }
 
+  /// In another program's file, these names may mean something else.
+  void add_our_counters(const Json& entry) {
+    if (const auto error = amount_of(entry, "rel_error")) row.rel_error = error;
+    if (const auto flops = amount_of(entry, "flops")) row.flops = flops;
+    if (const auto bytes = amount_of(entry, "least_bytes")) row.least_bytes = bytes;
+  }
+
   void skip(std::string reason) {
     if (row.status != Status::ok) return;
     row.status = Status::skipped;
@@ -122,15 +129,21 @@ class Rows {
     if (ours_) name = without_time_suffix(std::move(name));
     const Instance instance{amount_of(entry, "family_index").value_or(0),
                             amount_of(entry, "per_family_instance_index").value_or(0)};
-    draft_of(name, ours_ ? Instance{} : instance).add(entry, aggregate);
+    Draft& draft = draft_of(name, ours_ ? Instance{} : instance);
+    draft.add(entry, aggregate);
+    if (ours_) draft.add_our_counters(entry);
   }
 
   void add_untimed(const Json& entry) {
-    untimed_.emplace_back(identity_of(entry).row, text_of(entry, "reason"));
+    untimed_.push_back(entry);
   }
 
   std::vector<RecordedRow> finish() && {
-    for (auto& [name, reason] : untimed_) draft_of(name, {}).skip(std::move(reason));
+    for (const Json& entry : untimed_) {
+      Draft& draft = draft_of(identity_of(entry).row, {});
+      draft.skip(text_of(entry, "reason"));
+      draft.add_our_counters(entry);
+    }
     std::vector<RecordedRow> rows;
     rows.reserve(drafts_.size());
     for (Draft& draft : drafts_) rows.push_back(std::move(draft).finish());
@@ -155,7 +168,7 @@ class Rows {
 
   bool ours_;
   std::vector<Draft> drafts_;
-  std::vector<std::pair<std::string, std::string>> untimed_;  ///< Names and reasons.
+  std::vector<Json> untimed_;
   std::map<std::string, std::map<Instance, std::size_t>> places_;
   std::map<std::string, std::size_t> uses_;
 };

@@ -55,7 +55,11 @@ std::string any_list_of(Draws& draws, const std::vector<Item>& items) {
   std::string text = draws.among({"", "\uFEFF"});
   for (Row& row : rows) {
     while (draws.between(0, 3) == 0) text += line_break;
-    for (std::string& cell : row) cell = fmt::format("{0}{1}{0}", quote, in_any_case(draws, cell));
+    for (std::string& cell : row) {
+      // In capitals these two may be BLAS's, and are refused.
+      if (cell != "nt" && cell != "tn") cell = in_any_case(draws, cell);
+      cell = fmt::format("{0}{1}{0}", quote, cell);
+    }
     text += fmt::format("{}{}", fmt::join(row, separator), line_break);
   }
   return text;
