@@ -3,12 +3,16 @@
 #include <fmt/format.h>
 
 #include <cerrno>
+#include <chrono>
 #include <cstdio>
+#include <optional>
 #include <string>
 #include <system_error>
 
 #include "core/errors.hpp"
 #include "core/os.hpp"
+#include "report/quoting.hpp"
+#include "report/style.hpp"
 
 namespace gemmscope::console {
 namespace {
@@ -17,6 +21,9 @@ namespace {
 std::size_t progress_width = 0;
 
 bool reader_may_leave = false;
+
+bool logs_all_progress = false;
+std::optional<std::chrono::steady_clock::time_point> last_logged;
 
 /// A failure is ignored, since there is nowhere left to report it.
 void write_stderr(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
@@ -29,13 +36,7 @@ void erase_progress() {
 
 void write_line(std::string_view prefix, std::string_view message) {
   erase_progress();
-  std::string line(prefix);
-  // A message may quote a path or an argument that holds a line break or an escape sequence.
-  for (const char c : message) {
-    const auto code = static_cast<unsigned char>(c);
-    line += code < ' ' ? fmt::format("\\x{:02x}", code) : std::string(1, c);
-  }
-  write_stderr(line + '\n');
+  write_stderr(fmt::format("{}{}\n", prefix, inert(message)));
 }
 
 }  // namespace
@@ -47,6 +48,9 @@ void outlive_reader() {
 
 void print(std::string_view text) {
   erase_progress();
+  // A report is inert already. JSON and CSV must reach a file or a pipe as they are.
+  std::string shown;
+  if (os::is_terminal(stdout)) text = shown = stdout_style().inert_lines(text);
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     if (errno == EPIPE && reader_may_leave) return;
     throw InputError(
@@ -66,17 +70,26 @@ void erase_line() {
 
 void quote(std::string_view text) {
   erase_progress();
-  write_stderr(text);
+  write_stderr(Style().inert_lines(text));
 }
 
 void progress(std::string_view message) {
-  if (!os::is_terminal(stderr)) {
-    write_line("", message);
+  if (os::is_terminal(stderr)) {
+    // A line that wrapped could not be erased.
+    constexpr std::size_t kNarrowTerminal = 79;
+    const std::string line = shortened(message, kNarrowTerminal);
+    erase_progress();
+    write_stderr(line);
+    progress_width = line.size();
     return;
   }
-  erase_progress();
-  write_stderr(message);
-  progress_width = message.size();
+  constexpr std::chrono::seconds kLogInterval{30};
+  const auto now = std::chrono::steady_clock::now();
+  if (!logs_all_progress && last_logged && now - *last_logged < kLogInterval) return;
+  last_logged = now;
+  write_line("", message);
 }
+
+void log_all_progress() { logs_all_progress = true; }
 
 }  // namespace gemmscope::console

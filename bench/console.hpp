@@ -1,6 +1,6 @@
 #pragma once
 
-// Results go to stdout and all else to stderr.
+// Results go to stdout and all else to stderr. No name or path in them can act on a terminal.
 
 #include <string_view>
 
@@ -14,13 +14,17 @@ void note(std::string_view message);
 void warning(std::string_view message);
 void error(std::string_view message);
 
-/// On a terminal this line gives way to the next output; elsewhere it stays.
+/// On a terminal this line gives way to the next output. A log keeps its lines, so it gets the
+/// first and then one every half minute.
 void progress(std::string_view message);
+
+/// From now on, a log gets every line of progress.
+void log_all_progress();
 
 /// Erases a progress line that another process has left on the terminal.
 void erase_line();
 
-/// Writes another program's messages to stderr as they are.
+/// Writes another program's messages to stderr, line for line.
 void quote(std::string_view text);
 
 /// From now on, text for a reader that has left, such as `head`, is dropped and the program goes

@@ -9,6 +9,7 @@
 #include <array>
 #include <memory>
 
+#include "analysis/roofline.hpp"
 #include "bench/console.hpp"
 #include "bench/delivery.hpp"
 #include "bench/values.hpp"
@@ -17,6 +18,7 @@
 #include "io/results.hpp"
 #include "report/crossover.hpp"
 #include "report/names.hpp"
+#include "report/table.hpp"
 #include "study/benchmark_flags.hpp"
 #include "study/environment.hpp"
 
@@ -24,9 +26,9 @@ namespace gemmscope {
 namespace {
 
 /// Of the options of every study, those that mean something in a search.
-constexpr std::array<std::string_view, 10> kOptionsOfSearch{
-    "--device", "--precision", "--kernel",      "--out",  "--resume",
-    "--seed",   "--fill",      "--output-type", "--warm", "--sustained"};
+constexpr std::array<std::string_view, 12> kOptionsOfSearch{
+    "--device", "--precision",   "--kernel", "--out",       "--resume",       "--seed",
+    "--fill",   "--output-type", "--warm",   "--sustained", "--back-to-back", "--verbose"};
 
 constexpr std::int64_t kSmallestSquare = 16;
 
@@ -97,13 +99,15 @@ Exit search(CrossoverRequest request, const Arguments& arguments) {
     std::ranges::move(plan.plan.row_names(), std::back_inserter(names));
   Partial partial(study, settings_of(study, names), program_context(environment));
   Context context;
+  std::vector<SweepResult> results;
   const SweepListener listener{
-      .started =
-          [](const Run& run) { console::print(format_crossover_header(run, stdout_style())); },
+      .started = [header = study.verbose ? format_crossover_header : format_screen_header](
+                     const Run& run) { console::print(header(run, stdout_style())); },
       .progress = console::progress,
       .sweep_done =
           [&](const SweepResult& result, const Run& run) {
-            console::print(format_sweep(result, run, stdout_style()));
+            if (study.verbose) console::print(format_sweep(result, run, stdout_style()));
+            results.push_back(result);
             context.merge(sweep_context(result));
           },
       .warning = console::warning,
@@ -111,6 +115,10 @@ Exit search(CrossoverRequest request, const Arguments& arguments) {
   os::catch_interrupts();
   Run run = run_sweeps(plans, *device, listener);
   run.context.merge(context);
+  raise_measured_peaks(run);
+  if (!study.verbose && !results.empty()) {
+    console::print(format_crossover_screen(results, run, stdout_style()));
+  }
   return finish_run(run, partial, [&] {
     for (const std::filesystem::path& path : study.out) write_results(path, run);
     return Exit::done;

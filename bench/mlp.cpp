@@ -41,13 +41,13 @@ bool calibrates(const StudyOptions& options) {
   });
 }
 
-/// A folder may hold the test images alone.
-void read_training_images(const std::filesystem::path& folder, MlpOptions& mlp) {
-  const std::filesystem::path file = folder / "train_X.bin";
+/// A folder may hold the test images alone. They are then the nearest to the training images.
+void read_calibration_images(const std::filesystem::path& folder, MlpOptions& mlp) {
   std::error_code ignored;
-  if (!std::filesystem::exists(file, ignored)) return;
-  mlp.training_pixels = read_stl10(folder, "train", kCalibrationImages).pixels;
-  mlp.training_source = file.string();
+  const std::string part =
+      std::filesystem::exists(folder / "train_X.bin", ignored) ? "train" : "test";
+  mlp.training_pixels = read_stl10(folder, part, kCalibrationImages).pixels;
+  mlp.training_source = (folder / (part + "_X.bin")).string();
 }
 
 void read_weights(const MlpRequest& request, MlpOptions& mlp) {
@@ -62,10 +62,16 @@ void read_weights(const MlpRequest& request, MlpOptions& mlp) {
   mlp.classes = network.classes;
   mlp.mean = network.mean.value_or(mlp.mean);
   mlp.std = network.std.value_or(mlp.std);
-  std::vector<std::string> assumed;
-  if (!request.mean && !network.mean) assumed.push_back(fmt::format("mean {}", mlp.mean));
-  if (!request.std && !network.std) assumed.push_back(fmt::format("std {}", mlp.std));
-  mlp.assumed = fmt::format("{}", fmt::join(assumed, " and "));
+  // A guess would cost real images much of their accuracy. Synthetic ones are not scored.
+  std::vector<std::string_view> missing;
+  if (!request.mean && !network.mean) missing.emplace_back("--mean");
+  if (!request.std && !network.std) missing.emplace_back("--std");
+  if (request.data && !missing.empty()) {
+    throw InputError(
+        fmt::format("'{}' does not say how its input was normalized: give {} as in "
+                    "its training",
+                    mlp.network_source, fmt::join(missing, " and ")));
+  }
 }
 
 Plan plan(const MlpRequest& request, const StudyOptions& options, Device& device) {
@@ -85,7 +91,7 @@ Plan plan(const MlpRequest& request, const StudyOptions& options, Device& device
     mlp.pixels = std::move(images.pixels);
     mlp.labels = std::move(images.labels);
     mlp.pixel_source = (folder / "test_X.bin").string();
-    if (calibrates(options)) read_training_images(folder, mlp);
+    if (calibrates(options)) read_calibration_images(folder, mlp);
   }
   return plan_mlp(std::move(mlp), options, device);
 }

@@ -7,8 +7,6 @@
 namespace gemmscope {
 namespace {
 
-constexpr std::size_t kMostLoggedGroups = 50;
-constexpr double kLogSeconds = 30;
 /// Before this, the first group's warm-up would be most of the estimate.
 constexpr double kSettlingSeconds = 2;
 
@@ -20,15 +18,12 @@ std::string duration_text(double seconds) {
 
 }  // namespace
 
-std::optional<std::string> Progress::line(std::size_t done, std::size_t total,
-                                          std::string_view name, double seconds) {
+std::string Progress::line(std::size_t done, std::size_t total, std::string_view name,
+                           double seconds) {
   if (!first_) {
     first_ = done;
     first_seconds_ = seconds;
-  } else if (!terminal_ && total > kMostLoggedGroups && seconds - last_seconds_ < kLogSeconds) {
-    return std::nullopt;
   }
-  last_seconds_ = seconds;
   std::string text = fmt::format("[{}/{}] {}", done + 1, total, name);
   if (const double spent = seconds - first_seconds_; done > *first_ && spent >= kSettlingSeconds) {
     const double each = spent / static_cast<double>(done - *first_);

@@ -10,19 +10,12 @@ namespace gemmscope {
 /// A study's progress lines, such as "[3/500] gemm/1x4096x4096, about 4 min left".
 class Progress {
  public:
-  /// A terminal shows one line at a time. A log keeps all, so a long study writes fewer to it.
-  explicit Progress(bool terminal) : terminal_(terminal) {}
-
-  /// Group number `done`, from 0, begins at `seconds` from any fixed moment. Empty if no line is
-  /// due.
-  std::optional<std::string> line(std::size_t done, std::size_t total, std::string_view name,
-                                  double seconds);
+  /// Group number `done`, from 0, begins at `seconds` from any fixed moment.
+  std::string line(std::size_t done, std::size_t total, std::string_view name, double seconds);
 
  private:
-  bool terminal_;
   std::optional<std::size_t> first_;  ///< Not 0 in a study that was resumed.
   double first_seconds_ = 0;
-  double last_seconds_ = 0;
 };
 
 }  // namespace gemmscope

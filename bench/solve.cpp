@@ -11,6 +11,7 @@
 
 #include "bench/console.hpp"
 #include "bench/delivery.hpp"
+#include "bench/printing.hpp"
 #include "bench/values.hpp"
 #include "core/errors.hpp"
 #include "core/os.hpp"
@@ -22,8 +23,8 @@ namespace gemmscope {
 namespace {
 
 /// Of the options of every study, those that mean something here.
-constexpr std::array<std::string_view, 5> kOptionsOfSolve{"--device", "--out", "--resume", "--seed",
-                                                          "--energy"};
+constexpr std::array<std::string_view, 6> kOptionsOfSolve{"--device", "--out",    "--resume",
+                                                          "--seed",   "--energy", "--verbose"};
 
 struct SolveRequest {
   StudyRequest study;
@@ -43,18 +44,6 @@ struct SolveRequest {
     }
   }
 };
-
-Listener listener_for(BenchmarkFormat format, Partial& partial) {
-  Listener listener = plain_listener(partial);
-  if (format != BenchmarkFormat::console) return listener;
-  listener.started = [](const Run& run) {
-    console::print(format_solve_header(run, stdout_style()));
-  };
-  listener.group_done = [](std::span<const Result> group, const Run& run) {
-    console::print(format_solves(group, run, stdout_style()));
-  };
-  return listener;
-}
 
 Exit benchmark(SolveRequest request, const Arguments& arguments) {
   RaceOptions& options = request.race;
@@ -78,7 +67,12 @@ Exit benchmark(SolveRequest request, const Arguments& arguments) {
   Partial partial(request.study, settings_of(request.study, names),
                   program_context(environment, output));
   os::catch_interrupts();
-  Run run = run_races(races, options, *device, listener_for(output.format, partial));
+  Listener listener = plain_listener(partial);
+  if (output.format == BenchmarkFormat::console) {
+    print_as_it_runs(listener, request.study.verbose, format_solve_header, format_solves);
+  }
+  Run run = run_races(races, options, *device, listener);
+  if (options.study.timing.dry_run) run.context[kDryRunKey] = "true";
   const std::vector<Reach> reaches =
       options.regression ? std::vector<Reach>() : search_reaches(run, options, *device);
   // Only files hold the shares of the peaks.
@@ -87,8 +81,9 @@ Exit benchmark(SolveRequest request, const Arguments& arguments) {
   }
   run.context.merge(solve_context(run, reaches));
   return finish_run(run, partial, [&] {
+    const auto report = request.study.verbose ? format_solve_findings : format_solve_screen;
     deliver(run, request.study, output,
-            [&](const Run& all) { return format_solve_findings(all, reaches, stdout_style()); });
+            [&](const Run& all) { return report(all, reaches, stdout_style()); });
     return Exit::done;
   });
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "bench/console.hpp"
 #include "bench/precision_options.hpp"
 #include "bench/shard.hpp"
 #include "bench/values.hpp"
@@ -90,8 +91,11 @@ void add_study_options(Command& command, StudyRequest& request) {
        [&](const std::string&) { options.timing.sustained = true; }},
       {"--back-to-back", "", "Let calls overlap, as they can with no other kernel between them",
        [&](const std::string&) { options.timing.back_to_back = true; }},
-      {"--verbose", "", "Print every row, and not only a summary and the verdict",
-       [&](const std::string&) { request.verbose = true; }},
+      {"--verbose", "", "Print every row, and not only one screen with the verdict",
+       [&](const std::string&) {
+         request.verbose = true;
+         console::log_all_progress();
+       }},
       {"--tune", "", "Time each configuration of our kernels, and cache the winners",
        [&](const std::string&) { request.tune = true; }},
   };

@@ -5,18 +5,22 @@
 #include <algorithm>
 #include <chrono>
 
+#include "analysis/fleet.hpp"
+#include "analysis/roofline.hpp"
 #include "bench/all_cards.hpp"
 #include "bench/console.hpp"
 #include "bench/delivery.hpp"
 #include "bench/plugin_host.hpp"
+#include "bench/printing.hpp"
 #include "bench/progress.hpp"
 #include "bench/shard.hpp"
 #include "core/errors.hpp"
 #include "core/os.hpp"
 #include "core/os_process.hpp"
-#include "core/profilers.hpp"
 #include "io/npy.hpp"
 #include "io/results.hpp"
+#include "page/fleet.hpp"
+#include "report/screen.hpp"
 #include "report/summary.hpp"
 #include "report/table.hpp"
 #include "report/totals.hpp"
@@ -48,40 +52,34 @@ fs::path tune_cache_path() {
   return folder / "gemmscope" / "tune.json";
 }
 
-Listener make_listener(bool table, Logits& logits, std::optional<CardWorker>& worker,
-                       Partial& partial) {
-  const auto show_progress = [&worker, progress = Progress(os::is_terminal(stderr))](
-                                 std::size_t done, std::size_t total,
-                                 std::string_view name) mutable {
+Listener make_listener(Logits& logits, std::optional<CardWorker>& worker, Partial& partial) {
+  const auto show_progress = [&worker, progress = Progress()](std::size_t done, std::size_t total,
+                                                              std::string_view name) mutable {
     if (worker) worker->wait_for_others(done);
     const std::chrono::duration<double> now = std::chrono::steady_clock::now().time_since_epoch();
-    if (const auto line = progress.line(done, total, name, now.count())) console::progress(*line);
+    console::progress(progress.line(done, total, name, now.count()));
   };
-  Listener listener{.progress = show_progress,
-                    .warning = console::warning,
-                    .logits =
-                        [&logits](std::span<const float> values, const Result& row) {
-                          logits = {.values = {values.begin(), values.end()},
-                                    .batch = static_cast<std::size_t>(row.m),
-                                    .row = row.name()};
-                        },
-                    .keeper = partial.keeper()};
-  if (table) {
-    listener.started = [](const Run& run) { console::print(format_header(run, stdout_style())); };
-    listener.group_done = [](std::span<const Result> group, const Run& run) {
-      console::print(format_group(group, run, stdout_style()));
-    };
-  }
-  return listener;
+  return {.progress = show_progress,
+          .warning = console::warning,
+          .logits =
+              [&logits](std::span<const float> values, const Result& row) {
+                logits = {.values = {values.begin(), values.end()},
+                          .batch = static_cast<std::size_t>(row.m),
+                          .row = row.name()};
+              },
+          .keeper = partial.keeper()};
 }
 
 std::string format_findings(const Run& run) {
-  if (profiler_in(run.context) != nullptr) {
-    return "\nNo verdict: these times were taken under a profiler. See 'gemmscope profile "
-           "--help'.\n";
-  }
   return format_summary(run, stdout_style()) + format_verdicts(run, stdout_style()) +
          format_totals(run, stdout_style());
+}
+
+std::string format_first_screen(const Run& run) {
+  // Under --device all, the findings on all cards follow on the same screen.
+  const auto cards = run.context.find(kCardsKey);
+  const bool fleet = cards != run.context.end() && cards->second != "1";
+  return format_screen(run, stdout_style(), kScreenLines - (fleet ? page::kFleetLines : 0));
 }
 
 void save_logits(const fs::path& path, const Logits& logits) {
@@ -91,7 +89,7 @@ void save_logits(const fs::path& path, const Logits& logits) {
 
 Exit hand_over(const Run& run, const Logits& logits, const StudyRequest& request,
                const BenchmarkOutput& output) {
-  deliver(run, request, output, format_findings);
+  deliver(run, request, output, request.verbose ? format_findings : format_first_screen);
   if (request.logits && !logits.values.empty()) {
     save_logits(*request.logits, logits);
   } else if (request.logits) {
@@ -109,7 +107,7 @@ Exit run_on_all_cards(const StudyRequest& request, const BenchmarkOutput& output
   }
   if (!request.out.empty()) console::outlive_reader();
   os::catch_interrupts();
-  const auto [exit, text] = run_on_cards(os::own_command(), cards);
+  const auto [exit, text] = run_on_cards(os::own_command(), cards, request.verbose);
   if (output.format == BenchmarkFormat::console) console::print(text);
   return exit;
 }
@@ -146,11 +144,15 @@ Exit study(StudyRequest& request, const BenchmarkOutput& output, std::optional<C
   Partial partial(request, settings_of(request, plan, host), std::move(context), restarted);
   Logits logits;
   os::catch_interrupts();
-  const Listener listener =
-      make_listener(output.format == BenchmarkFormat::console, logits, worker, partial);
+  Listener listener = make_listener(logits, worker, partial);
+  const bool table = output.format == BenchmarkFormat::console;
+  if (table) print_as_it_runs(listener, request.verbose, format_header, format_group);
   Run run = host ? host->run(plan, *device, listener) : run_study(plan, *device, listener);
   if (host) host->finish();
   run.padded = try_padding(run, plan.options, *device, listener.warning);
+  raise_measured_peaks(run);
+  // The rows that were finished have not been printed yet.
+  if (os::interrupted() && table && !request.verbose) console::print(format_first_screen(run));
   return finish_run(run, partial, [&] { return hand_over(run, logits, request, output); });
 }
 

@@ -62,7 +62,7 @@ std::vector<Option> common_options(TrainRequest& request) {
        [&](const std::string& value) {
          request.study.options.seed = parse_unsigned(value, "--seed");
        }}};
-  std::ranges::move(study_options_named(request.study, {"--device", "--kernel"}),
+  std::ranges::move(study_options_named(request.study, {"--device", "--kernel", "--verbose"}),
                     std::back_inserter(options));
   return options;
 }

@@ -1,27 +1,14 @@
 // gemmscope train, without --data: the benchmark.
 
+#include "analysis/roofline.hpp"
 #include "bench/console.hpp"
 #include "bench/delivery.hpp"
+#include "bench/printing.hpp"
 #include "bench/train.hpp"
 #include "core/os.hpp"
 #include "report/train.hpp"
 
 namespace gemmscope {
-namespace {
-
-Listener make_listener(bool table, Partial& partial) {
-  Listener listener = plain_listener(partial);
-  if (!table) return listener;
-  listener.started = [](const Run& run) {
-    console::print(format_step_header(run, stdout_style()));
-  };
-  listener.group_done = [](std::span<const Result> group, const Run& run) {
-    console::print(format_step_group(group, run, stdout_style()));
-  };
-  return listener;
-}
-
-}  // namespace
 
 Exit time_steps(TrainRequest request, std::span<const std::string> benchmark_flags,
                 std::span<const Kernel> kernels) {
@@ -40,11 +27,15 @@ Exit time_steps(TrainRequest request, std::span<const std::string> benchmark_fla
   Partial partial(study, settings_of(study, plan.row_names()),
                   program_context(environment, output));
   os::catch_interrupts();
-  Run run =
-      run_steps(plan, *device, make_listener(output.format == BenchmarkFormat::console, partial));
+  Listener listener = plain_listener(partial);
+  if (output.format == BenchmarkFormat::console) {
+    print_as_it_runs(listener, study.verbose, format_step_header, format_step_group);
+  }
+  Run run = run_steps(plan, *device, listener);
+  raise_measured_peaks(run);
   return finish_run(run, partial, [&] {
-    deliver(run, study, output,
-            [](const Run& all) { return format_step_verdict(all, stdout_style()); });
+    const auto report = study.verbose ? format_step_verdict : format_step_screen;
+    deliver(run, study, output, [&](const Run& all) { return report(all, stdout_style()); });
     return Exit::done;
   });
 }

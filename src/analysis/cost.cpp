@@ -25,19 +25,26 @@ std::optional<Efficiency> efficiency_of(const Result& row) {
                     .energy_delay = joules * (joules / row.energy->watts)};
 }
 
-Cost cost_of(const Result& row, const Prices& prices) {
+Cost cost_of(double us, std::optional<double> joules, const Prices& prices) {
+  constexpr double kMillion = 1e6;
   constexpr double kUsPerHour = 3.6e9;
   constexpr double kJoulesPerKwh = 3.6e6;
   Cost cost;
-  if (!is_timed(row)) return cost;
-  const double calls = 1e6 / static_cast<double>(row.m);
-  if (prices.per_hour) cost.rent = *prices.per_hour * calls * total_us(row) / kUsPerHour;
-  if (const auto joules = total_joules(row)) {
-    const double kwh = prices.pue * calls * *joules / kJoulesPerKwh;
+  if (prices.per_hour) cost.rent = *prices.per_hour * kMillion * us / kUsPerHour;
+  if (joules) {
+    const double kwh = prices.pue * kMillion * *joules / kJoulesPerKwh;
     if (prices.per_kwh) cost.electricity = *prices.per_kwh * kwh;
     if (prices.grid_gco2) cost.grams_co2 = *prices.grid_gco2 * kwh;
   }
   return cost;
+}
+
+Cost cost_of(const Result& row, const Prices& prices) {
+  if (!is_timed(row)) return {};
+  const auto inferences = static_cast<double>(row.m);
+  std::optional<double> joules = total_joules(row);
+  if (joules) *joules /= inferences;
+  return cost_of(total_us(row) / inferences, joules, prices);
 }
 
 std::optional<double> sustained_loss(const Result& row) {

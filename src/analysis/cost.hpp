@@ -21,13 +21,16 @@ struct Efficiency {
 
 std::optional<Efficiency> efficiency_of(const Result& row);
 
-/// For a million inferences, with the cast. What lacks its price or its energy is left out.
+/// For a million inferences. What lacks its price or its energy is left out.
 struct Cost {
   std::optional<double> rent;
   std::optional<double> electricity;
   std::optional<double> grams_co2;
 };
 
+/// From the time and energy of one inference.
+Cost cost_of(double us, std::optional<double> joules, const Prices& prices);
+/// With the cast.
 Cost cost_of(const Result& row, const Prices& prices);
 
 /// The share of its speed in bursts that a row loses under sustained load.

@@ -20,7 +20,7 @@ std::string kind_of(const SavedRun& file) {
                           "hidden", "weights_hash", "scales", "calibration"}) {
     kind += '\n' + file.context(key);
   }
-  return kind;
+  return kind + '\n' + call_spacing(file.run);
 }
 
 /// Times by name, of one card.
@@ -156,7 +156,7 @@ std::vector<Card> cards_of(std::span<const SavedRun> files) {
   std::map<std::string, std::vector<const SavedRun*>> kinds;
   for (const SavedRun& file : files) {
     if (file.context(kCardKey).empty() && launches.contains(file.context(kLaunchKey))) continue;
-    kinds[kind_of(file)].push_back(&file);
+    if (!file.run.context.contains(kDryRunKey)) kinds[kind_of(file)].push_back(&file);
   }
   std::vector<Card> cards;
   for (const auto& [kind, alike] : kinds) {

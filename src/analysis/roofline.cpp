@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "analysis/rows.hpp"
+#include "core/plugin_row.hpp"
+#include "core/problem.hpp"
 
 namespace gemmscope {
 namespace {
@@ -18,6 +21,42 @@ std::optional<double> peak_tflops(const Peaks& peaks, Unit unit) {
   return found->second.tflops;
 }
 
+Layout layout_of_row(const Result& row) {
+  for (const Layout layout : {Layout::nn, Layout::tn, Layout::tt}) {
+    if (row.size.ends_with(name_of(layout))) return layout;
+  }
+  return Layout::nt;
+}
+
+/// A row does not state the type of Y, but its bytes show whether that was widened to FP32.
+Type output_of_row(const Result& row, const Precision& precision) {
+  const Problem wide{row.m, row.n, row.k, &precision, Type::f32};
+  const bool widened = size_of(precision.output) < size_of(Type::f32) &&
+                       row.least_bytes / row.flops >= wide.least_bytes() / wide.flops();
+  return widened ? Type::f32 : precision.output;
+}
+
+bool has_unaligned_rows(const Result& row) {
+  constexpr std::int64_t kVectorBits = 128;
+  constexpr std::int64_t kNarrowSide = 16;
+  const auto precision = std::ranges::find(precisions(), row.precision, &Precision::name);
+  if (precision == precisions().end()) return false;
+  const auto unaligned = [&](std::int64_t length, Type type) {
+    // A library falls back to a slow kernel for any such row. Ours lose nothing on a few columns.
+    return (length % kVectorBits) * bits_of(type) % kVectorBits != 0 &&
+           (row.vendor || length > kNarrowSide);
+  };
+  const Layout layout = layout_of_row(row);
+  return unaligned(is_x_transposed(layout) ? row.m : row.k, precision->operand) ||
+         unaligned(is_w_transposed(layout) ? row.n : row.k, precision->weight) ||
+         unaligned(row.n, output_of_row(row, *precision));
+}
+
+bool is_served_by_cache(const Result& row, const Run& run) {
+  return is_warm(run) && (row.least_bytes <= static_cast<double>(run.device.cache_bytes) ||
+                          rates_of(row, row.time_us(), run.peaks).memory_sol_pct > 100);
+}
+
 }  // namespace
 
 Rates rates_of(const Result& row, double time_us, const Peaks& peaks) {
@@ -30,20 +69,22 @@ Rates rates_of(const Result& row, double time_us, const Peaks& peaks) {
   return rates;
 }
 
-std::int64_t rows_past_measured_peaks(const Run& run) {
-  constexpr double kPastPct = 105;
-  const auto mode = run.context.find("cache_mode");
-  const bool cold = mode != run.context.end() && mode->second == "cold";
-  return std::ranges::count_if(run.results, [&](const Result& row) {
-    if (!is_timed(row)) return false;
-    const Rates rates = rates_of(row, row.time_us(), run.peaks);
-    return (rates.compute_sol_pct > kPastPct && run.peaks.compute.at(row.unit).measured) ||
-           (rates.memory_sol_pct > kPastPct && run.peaks.measured && cold);
-  });
+void raise_measured_peaks(Run& run) {
+  Peaks& peaks = run.peaks;
+  for (const Result& row : run.results) {
+    // Nothing says that a plug-in does all of the work that its row counts.
+    if (!is_timed(row) || is_plugin(row)) continue;
+    const Rates rates = rates_of(row, row.time_us(), peaks);
+    if (peaks.measured && !is_warm(run) && rates.memory_sol_pct > 100) peaks.dram_gbps = rates.gbps;
+    if (rates.compute_sol_pct <= 100) continue;
+    Peak& peak = peaks.compute.at(row.unit);
+    if (peaks.measured || peak.measured) peak.tflops = rates.tflops;
+  }
 }
 
 std::string_view name_of(Bound bound) {
-  constexpr std::array<std::string_view, 3> kNames{"compute", "memory", "launch"};
+  constexpr std::array<std::string_view, 6> kNames{"compute", "memory",    "launch",
+                                                   "cache",   "alignment", "none"};
   return kNames.at(static_cast<std::size_t>(bound));
 }
 
@@ -64,6 +105,26 @@ std::optional<Roofline> roofline_of(const Result& row, const Peaks& peaks) {
   };
   consider(Bound::memory, row.least_bytes / bytes_per_us);
   consider(Bound::launch, peaks.launch_us.value_or(0));
+  return roofline;
+}
+
+std::optional<Roofline> measured_roofline(const Result& row, const Run& run) {
+  // A problem that needs fewer launches' time is too small to fill a GPU, however it is aligned.
+  constexpr double kFewLaunches = 4;
+  std::optional<Roofline> roofline = roofline_of(row, run.peaks);
+  if (!roofline) return roofline;
+  const auto reaches = [&](const Roofline& roof) { return 2 * roof.least_us >= row.time_us(); };
+  if (!reaches(*roofline)) {
+    const bool unaligned = run.device.backend == Backend::cuda && has_unaligned_rows(row) &&
+                           roofline->least_us > kFewLaunches * run.peaks.launch_us.value_or(1);
+    roofline->bound = unaligned ? Bound::alignment : Bound::none;
+  } else if (roofline->bound == Bound::memory && is_served_by_cache(row, run)) {
+    Peaks without_dram = run.peaks;
+    without_dram.dram_gbps = std::numeric_limits<double>::infinity();
+    const Roofline next = roofline_of(row, without_dram).value();
+    roofline->bound = reaches(next) ? next.bound : Bound::cache;
+    roofline->least_us = next.least_us;
+  }
   return roofline;
 }
 

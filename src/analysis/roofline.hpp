@@ -20,22 +20,34 @@ struct Rates {
 /// The rates of `row` if one call takes `time_us`.
 Rates rates_of(const Result& row, double time_us, const Peaks& peaks);
 
-/// The timed rows that pass a measured peak by more than noise does, which shows it to be too low.
-std::int64_t rows_past_measured_peaks(const Run& run);
+/// A ceiling that was measured in a busy moment is too low. So each measured peak becomes the best
+/// rate that a row reached, if that is higher. Run::ceilings stay as they are.
+void raise_measured_peaks(Run& run);
 
-enum class Bound : std::uint8_t { compute, memory, launch };
+/// The first three are roofs. Only `measured_roofline` gives the others.
+enum class Bound : std::uint8_t {
+  compute,
+  memory,
+  launch,
+  cache,      ///< It would be the DRAM, but the operands come from the cache.
+  alignment,  ///< Far from every roof, with rows that a GPU cannot move 16 bytes at a time.
+  none,       ///< Far from every roof, for another reason.
+};
 
 std::string_view name_of(Bound bound);
 
 /// Where a row stands on the roofline.
 struct Roofline {
-  Bound bound = Bound::compute;  ///< Whichever of the three needs the most time at its peak.
-  double least_us = 0;           ///< That time.
-  double intensity = 0;          ///< The problem's FLOPs per byte.
-  double ridge = 0;              ///< The intensity at which the row's unit and the DRAM tie.
+  Bound bound = Bound::compute;
+  double least_us = 0;   ///< The most time that any roof over it needs.
+  double intensity = 0;  ///< The problem's FLOPs per byte.
+  double ridge = 0;      ///< The intensity at which the row's unit and the DRAM tie.
 };
 
-/// Needs no samples, so it also predicts.
+/// By whichever roof needs the most time at its peak. Needs no samples, so it also predicts.
 std::optional<Roofline> roofline_of(const Result& row, const Peaks& peaks);
+
+/// By what held a timed row back. A roof counts only if the row reaches half of it.
+std::optional<Roofline> measured_roofline(const Result& row, const Run& run);
 
 }  // namespace gemmscope

@@ -48,6 +48,17 @@ std::vector<std::vector<Result>> groups_of(std::span<const Result> rows) {
   return groups;
 }
 
+std::vector<CaseGroups> cases_of(std::span<const Result> rows) {
+  std::vector<CaseGroups> cases;
+  for (std::vector<Result>& group : groups_of(kernel_rows(rows))) {
+    auto found = std::ranges::find(cases, group.front().case_name,
+                                   [](const CaseGroups& groups) { return groups[0][0].case_name; });
+    if (found == cases.end()) found = cases.emplace(cases.end());
+    found->push_back(std::move(group));
+  }
+  return cases;
+}
+
 const Result* fastest(std::span<const Result> group,
                       const std::function<bool(const Result&)>& wanted) {
   const Result* best = nullptr;
@@ -83,6 +94,16 @@ std::optional<double> ratio_to_vendor(std::span<const Result> group, std::string
   };
   const Result* ours = best(false);
   return ours == nullptr ? std::nullopt : speedup(*ours, best(true));
+}
+
+std::string call_spacing(const Run& run) {
+  if (run.context.contains(kSpacingKey)) return run.context.at(kSpacingKey);
+  return run.device.backend == Backend::cpu ? kSpaced : kBackToBack;
+}
+
+bool is_warm(const Run& run) {
+  const auto mode = run.context.find("cache_mode");
+  return mode != run.context.end() && mode->second == "warm";
 }
 
 }  // namespace gemmscope

@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -38,6 +39,12 @@ bool is_steady(const Result& row);
 /// The groups, and the rows in each, in the order of their first appearance.
 std::vector<std::vector<Result>> groups_of(std::span<const Result> rows);
 
+/// The groups of one case, by size.
+using CaseGroups = std::vector<std::vector<Result>>;
+
+/// Each case but the pipeline, in the order of their first appearance.
+std::vector<CaseGroups> cases_of(std::span<const Result> rows);
+
 /// The fastest timed row that is `wanted`; null if there is none.
 const Result* fastest(std::span<const Result> group,
                       const std::function<bool(const Result&)>& wanted);
@@ -53,5 +60,11 @@ const Result* fastest_tensor(std::span<const Result> group);
 
 /// The fastest vendor row's time over that of our fastest row, both in `precision`.
 std::optional<double> ratio_to_vendor(std::span<const Result> group, std::string_view precision);
+
+/// kSpaced or kBackToBack, even for a file that does not say.
+std::string call_spacing(const Run& run);
+
+/// Whether the operands were left in the cache between calls.
+bool is_warm(const Run& run);
 
 }  // namespace gemmscope

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "analysis/rows.hpp"
+#include "analysis/verdict.hpp"
 
 namespace gemmscope {
 namespace {
@@ -34,7 +35,7 @@ Index index_of(const Run& run) {
 }
 
 Total total_in(std::string_view precision, const Workload& workload, const Index& index) {
-  Total total{.precision = std::string(precision), .vendor_us = 0};
+  Total total{.precision = std::string(precision), .vendor_us = 0, .joules = 0};
   std::map<TotalKey, Share> shares;
   std::set<TotalKey> others;
   for (const Item& item : workload.items) {
@@ -60,6 +61,8 @@ Total total_in(std::string_view precision, const Workload& workload, const Index
     total.time_us += share.time_us();
     total.flops += share.calls * row->flops;
     total.rel_error = std::max(total.rel_error, row->rel_error);
+    if (!row->energy) total.joules.reset();
+    if (total.joules) *total.joules += share.calls * row->energy->joules;
     if (vendor == nullptr) total.vendor_us.reset();
     if (total.vendor_us) *total.vendor_us += share.calls * vendor->time_us();
   }
@@ -74,8 +77,42 @@ bool is_mixed(const Workload& workload) {
   return stated.size() > 1 && !stated.contains(nullptr);
 }
 
-Totals totals_of(const Workload& workload, const Index& index, double budget) {
-  Totals all{.workload = &workload};
+std::int64_t inferences_of(const Workload& workload) {
+  std::vector<std::int64_t> batches;
+  for (const Item& item : workload.items) {
+    // The other layouts are those of gradients.
+    if (item.gemm.layout == Layout::nt) batches.push_back(item.gemm.shape.m);
+  }
+  return !batches.empty() && batches.front() == batches.back() ? batches.front() : 1;
+}
+
+void choose_lead(Totals& all, const Run& run) {
+  const std::vector<Total>& totals = all.totals;
+  const auto metered = [](const Total& total) { return total.joules.has_value(); };
+  if (std::ranges::all_of(totals, metered)) all.goal = run.goal;
+  const auto cost = [&](const Total& total) {
+    return all.goal == Goal::energy ? *total.joules : total.time_us;
+  };
+  const Total& lead = *std::ranges::min_element(totals, {}, [&](const Total& total) {
+    return std::tuple(total.others > 0, total.missing, total.rel_error > run.budget, cost(total));
+  });
+  std::vector<const Total*> better;
+  for (const Total& total : totals) {
+    if (total.left_out() == 0 && (1 + kLeastNoise) * cost(total) < cost(lead)) {
+      better.push_back(&total);
+    }
+  }
+  const auto place = [&](const Total* total) {
+    return static_cast<std::size_t>(total - totals.data());
+  };
+  all.lead = place(&lead);
+  std::ranges::transform(
+      worth_naming(better, cost, [](const Total& total) { return total.rel_error; }),
+      std::back_inserter(all.shut_out), place);
+}
+
+Totals totals_of(const Workload& workload, const Index& index, const Run& run) {
+  Totals all{.workload = &workload, .inferences = inferences_of(workload)};
   std::vector<Total>& totals = all.totals;
   for (const Precision& precision : precisions()) {
     totals.push_back(total_in(precision.name, workload, index));
@@ -85,14 +122,15 @@ Totals totals_of(const Workload& workload, const Index& index, double budget) {
 
   const auto is_whole = [](const Total& total) { return total.left_out() == 0; };
   const auto fp32 = std::ranges::find(totals, "fp32", &Total::precision);
+  const auto inferences = static_cast<double>(all.inferences);
   for (Total& total : totals) {
-    if (fp32 == totals.end() || !is_whole(*fp32) || !is_whole(total)) continue;
-    total.speedup = fp32->time_us / total.time_us;
+    if (!is_whole(total)) continue;
+    if (fp32 != totals.end() && is_whole(*fp32)) total.speedup = fp32->time_us / total.time_us;
+    total.cost = cost_of(total.time_us / inferences,
+                         total.joules ? std::optional(*total.joules / inferences) : std::nullopt,
+                         run.prices);
   }
-  const auto lead = std::ranges::min_element(totals, {}, [&](const Total& total) {
-    return std::tuple(total.others > 0, total.missing, total.rel_error > budget, total.time_us);
-  });
-  all.lead = static_cast<std::size_t>(lead - totals.begin());
+  if (!totals.empty()) choose_lead(all, run);
   return all;
 }
 
@@ -103,9 +141,18 @@ std::vector<Totals> totals_of(const Run& run) {
   if (run.workloads.empty()) return all;
   const Index index = index_of(run);
   for (const Workload& workload : run.workloads) {
-    all.push_back(totals_of(workload, index, run.budget));
+    all.push_back(totals_of(workload, index, run));
   }
   return all;
+}
+
+bool is_in_workload(const Result& row, const Run& run) {
+  const auto is_its = [&](const Item& item) {
+    return item.gemm.shape == Shape{row.m, row.n, row.k} && to_string(item.gemm) == row.size;
+  };
+  return std::ranges::any_of(run.workloads, [&](const Workload& workload) {
+    return std::ranges::any_of(workload.items, is_its);
+  });
 }
 
 }  // namespace gemmscope

@@ -3,11 +3,13 @@
 // What a workload's GEMMs take together. The pointers point into the run.
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "analysis/cost.hpp"
 #include "core/result.hpp"
 
 namespace gemmscope {
@@ -35,6 +37,8 @@ struct Total {
   std::optional<double> vendor_us;  ///< With the vendor's kernels alone, if they ran every share.
   std::optional<double> speedup;    ///< Over fp32's total, if both have every GEMM.
   std::optional<double> rel_error;  ///< The greatest.
+  std::optional<double> joules;     ///< If every share has its energy.
+  Cost cost;                        ///< Empty unless it has every GEMM.
 
   [[nodiscard]] std::size_t left_out() const { return missing + others; }
 };
@@ -42,11 +46,19 @@ struct Total {
 struct Totals {
   const Workload* workload = nullptr;
   std::vector<Total> totals;  ///< Empty if nothing was timed.
-  /// The one to explain: as listed, or else the fastest that lacks least and meets the budget.
+  /// The one to explain: as listed, or else the best that lacks least and meets the budget.
   std::size_t lead = 0;
+  std::vector<std::size_t> shut_out;  ///< Those that would beat it but for the budget.
+  Goal goal = Goal::time;             ///< Energy only if it was asked for, and is known for all.
+  /// In one pass over the workload: the rows of X, if its first and last layers have equally many,
+  /// as a model's do. Otherwise the pass is one inference.
+  std::int64_t inferences = 1;
 };
 
 /// For each of the run's workloads.
 std::vector<Totals> totals_of(const Run& run);
+
+/// Whether the row's GEMM is part of one of them.
+bool is_in_workload(const Result& row, const Run& run);
 
 }  // namespace gemmscope

@@ -12,7 +12,7 @@ double gemm_us(const Result& row) { return row.phases->forward_us + *row.phases-
 }  // namespace
 
 StepVerdict step_verdict_of(std::span<const Result> group, const Run& run) {
-  StepVerdict step{.verdict = verdict_of(group, run.peaks, run.budget, run.goal)};
+  StepVerdict step{.verdict = verdict_of(group, run)};
   const Result* choice = step.verdict.choice;
   if (choice == nullptr) return step;
   step.unfused = fastest(group, [&](const Result& row) {

@@ -1,7 +1,7 @@
 #include "analysis/verdict.hpp"
 
 #include <algorithm>
-#include <functional>
+#include <limits>
 #include <map>
 #include <tuple>
 
@@ -9,18 +9,23 @@
 #include "analysis/predictions.hpp"
 #include "analysis/rows.hpp"
 #include "core/plugin_row.hpp"
+#include "core/profilers.hpp"
 
 namespace gemmscope {
 namespace {
 
-/// Samples of one run agree better than two runs do, so a small spread proves no smaller gap.
-constexpr double kLeastNoise = 0.02;
 /// A wider gap is no tie, however wide the spreads: they make the verdict unreliable instead.
 constexpr double kMostNoise = 0.1;
 /// A row's energy is measured once, and moves with the chip's temperature.
 constexpr double kEnergyNoise = 0.05;
 /// A half-empty wave of tiles explains a step up to about this size.
 constexpr double kCliff = 1.5;
+
+/// Infinite if it is not known.
+double cost_in(Goal goal, const Result& row) {
+  return goal == Goal::time ? total_us(row)
+                            : total_joules(row).value_or(std::numeric_limits<double>::infinity());
+}
 
 bool within_noise(const Result& fast, const Result& slow, Goal goal) {
   if (goal == Goal::energy) return *total_joules(slow) <= (1 + kEnergyNoise) * *total_joules(fast);
@@ -57,66 +62,74 @@ const Result* tie_of(const std::vector<const Result*>& ranked, const Result* bas
 
 void split_gain(Verdict& verdict, std::span<const Result> group, const Result& baseline) {
   const Result& choice = *verdict.choice;
+  if (choice.precision == baseline.precision || has_unknown_unit(choice)) return;
+  // CUDA cores multiply FP16 in pairs, and BF16 only as FP32. With a control for each, the split
+  // would jump whenever the choice flips between the two.
+  const std::string precision = choice.precision == "bf16" ? "fp16" : choice.precision;
+  const auto is_control = [&](const Result& row) {
+    return row.kernel == "simt" && row.precision == precision;
+  };
   // The control only explains the gain, so it need not meet the budget.
-  const Result* control = fastest(group, [&](const Result& row) {
-    return row.kernel == "simt" && row.precision == choice.precision;
-  });
-  if (control == nullptr || choice.precision == baseline.precision) return;
-  if (control != &choice && (!is_tensor(choice.unit) || has_unknown_unit(choice))) return;
+  const Result* control = is_tensor(choice.unit) ? fastest(group, is_control) : &choice;
+  if (control == nullptr) return;
   if (verdict.unsteady == nullptr && !is_steady(*control)) verdict.unsteady = control;
   verdict.type_gain = total_us(baseline) / total_us(*control);
   verdict.tensor_gain = total_us(*control) / total_us(choice);
 }
 
-using ErrorOf = std::function<std::optional<double>(const Result&)>;
+}  // namespace
 
-Verdict judge(std::span<const Result> group, const Peaks& peaks, const ErrorOf& error_of,
-              double budget, Goal goal) {
+std::optional<std::string_view> why_no_verdict(const Run& run) {
+  if (profiler_in(run.context) != nullptr) {
+    return "these times were taken under a profiler. See 'gemmscope profile --help'";
+  }
+  if (run.context.contains(kDryRunKey)) return "a dry run times each row over one call";
+  return std::nullopt;
+}
+
+Verdict verdict_of(std::span<const Result> group, const Run& run) {
+  const bool by_top1 = !group.empty() && is_judged_by_top1(group.front(), run);
+  const double budget = by_top1 ? *run.budget_top1 : run.budget;
+  const auto error_of = [&](const Result& row) {
+    return by_top1 ? scores_of(row, run).value_or(Scores{}).lost : row.rel_error;
+  };
   Verdict verdict;
   std::vector<const Result*> ranked;
+  std::vector<const Result*> over_budget;
   for (const Result& row : group) {
     const std::optional<double> error = error_of(row);
     if (!is_timed(row) || !error) continue;
-    if (*error <= budget) ranked.push_back(&row);
+    (*error <= budget ? ranked : over_budget).push_back(&row);
     if (verdict.most_accurate == nullptr || error < error_of(*verdict.most_accurate)) {
       verdict.most_accurate = &row;
     }
   }
   if (ranked.empty()) return verdict;
   const auto metered = [](const Result* row) { return total_joules(*row).has_value(); };
-  if (std::ranges::all_of(ranked, metered)) verdict.goal = goal;
-  std::ranges::stable_sort(ranked, {}, [&](const Result* row) {
-    return verdict.goal == Goal::energy ? *total_joules(*row) : total_us(*row);
-  });
+  if (std::ranges::all_of(ranked, metered)) verdict.goal = run.goal;
+  const auto cost = [&](const Result& row) { return cost_in(verdict.goal, row); };
+  std::ranges::stable_sort(ranked, {}, [&](const Result* row) { return cost(*row); });
 
   const Result* baseline = baseline_of(group);
-  verdict.choice = ranked.front();
+  const Result& choice = *ranked.front();
+  verdict.choice = &choice;
   verdict.tied_with = tie_of(ranked, baseline, verdict.goal);
-  verdict.roofline = roofline_of(*verdict.choice, peaks);
+  verdict.roofline = measured_roofline(choice, run);
   verdict.unsteady = unsteady_rival(ranked);
+  std::erase_if(over_budget, [&](const Result* row) {
+    return row->precision == choice.precision || cost(*row) >= cost(choice) ||
+           within_noise(*row, choice, verdict.goal);
+  });
+  verdict.shut_out = worth_naming(over_budget, cost, error_of);
   if (baseline != nullptr) {
     if (!is_steady(*baseline)) verdict.unsteady = baseline;
-    verdict.speedup = total_us(*baseline) / total_us(*verdict.choice);
+    verdict.speedup = total_us(*baseline) / total_us(choice);
     split_gain(verdict, group, *baseline);
-    if (metered(baseline) && metered(verdict.choice)) {
-      verdict.energy_gain = *total_joules(*baseline) / *total_joules(*verdict.choice);
+    if (metered(baseline) && metered(&choice)) {
+      verdict.energy_gain = *total_joules(*baseline) / *total_joules(choice);
     }
   }
   return verdict;
-}
-
-}  // namespace
-
-Verdict verdict_of(std::span<const Result> group, const Peaks& peaks, double budget, Goal goal) {
-  return judge(group, peaks, &Result::rel_error, budget, goal);
-}
-
-Verdict verdict_of(std::span<const Result> group, const Run& run) {
-  if (group.empty() || !is_judged_by_top1(group.front(), run)) {
-    return verdict_of(group, run.peaks, run.budget, run.goal);
-  }
-  const auto lost = [&](const Result& row) { return scores_of(row, run).value_or(Scores{}).lost; };
-  return judge(group, run.peaks, lost, *run.budget_top1, run.goal);
 }
 
 std::vector<Cliff> cliffs_of(std::span<const Result> rows) {

@@ -2,8 +2,10 @@
 
 // Which row to use, and why. The pointers point into the rows that were given.
 
+#include <algorithm>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "analysis/roofline.hpp"
@@ -21,21 +23,42 @@ struct Verdict {
   /// A row that the verdict rests on and that is not steady, which makes the verdict unreliable.
   const Result* unsteady = nullptr;
   const Result* most_accurate = nullptr;  ///< Of all timed rows, within the budget or not.
-  std::optional<double> speedup;          ///< Over the baseline.
-  std::optional<double> energy_gain;      ///< The baseline's joules over the choice's.
+  /// Rows of other formats that would beat the choice but for the budget: see `worth_naming`.
+  std::vector<const Result*> shut_out;
+  std::optional<double> speedup;      ///< Over the baseline.
+  std::optional<double> energy_gain;  ///< The baseline's joules over the choice's.
   std::optional<Roofline> roofline;
-  /// The factors of `speedup`, if the `simt` row of the chosen precision is there to split it.
+  /// The factors of `speedup`, if the control is there to split it: the `simt` row of the chosen
+  /// precision, which for both 16-bit formats is fp16's.
   std::optional<double> type_gain;
   std::optional<double> tensor_gain;
 };
 
-/// For the rows of one case and size. A row with no `rel_error` meets no budget.
-Verdict verdict_of(std::span<const Result> group, const Peaks& peaks, double budget,
-                   Goal goal = Goal::time);
+/// Why the run's times decide nothing, as in "this is a dry run"; empty if they do.
+std::optional<std::string_view> why_no_verdict(const Run& run);
 
-/// The same on the run's own terms. Under Run::budget_top1, an "mlp" row's error is the accuracy
-/// that it loses, and one with no predictions meets no budget.
+/// For the rows of one case and size, on the run's terms. A row with no `rel_error` meets no
+/// budget. Under Run::budget_top1, an "mlp" row's error is the accuracy that it loses, and one with
+/// no predictions meets no budget.
 Verdict verdict_of(std::span<const Result> group, const Run& run);
+
+/// Samples of one run agree better than two runs do, so a small spread proves no smaller gap.
+inline constexpr double kLeastNoise = 0.02;
+
+/// Of the options that a budget shuts out: the most accurate format, then the best if it is another
+/// and clearly better.
+template <typename Option>
+std::vector<const Option*> worth_naming(std::vector<const Option*> options, const auto& cost_of,
+                                        const auto& error_of) {
+  if (options.empty()) return options;
+  std::ranges::stable_sort(options, {}, [&](const Option* one) { return cost_of(*one); });
+  const Option* closest =
+      std::ranges::min(options, {}, [&](const Option* one) { return error_of(*one); });
+  closest = *std::ranges::find(options, closest->precision, &Option::precision);
+  const Option* best = options.front();
+  if ((1 + kLeastNoise) * cost_of(*best) >= cost_of(*closest)) return {closest};
+  return {closest, best};
+}
 
 /// One kernel at neighbouring batches, where the change in time is out of all proportion: it grows
 /// much faster than the batch, or it falls. Both rows are steady.

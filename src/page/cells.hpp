@@ -21,6 +21,7 @@ inline Text percent(Figure value) { return figure(value, format_percent(value));
 inline Text points(Figure value) { return figure(value, format_points(value)); }
 inline Text top1(Figure value) { return figure(value, format_share(value.value_or(0))); }
 inline Text number(Figure value) { return figure(value, format_number(value.value_or(0), 3, 4)); }
+inline Text amount(Figure value) { return figure(value, format_number(value.value_or(0), 3, 9)); }
 inline Text micros(Figure us) { return figure(us, format_time(us.value_or(0))); }
 inline Text joules(Figure value) { return figure(value, format_joules(value.value_or(0))); }
 

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 
+#include "report/fit.hpp"
 #include "report/quoting.hpp"
 #include "report/text.hpp"
 
@@ -50,18 +52,30 @@ std::string markdown_of(const Section& section) {
          fmt::format("\n<details><summary>{} lines</summary>\n{}\n</details>\n", rows, table);
 }
 
-std::string columns_of(const Table& table, Style style) {
+std::string columns_of(const Table& table, std::size_t most, Style style) {
   std::vector<Column> columns;
   columns.reserve(table.headings.size());
   for (std::size_t i = 0; i < table.headings.size(); ++i) {
     columns.push_back({table.headings[i], !table.holds_figures(i)});
   }
   std::vector<Cells> rows;
-  for (const auto& row : table.rows) {
+  for (const auto& row : std::span(table.rows).first(std::min(most, table.rows.size()))) {
     Cells& cells = rows.emplace_back();
     for (const Text& cell : row) cells.push_back(cell.text);
   }
-  return format_columns(columns, rows, 2, style);
+  return format_fitted(columns, rows, style) + more_line(most, table.rows.size(), "line");
+}
+
+/// With at most `most` rows of each table.
+std::string terminal_text(std::span<const Section> sections, std::size_t most, Style style) {
+  std::string text;
+  for (const Section& section : sections) {
+    text += '\n' + style.bold(section.title + '\n');
+    for (const Sentence& sentence : section.sentences) text += wrap("", to_plain(sentence));
+    if (section.table.rows.empty()) continue;
+    text += columns_of(section.table, most, style) + style.dim(wrap("", section.key));
+  }
+  return text;
 }
 
 }  // namespace
@@ -91,15 +105,13 @@ std::string to_plain(const Sentence& sentence) {
   return line;
 }
 
-std::string to_terminal(std::span<const Section> sections, Style style) {
-  std::string text;
-  for (const Section& section : sections) {
-    text += '\n' + style.bold(section.title + '\n');
-    for (const Sentence& sentence : section.sentences) text += wrap("", to_plain(sentence));
-    if (section.table.rows.empty()) continue;
-    text += columns_of(section.table, style) + style.dim(wrap("", section.key));
-  }
-  return text;
+std::string to_terminal(std::span<const Section> sections, Style style,
+                        std::optional<std::size_t> lines) {
+  if (!lines) return terminal_text(sections, std::numeric_limits<std::size_t>::max(), style);
+  ScreenPart part;
+  add_forms(part, Priority::high, *lines,
+            [&](std::size_t most) { return terminal_text(sections, most, style); });
+  return fit_screen({part}, *lines);
 }
 
 std::string to_markdown(const Document& document) {

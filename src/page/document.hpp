@@ -2,6 +2,7 @@
 
 // A report's words and tables, before they have a format.
 
+#include <cstddef>
 #include <optional>
 #include <span>
 #include <string>
@@ -48,7 +49,9 @@ struct Document {
 };
 
 std::string to_plain(const Sentence& sentence);
-std::string to_terminal(std::span<const Section> sections, Style style);
+/// With `lines`, the tables lose their last rows until all fits.
+std::string to_terminal(std::span<const Section> sections, Style style,
+                        std::optional<std::size_t> lines = std::nullopt);
 std::string to_markdown(const Document& document);
 
 }  // namespace gemmscope::page

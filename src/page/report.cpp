@@ -7,7 +7,7 @@
 #include <set>
 
 #include "analysis/fleet.hpp"
-#include "analysis/roofline.hpp"
+#include "analysis/rows.hpp"
 #include "core/errors.hpp"
 #include "core/profilers.hpp"
 #include "page/fleet.hpp"
@@ -19,7 +19,7 @@ namespace {
 /// Lengthens the titles that are shared, by whatever differs among the runs that share them.
 void tell_apart(std::vector<TitledRun>& runs) {
   for (const std::string key :
-       {"host_name", kCardKey, "timing_mode", "cache_mode", "weights", "file"}) {
+       {"host_name", kCardKey, "timing_mode", kSpacingKey, "cache_mode", "weights", "file"}) {
     const auto detail = [&](const SavedRun& saved) {
       return key == "file" ? saved.file : saved.context(key);
     };
@@ -39,9 +39,8 @@ void warn_of_doubts(const SavedRun& saved, std::vector<Sentence>& warnings) {
   if (saved.run.context.contains(kSharedKey)) {
     warnings.push_back({quote(saved.file), {" was timed while another process was on its GPU"}});
   }
-  if (rows_past_measured_peaks(saved.run) > 0) {
-    warnings.push_back(
-        {quote(saved.file), {" has rows that pass a measured peak, so its shares are too high"}});
+  if (saved.run.context.contains(kDryRunKey)) {
+    warnings.push_back({quote(saved.file), {" is of a dry run, so it has no verdict"}});
   }
 }
 
@@ -71,7 +70,8 @@ void warn_of_settings(Runs runs, std::vector<Sentence>& warnings) {
     warnings.push_back({{"the runs differ in "}, quote(key), {", which alters their "}, {what}});
   };
   warn("data_source", "times", "solve");
-  for (const char* key : {"timing_mode", "cache_mode", "fill", "hidden", "scales", "calibration"}) {
+  for (const char* key :
+       {"timing_mode", kSpacingKey, "cache_mode", "fill", "hidden", "scales", "calibration"}) {
     warn(key, "times");
   }
   for (const char* key : {"weights_hash", "normalization"}) warn(key, "errors and predictions");
@@ -80,7 +80,8 @@ void warn_of_settings(Runs runs, std::vector<Sentence>& warnings) {
 }  // namespace
 
 Report make_report(std::vector<SavedRun> files) {
-  for (const SavedRun& file : files) {
+  for (SavedRun& file : files) {
+    file.run.context[kSpacingKey] = call_spacing(file.run);
     if (const char* variable = profiler_in(file.run.context)) {
       throw InputError(fmt::format("'{}' was timed under a profiler or sanitizer ({} was set)",
                                    file.file, variable));

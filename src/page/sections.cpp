@@ -13,6 +13,7 @@
 #include "report/predictions.hpp"
 #include "report/text.hpp"
 #include "report/totals.hpp"
+#include "report/verdict.hpp"
 
 namespace gemmscope::page {
 namespace {
@@ -51,6 +52,7 @@ struct Judged {
 
 /// In the order of the rows.
 std::vector<Judged> judged_of(const SavedRun& saved) {
+  if (why_no_verdict(saved.run)) return {};
   std::map<GroupName, const SavedVerdict*> verdicts;
   for (const SavedVerdict& one : saved.verdicts) verdicts[{one.case_name, one.size}] = &one;
   std::vector<Judged> judged;
@@ -61,7 +63,20 @@ std::vector<Judged> judged_of(const SavedRun& saved) {
   return judged;
 }
 
-void add_advice(Sentence& sentence, const Judged& judged) {
+void add_shut_out(Sentence& sentence, const Result& member, const Run& run) {
+  std::vector<Result> group;
+  std::ranges::copy_if(run.results, std::back_inserter(group), [&](const Result& row) {
+    return row.case_name == member.case_name && row.size == member.size;
+  });
+  const Verdict verdict = verdict_of(group, run);
+  for (const Result* row : verdict.shut_out) {
+    sentence.insert(sentence.end(), {{" The budget shuts out "},
+                                     quote(row_title(*row)),
+                                     {": " + shut_out_terms(*row, verdict, group, run) + '.'}});
+  }
+}
+
+void add_advice(Sentence& sentence, const Judged& judged, const Run& run) {
   const SavedVerdict& verdict = *judged.verdict;
   sentence.insert(sentence.end(), {{" At "}, quote(size_title(*judged.row))});
   if (verdict.choice.empty()) {
@@ -77,6 +92,7 @@ void add_advice(Sentence& sentence, const Judged& judged) {
                    format_error(judged["rel_error"]),
                    top1_pct ? ", " + top1_phrase(*top1_pct, judged["top1_lost"]) : "",
                    verdict.unreliable.empty() ? "" : " (unreliable)")});
+  add_shut_out(sentence, *judged.row, run);
 }
 
 /// The first and last sizes of the last case, which is the whole MLP if there is one.
@@ -90,8 +106,8 @@ Sentence headline(const TitledRun& run, const std::vector<Judged>& all) {
                     quote(run.title),
                     {fmt::format(", {}{}.", terms.goal == Goal::energy ? "by energy, " : "",
                                  budget_phrase(terms, is_judged_by_top1(*last.row, terms)))}};
-  add_advice(sentence, first);
-  if (&first != &last) add_advice(sentence, last);
+  add_advice(sentence, first, terms);
+  if (&first != &last) add_advice(sentence, last, terms);
   return sentence;
 }
 
@@ -170,21 +186,24 @@ Section predictions_section(Runs runs) {
 }
 
 Section totals_section(Runs runs) {
-  Section section{.id = "totals",
-                  .title = "GEMM time",
-                  .table = {.headings = {"Run", "Workload", "Precision", "GEMMs", "Missing", "Time",
-                                         "Vendor", "Speed-up", "Error"}},
-                  .key =
-                      "Each GEMM's fastest verified kernel, times its calls. This is not model "
-                      "time: it has no casts, attention or other layers."};
+  Section section{
+      .id = "totals",
+      .title = "GEMM time",
+      .table = {.headings = {"Run", "Workload", "Precision", "GEMMs", "Missing", "Time", "Vendor",
+                             "Speed-up", "Error", "Rent", "Electricity", "g CO2"}},
+      .key =
+          "Each GEMM's fastest verified kernel, times its calls. This is not model "
+          "time: it has no casts, attention or other layers. Any cost is that of a million "
+          "inferences."};
   for (const TitledRun* run : leading(runs)) {
     for (const Totals& all : totals_of(run->saved.run)) {
       for (const Total& total : all.totals) {
-        section.table.rows.push_back({run_cell(*run, runs), quote(all.workload->title),
-                                      Text{total.precision}, count(total.shares.size()),
-                                      total.left_out() > 0 ? count(total.left_out()) : Text{},
-                                      micros(total.time_us), micros(total.vendor_us),
-                                      ratio(total.speedup), error(total.rel_error)});
+        section.table.rows.push_back(
+            {run_cell(*run, runs), quote(all.workload->title), Text{total.precision},
+             count(total.shares.size()), total.left_out() > 0 ? count(total.left_out()) : Text{},
+             micros(total.time_us), micros(total.vendor_us), ratio(total.speedup),
+             error(total.rel_error), amount(total.cost.rent), amount(total.cost.electricity),
+             amount(total.cost.grams_co2)});
       }
     }
   }

@@ -6,7 +6,6 @@
 #include <functional>
 #include <vector>
 
-#include "analysis/cost.hpp"
 #include "report/text.hpp"
 
 namespace gemmscope {
@@ -85,14 +84,14 @@ std::string format_costs(std::span<const Result> group, const Run& run, Style st
              [&](const Result& row) { return cost_cells(row, run.prices); }, style);
 }
 
-std::string cost_sentence(const Result& row, const Prices& prices) {
-  const auto [rent, electricity, grams] = cost_of(row, prices);
+std::string cost_sentence(const Cost& cost, std::string_view inferences) {
+  const auto [rent, electricity, grams] = cost;
   std::vector<std::string> parts;
   if (rent) parts.push_back(figure(rent) + " in rent");
   if (electricity) parts.push_back(figure(electricity) + " in electricity");
   if (grams) parts.push_back(figure(grams) + " g of CO2");
   if (parts.empty()) return {};
-  return fmt::format(" A million inferences cost {}.", fmt::join(parts, ", "));
+  return fmt::format(" A million {} cost {}.", inferences, fmt::join(parts, ", "));
 }
 
 std::string format_joules(double joules) {

@@ -4,7 +4,9 @@
 
 #include <span>
 #include <string>
+#include <string_view>
 
+#include "analysis/cost.hpp"
 #include "core/result.hpp"
 #include "report/style.hpp"
 
@@ -14,7 +16,7 @@ namespace gemmscope {
 std::string format_costs(std::span<const Result> group, const Run& run, Style style);
 
 /// " A million inferences cost 0.5 in rent and 12 g of CO2.", or nothing.
-std::string cost_sentence(const Result& row, const Prices& prices);
+std::string cost_sentence(const Cost& cost, std::string_view inferences = "inferences");
 
 /// Four digits in uJ, mJ or J: "4.506 mJ".
 std::string format_joules(double joules);

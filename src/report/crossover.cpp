@@ -10,6 +10,7 @@
 #include "analysis/roofline.hpp"
 #include "analysis/rows.hpp"
 #include "report/names.hpp"
+#include "report/screen.hpp"
 #include "report/text.hpp"
 
 namespace gemmscope {
@@ -87,9 +88,9 @@ std::string caveats(const SweepResult& result, Style style) {
   return text + wrap("Throttled at some sizes: ", fmt::format("{}", fmt::join(throttles, ", ")));
 }
 
-std::string answers(const SweepResult& result, const Run& run, Style style) {
+std::string answers(std::span<const SweepFinding> findings, const Run& run, Style style) {
   std::string text;
-  for (const SweepFinding& finding : result.findings) {
+  for (const SweepFinding& finding : findings) {
     const UnitNames units = unit_names(run.device.backend, precision_named(finding.precision).unit);
     const std::string question =
         finding.question == Question::compute_bound
@@ -101,6 +102,32 @@ std::string answers(const SweepResult& result, const Run& run, Style style) {
     text += finding.question == Question::tensor_pays ? style.bold(line) : line;
   }
   return text;
+}
+
+std::string sweep_columns_key(Style style) {
+  return style.dim(field("Columns",
+                         "The time of the best verified kernel, with the cast of X and the host's "
+                         "call. compute, memory: the kernel's shares of the measured ceilings."));
+}
+
+std::string answers_key(Style style) {
+  return style.dim(field("Answers",
+                         "They hold within the sizes searched. \"from 65-72\": the first size for "
+                         "which it is true lies in that interval. A tie is no win."));
+}
+
+/// The first `most` answers of each sweep, with those on Tensor Cores first.
+std::string first_answers(std::span<const SweepResult> results, std::size_t most, const Run& run,
+                          Style style) {
+  std::string text;
+  for (const SweepResult& result : results) {
+    std::vector<SweepFinding> findings = result.findings;
+    std::ranges::stable_sort(findings, {}, &SweepFinding::question);
+    findings.resize(std::min(most, findings.size()));
+    text += '\n' + style.bold(wrap("", heading(result))) + answers(findings, run, style) +
+            more_line(most, result.findings.size(), "answer");
+  }
+  return text + '\n' + answers_key(style);
 }
 
 }  // namespace
@@ -124,13 +151,7 @@ std::string format_crossover_header(const Run& run, Style style) {
        {std::pair{"Data", "data_source"}, {"Timing", "timing_mode"}, {"Cache", "cache_mode"}}) {
     if (run.context.contains(key)) text += field(name, run.context.at(key));
   }
-  return text +
-         style.dim(field("Columns",
-                         "The time of the best verified kernel, with the cast of X and the host's "
-                         "call. compute, memory: the kernel's shares of the measured ceilings.") +
-                   field("Answers",
-                         "They hold within the sizes searched. \"from 65-72\": the first size for "
-                         "which it is true lies in that interval. A tie is no win."));
+  return text + field("Calls", spacing_title(run)) + sweep_columns_key(style) + answers_key(style);
 }
 
 std::string format_sweep(const SweepResult& result, const Run& run, Style style) {
@@ -141,7 +162,18 @@ std::string format_sweep(const SweepResult& result, const Run& run, Style style)
   }
   if (tables.empty()) tables = size_table(result, "", run, style) + '\n';
   return '\n' + style.bold(wrap("", heading(result))) + tables + caveats(result, style) +
-         answers(result, run, style);
+         answers(result.findings, run, style);
+}
+
+std::string format_crossover_screen(std::span<const SweepResult> results, const Run& run,
+                                    Style style) {
+  ScreenPart part;
+  add_forms(part, Priority::medium, results.front().findings.size(),
+            [&](std::size_t most) { return first_answers(results, most, run, style); });
+  std::string whole;
+  for (const SweepResult& result : results) whole += format_sweep(result, run, style);
+  part.push_back({Priority::low, whole + '\n' + sweep_columns_key(style) + answers_key(style)});
+  return format_screen_of({part}, run, style);
 }
 
 std::map<std::string, std::string> sweep_context(const SweepResult& result) {

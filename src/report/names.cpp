@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "analysis/rows.hpp"
+#include "report/quoting.hpp"
 #include "report/text.hpp"
 
 namespace gemmscope {
@@ -28,12 +30,26 @@ std::string case_title(const Result& row) {
   return row.case_name == "gemm" ? "GEMM" : row.case_name;
 }
 
+std::string subject_phrase(const Result& row) {
+  if (row.case_name == "gemm") return {};
+  return row.case_name == "mlp" ? " for the whole MLP" : " for " + case_title(row);
+}
+
 std::string size_title(const Result& row) {
   if (row.case_name == "solve") return "n = " + row.size;
   return row.case_name == "gemm" ? row.size : fmt::format("batch {}", row.m);
 }
 
-std::string row_title(const Result& row) { return row.precision + ' ' + row.kernel; }
+std::string row_title(const Result& row) {
+  constexpr std::size_t kLongestKernel = 32;  // A plug-in is named after its file.
+  return row.precision + ' ' + shortened(row.kernel, kLongestKernel);
+}
+
+std::string spacing_title(const Run& run) {
+  const std::string spacing = call_spacing(run);
+  return spacing + (spacing == kSpaced ? " (each call as it runs between other kernels)"
+                                       : " (a call may overlap its neighbours)");
+}
 
 std::string device_title(const DeviceInfo& device) {
   return fmt::format("{} ({}, {} {}{}, {})", device.name, device.instruction_set, device.cores,

@@ -24,11 +24,17 @@ UnitNames unit_names(Backend backend, Unit unit);
 /// "Layer 1", "MLP".
 std::string case_title(const Result& row);
 
+/// " for the whole MLP", " for Layer 2", or nothing for a GEMM of the user's.
+std::string subject_phrase(const Result& row);
+
 /// "batch 512", or the shape of a plain GEMM.
 std::string size_title(const Result& row);
 
 /// "bf16 cublaslt".
 std::string row_title(const Result& row);
+
+/// "spaced" or "back-to-back", and what that means.
+std::string spacing_title(const Run& run);
 
 /// "NVIDIA H200 (sm_90, 132 SMs, 140 GiB)".
 std::string device_title(const DeviceInfo& device);

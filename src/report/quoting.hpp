@@ -2,12 +2,20 @@
 
 // Text from a user's file, made unable to act on the terminal or the page that shows it.
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
 namespace gemmscope {
 
-/// One line of bounded length, with control characters spelled out as \xNN.
+/// `text` with whatever a terminal could obey spelled out: a control character or a byte that is
+/// not UTF-8 as \xNN, and a mark of direction as \uNNNN. The characters in `kept` stay.
+std::string inert(std::string_view text, std::string_view kept = "");
+
+/// The same in at most `most` bytes, and so columns. "..." stands for the middle of a longer text.
+std::string shortened(std::string_view text, std::size_t most);
+
+/// The start of the inert text, as one line of bounded length.
 std::string printable(std::string_view text);
 
 /// The same as a Markdown code span, since escapes would not stop GitHub from making links and

@@ -6,8 +6,10 @@
 
 #include "analysis/rows.hpp"
 #include "report/names.hpp"
+#include "report/screen.hpp"
 #include "report/table.hpp"
 #include "report/text.hpp"
+#include "report/verdict.hpp"
 
 namespace gemmscope {
 namespace {
@@ -74,15 +76,42 @@ std::string sentence_of(const Reach& reach) {
                      condition_text(*reach.fails), where);
 }
 
+std::string solve_key(Style style) {
+  return style.dim(field("Columns",
+                         "iters: iterations of refinement. backward, forward: the errors of the "
+                         "worst right-hand side. memory: what the solver takes besides the matrix, "
+                         "as a share of it."));
+}
+
+/// One call's time does not say who wins.
+std::vector<Payoff> judged_payoffs(const Run& run) {
+  return why_no_verdict(run) ? std::vector<Payoff>() : payoffs_of(run.results);
+}
+
+std::vector<std::string> solve_findings(const Run& run, std::span<const Reach> reaches) {
+  std::vector<std::string> findings;
+  for (const Payoff& payoff : judged_payoffs(run)) {
+    findings.push_back(fmt::format("{} mixed{}{} {}.", payoff.precision,
+                                   payoff.condition.empty() ? "" : " at condition number ",
+                                   payoff.condition, sentence_of(payoff)));
+  }
+  for (const Reach& reach : reaches) {
+    findings.push_back(fmt::format("{} {}.", reach.precision, sentence_of(reach)));
+  }
+  return findings;
+}
+
+std::string finding_lines(std::span<const std::string> findings, Style style) {
+  std::string text;
+  for (const std::string& finding : findings) text += wrap("", finding);
+  return text.empty() ? text : '\n' + style.bold(text);
+}
+
 }  // namespace
 
 std::string format_solve_header(const Run& run, Style style) {
   return style.bold(field("Device", device_title(run.device))) +
-         field("Data", run.context.at("data_source")) +
-         style.dim(field("Columns",
-                         "iters: iterations of refinement. backward, forward: the errors of the "
-                         "worst right-hand side. memory: what the solver takes besides the matrix, "
-                         "as a share of it."));
+         field("Data", run.context.at("data_source")) + solve_key(style);
 }
 
 std::string format_solves(std::span<const Result> group, const Run& run, Style style) {
@@ -97,21 +126,25 @@ std::string format_solves(std::span<const Result> group, const Run& run, Style s
 }
 
 std::string format_solve_findings(const Run& run, std::span<const Reach> reaches, Style style) {
-  std::string text;
-  for (const Payoff& payoff : payoffs_of(run.results)) {
-    text += wrap("", fmt::format("{} mixed{}{} {}.", payoff.precision,
-                                 payoff.condition.empty() ? "" : " at condition number ",
-                                 payoff.condition, sentence_of(payoff)));
-  }
-  for (const Reach& reach : reaches) {
-    text += wrap("", fmt::format("{} {}.", reach.precision, sentence_of(reach)));
-  }
-  return text.empty() ? text : '\n' + style.bold(text);
+  return finding_lines(solve_findings(run, reaches), style) + no_verdict_line(run);
+}
+
+std::string format_solve_screen(const Run& run, std::span<const Reach> reaches, Style style) {
+  const std::vector<std::string> findings = solve_findings(run, reaches);
+  ScreenPart answers;
+  add_forms(answers, Priority::high, findings.size(), [&](std::size_t shown) {
+    return finding_lines(std::span(findings).first(shown), style) +
+           more_line(shown, findings.size(), "finding");
+  });
+  const auto solves = [&](auto group) { return format_solves(group, run, style); };
+  return format_screen_of(
+      {groups_part(groups_of(run.results), Priority::medium, solves, solve_key(style)), answers},
+      run, style);
 }
 
 std::map<std::string, std::string> solve_context(const Run& run, std::span<const Reach> reaches) {
   std::map<std::string, std::string> context;
-  for (const Payoff& payoff : payoffs_of(run.results)) {
+  for (const Payoff& payoff : judged_payoffs(run)) {
     context[fmt::format("solve_{}{}{}_wins_from", payoff.precision,
                         payoff.condition.empty() ? "" : kConditionMark, payoff.condition)] =
         payoff.from ? std::to_string(*payoff.from) : "never";

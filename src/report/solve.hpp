@@ -19,6 +19,9 @@ std::string format_solves(std::span<const Result> group, const Run& run, Style s
 /// From which size, and up to which condition number, mixed precision pays.
 std::string format_solve_findings(const Run& run, std::span<const Reach> reaches, Style style);
 
+/// The first screen, after its header.
+std::string format_solve_screen(const Run& run, std::span<const Reach> reaches, Style style);
+
 /// Those findings, for Run::context.
 std::map<std::string, std::string> solve_context(const Run& run, std::span<const Reach> reaches);
 

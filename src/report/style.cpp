@@ -2,7 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
+
 #include "core/os.hpp"
+#include "report/quoting.hpp"
 
 namespace gemmscope {
 namespace {
@@ -20,6 +24,21 @@ std::string Style::bold(std::string_view text) const { return marked(colour, 1, 
 std::string Style::dim(std::string_view text) const { return marked(colour, 2, text); }
 std::string Style::good(std::string_view text) const { return marked(colour, 32, text); }
 std::string Style::bad(std::string_view text) const { return marked(colour, 31, text); }
+
+std::string Style::inert_lines(std::string_view text) const {
+  constexpr std::array<std::string_view, 5> kMarks{"\x1b[0m", "\x1b[1m", "\x1b[2m", "\x1b[31m",
+                                                   "\x1b[32m"};
+  std::string lines;
+  while (!text.empty()) {
+    const auto* mark =
+        std::ranges::find_if(kMarks, [&](auto one) { return text.starts_with(one); });
+    const bool own = colour && mark != kMarks.end();
+    const std::string_view piece = text.substr(0, own ? mark->size() : text.find('\x1b', 1));
+    lines += own ? std::string(piece) : inert(piece, "\n\t");
+    text.remove_prefix(piece.size());
+  }
+  return lines;
+}
 
 Style stdout_style() {
   return {.colour = os::is_terminal(stdout) && os::get_env("NO_COLOR").value_or("").empty() &&

@@ -8,28 +8,19 @@
 
 #include "analysis/roofline.hpp"
 #include "analysis/rows.hpp"
+#include "analysis/verdict.hpp"
 #include "report/ladder.hpp"
 #include "report/names.hpp"
 #include "report/pipeline.hpp"
 #include "report/predictions.hpp"
+#include "report/table.hpp"
+#include "report/tally.hpp"
 #include "report/text.hpp"
 
 namespace gemmscope {
 namespace {
 
 using Group = std::vector<Result>;
-
-/// The groups of each case, in the order in which the cases first appear.
-std::vector<std::vector<Group>> cases_of(const Run& run) {
-  std::vector<std::vector<Group>> cases;
-  for (Group& group : groups_of(kernel_rows(run.results))) {
-    auto found = std::ranges::find(cases, group.front().case_name,
-                                   [](const auto& groups) { return groups[0][0].case_name; });
-    if (found == cases.end()) found = cases.emplace(cases.end());
-    found->push_back(std::move(group));
-  }
-  return cases;
-}
 
 /// The precisions in which one of our kernels met a vendor's.
 std::vector<std::string_view> contested(const std::vector<Group>& groups) {
@@ -43,10 +34,11 @@ std::vector<std::string_view> contested(const std::vector<Group>& groups) {
   return names;
 }
 
-/// "memory 91%": the roof over the row, and how close the row comes to it.
-std::string bound_cell(const Result& row, const Peaks& peaks) {
-  const auto roofline = roofline_of(row, peaks);
+/// "memory 91%": what holds the row back, and how close it comes to its highest roof.
+std::string bound_cell(const Result& row, const Run& run) {
+  const auto roofline = measured_roofline(row, run);
   if (!roofline) return std::string(kNoFigure);
+  if (roofline->bound == Bound::cache) return std::string(name_of(Bound::cache));
   return fmt::format("{:7} {:3.0f}%", name_of(roofline->bound),
                      100 * roofline->least_us / row.time_us());
 }
@@ -68,7 +60,7 @@ Part fastest_part(const Run& run) {
             const Result* best = fastest_tensor(group);
             if (best == nullptr) return Cells(3, std::string(kNoFigure));
             return Cells{row_title(*best), format_ratio(speedup(*best, baseline_of(group))),
-                         bound_cell(*best, run.peaks)};
+                         bound_cell(*best, run)};
           }};
 }
 
@@ -123,14 +115,13 @@ struct Gain {
 };
 
 /// "at batch 1 (fp8, error 3.8e-02, memory-bound)".
-std::string place_of(const Gain& gain, const Peaks& peaks) {
+std::string place_of(const Gain& gain, const Run& run) {
   const Result& row = *gain.row;
   std::string text = fmt::format("at {} ({}", size_title(row), row.precision);
   if (row.rel_error) text += ", error " + format_error(row.rel_error);
   if (gain.speedup < 1) return text + "), so it is slower";
-  const auto roofline = roofline_of(row, peaks);
-  // At less than half of its roof, something else holds the kernel back.
-  if (!roofline || 2 * roofline->least_us < row.time_us()) return text + ')';
+  const auto roofline = measured_roofline(row, run);
+  if (!roofline || roofline->bound == Bound::none) return text + ')';
   return fmt::format("{}, {}-bound)", text, name_of(roofline->bound));
 }
 
@@ -155,60 +146,41 @@ std::string conclusion(const std::vector<Group>& groups, const Run& run) {
                                     : units.tensor_unit;
   // The gain is the row's and not the unit's: where memory is the bound, it comes from fewer bytes.
   std::string text = fmt::format("before the cast, the fastest row on {} is {} as fast as FP32 {}",
-                                 unit, format_ratio(least->speedup), place_of(*least, run.peaks));
+                                 unit, format_ratio(least->speedup), place_of(*least, run));
   if (least != most) {
-    text += fmt::format(", and at best {}, {}", format_ratio(most->speedup),
-                        place_of(*most, run.peaks));
+    text += fmt::format(", and at best {}, {}", format_ratio(most->speedup), place_of(*most, run));
   }
   return wrap(lead, text + '.');
 }
 
-std::string noise_warning(const Run& run) {
-  std::string text;
-  if (const auto noisy = std::ranges::count_if(run.results, is_noisy); noisy > 0) {
-    text +=
-        wrap("Noisy: ", fmt::format("the spread is over {:.0f}% in {} of the rows. Was something "
-                                    "else using the device?",
-                                    100 * kNoisySpread, noisy));
-  }
-  if (const auto crowded = std::ranges::count_if(run.results, is_crowded); crowded > 0) {
-    text += wrap("Busy: ", fmt::format("other processes held up {} of the rows.", crowded));
-  }
-  if (run.context.contains(kSharedKey)) {
-    text += wrap("Shared: ", "another process was on this GPU, and may have slowed any row.");
-  }
-  if (const auto past = rows_past_measured_peaks(run); past > 0) {
-    text += wrap("Low peak: ", fmt::format("{} of the rows passed a measured peak, so its shares "
-                                           "are too high. Was the machine busy at the start?",
-                                           past));
-  }
-  return text;
-}
-
-std::string tally(const Run& run, Style style) {
-  std::string wrong;
-  for (const Result& row : run.results) {
-    if (row.status == Status::wrong) wrong += wrap("WRONG: ", row.name() + ": " + row.reason);
-  }
-  const auto count = [&](Status status) {
-    return std::ranges::count(run.results, status, &Result::status);
+/// The tables were printed as their rows came, against the peaks of the header.
+std::string raised_peaks(const Run& run) {
+  if (!run.ceilings) return {};
+  const Peaks& first = *run.ceilings;
+  const auto raised = [&](const auto& entry) {
+    const auto& [unit, peak] = entry;
+    return (run.peaks.measured || peak.measured) && first.compute.contains(unit) &&
+           peak.tflops > first.compute.at(unit).tflops;
   };
-  const auto emulated = count(Status::accuracy_only);
-  const std::string counts =
-      fmt::format("Rows: {} verified, {}{} skipped, {} wrong.\n", count(Status::ok),
-                  emulated > 0 ? fmt::format("{} accuracy-only, ", emulated) : "",
-                  count(Status::skipped), count(Status::wrong));
-  return wrong.empty() ? counts : style.bad(wrong + counts);
+  if (std::ranges::none_of(run.peaks.compute, raised) &&
+      !(run.peaks.measured && run.peaks.dram_gbps > first.dram_gbps)) {
+    return {};
+  }
+  return "Rows passed a measured peak. The summary, the verdict and the files use these:\n" +
+         format_peaks(run.peaks);
 }
 
 }  // namespace
 
 std::string format_summary(const Run& run, Style style) {
-  const auto cases = cases_of(run);
-  std::string text = format_ladder(cases, style) + format_predictions(run, style) + '\n' +
-                     style.bold("Summary\n") + overview(cases, run, style);
-  for (const std::vector<Group>& groups : cases) text += conclusion(groups, run);
-  return text + pipeline_conclusions(run) + noise_warning(run) + tally(run, style);
+  const auto cases = cases_of(run.results);
+  std::string text = format_ladder(cases, style) + format_predictions(run, style) + '\n';
+  if (!why_no_verdict(run)) {
+    text += style.bold("Summary\n") + overview(cases, run, style);
+    for (const std::vector<Group>& groups : cases) text += conclusion(groups, run);
+    text += pipeline_conclusions(run);
+  }
+  return text + raised_peaks(run) + format_tally(run, style);
 }
 
 }  // namespace gemmscope

@@ -14,37 +14,10 @@
 #include "report/cost.hpp"
 #include "report/names.hpp"
 #include "report/pipeline.hpp"
-#include "report/quoting.hpp"
 #include "report/text.hpp"
 
 namespace gemmscope {
 namespace {
-
-/// Peaks that have one source share a line, which ends with that source.
-std::string peak_lines(const Peaks& peaks) {
-  std::vector<std::string> lines;
-  std::vector<std::string> sources;
-  for (const auto& [unit, peak] : peaks.compute) {
-    std::string source = peaks.measured || peak.measured ? "measured" : "datasheet";
-    if (peak.mhz) source += fmt::format(", at {:.0f} MHz", *peak.mhz);
-    const std::string figure =
-        fmt::format("{} {}", name_of(unit), format_number(peak.tflops, 3, 3));
-    if (sources.empty() || sources.back() != source) {
-      sources.push_back(source);
-      lines.push_back(figure);
-    } else {
-      lines.back() += ", " + figure;
-    }
-  }
-  for (std::size_t i = 0; i < lines.size(); ++i) lines[i] += " TFLOPS (" + sources[i] + ')';
-  if (peaks.dram_gbps > 0) {
-    lines.push_back(fmt::format("DRAM {} GB/s ({})", format_number(peaks.dram_gbps, 3, 1),
-                                peaks.measured ? "measured" : "datasheet"));
-  }
-  std::string text;
-  for (const std::string& line : lines) text += field(text.empty() ? "Peaks" : "", line);
-  return text;
-}
 
 /// Images from a file do not show that --fill made the weights something other than normal.
 std::string fill_line(const Run& run) {
@@ -55,11 +28,14 @@ std::string fill_line(const Run& run) {
   return field("Weights", fill->second);
 }
 
-std::string weights_line(const Run& run) {
+std::string weights_text(const Run& run) {
   const auto& context = run.context;
-  if (!context.contains("weights")) return fill_line(run);
-  return field("Weights", fmt::format("{} (hidden size {}, {})", printable(context.at("weights")),
-                                      context.at("hidden"), context.at("normalization")));
+  return fmt::format("{} (hidden size {}, {})", context.at("weights"), context.at("hidden"),
+                     context.at("normalization"));
+}
+
+std::string weights_line(const Run& run) {
+  return run.context.contains("weights") ? field("Weights", weights_text(run)) : fill_line(run);
 }
 
 std::string scales_line(const Run& run) {
@@ -155,13 +131,58 @@ std::string clock_note(std::span<const Result> group, const DeviceInfo& device) 
   return wrap("Throttled: ", note);
 }
 
+/// Peaks that have one source share a line, which ends with that source.
+std::string format_peaks(const Peaks& peaks) {
+  std::vector<std::string> lines;
+  std::vector<std::string> sources;
+  for (const auto& [unit, peak] : peaks.compute) {
+    std::string source = peaks.measured || peak.measured ? "measured" : "datasheet";
+    if (peak.mhz) source += fmt::format(", at {:.0f} MHz", *peak.mhz);
+    const std::string figure =
+        fmt::format("{} {}", name_of(unit), format_number(peak.tflops, 3, 3));
+    if (sources.empty() || sources.back() != source) {
+      sources.push_back(source);
+      lines.push_back(figure);
+    } else {
+      lines.back() += ", " + figure;
+    }
+  }
+  for (std::size_t i = 0; i < lines.size(); ++i) lines[i] += " TFLOPS (" + sources[i] + ')';
+  if (peaks.dram_gbps > 0) {
+    lines.push_back(fmt::format("DRAM {} GB/s ({})", format_number(peaks.dram_gbps, 3, 1),
+                                peaks.measured ? "measured" : "datasheet"));
+  }
+  std::string text;
+  for (const std::string& line : lines) text += field(text.empty() ? "Peaks" : "", line);
+  return text;
+}
+
+std::string format_screen_header(const Run& run, Style style) {
+  const auto& context = run.context;
+  const auto value = [&](const char* key) { return context.contains(key) ? context.at(key) : ""; };
+  std::string text = style.bold(one_line("Device  ", device_title(run.device)));
+  std::string data = value("data_source");
+  if (!fill_line(run).empty()) data += ", with weights filled with " + value("fill");
+  text += one_line("Data    ", data);
+  if (context.contains("weights")) text += one_line("Weights ", weights_text(run));
+  // A solve is one long job, with no calls to space and no operands to rotate.
+  if (!context.contains("cache_mode")) return text;
+  return text +
+         one_line("Timing  ", fmt::format("{}, {}, {} cache", spacing_title(run),
+                                          value("timing_mode") == "sustained" ? "under steady load"
+                                                                              : "in bursts",
+                                          value("cache_mode")));
+}
+
 std::string format_setting(const Run& run, Style style) {
-  std::string text = style.bold(field("Device", device_title(run.device))) + peak_lines(run.peaks);
+  std::string text =
+      style.bold(field("Device", device_title(run.device))) + format_peaks(run.peaks);
   for (const auto& [name, key] :
        {std::pair{"Data", "data_source"}, {"Timing", "timing_mode"}, {"Cache", "cache_mode"}}) {
     if (run.context.contains(key)) text += field(name, run.context.at(key));
     if (std::string_view(key) == "data_source") text += weights_line(run) + scales_line(run);
   }
+  text += field("Calls", spacing_title(run));
   if (run.idle_watts) {
     text += field("Idle", format_number(*run.idle_watts, 3, 1) + " W, which every energy includes");
   } else if (run.context.contains("no_energy")) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// The terminal report. Print the header, each group as it is measured, then the summary.
+// The whole terminal report. Print the header, each group as it is measured, then the summary.
 
 #include <span>
 #include <string>
@@ -9,6 +9,11 @@
 #include "report/style.hpp"
 
 namespace gemmscope {
+
+std::string format_peaks(const Peaks& peaks);
+
+/// For a first screen: a line each on the device, the data and the timing. Reads no results.
+std::string format_screen_header(const Run& run, Style style);
 
 /// The device, its peaks, and the data and timing that the context names. Reads no results.
 std::string format_setting(const Run& run, Style style);

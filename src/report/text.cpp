@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "report/quoting.hpp"
 #include "report/style.hpp"
 
 namespace gemmscope {
@@ -64,15 +65,15 @@ std::string format_bytes(std::size_t bytes) {
 
 std::string wrap(std::string_view lead, std::string_view text) {
   constexpr std::size_t kLeastRoom = 16;
-  std::string flat(text);
-  std::ranges::replace_if(flat, [](unsigned char c) { return c < ' '; }, ' ');
+  std::string flat = inert(text, "\n");
+  std::ranges::replace(flat, '\n', ' ');
   std::string_view rest = trimmed(flat);
 
-  const std::size_t indent = std::min(lead.size(), kReportWidth - kLeastRoom);
+  std::string line = inert(lead);
+  const std::size_t indent = std::min(line.size(), kReportWidth - kLeastRoom);
   std::string lines;
-  std::string line(lead);
-  if (rest.empty() || (lead.size() > indent && lead.size() + rest.size() > kReportWidth)) {
-    lines = std::string(trimmed(lead)) + '\n';
+  if (rest.empty() || (line.size() > indent && line.size() + rest.size() > kReportWidth)) {
+    lines = std::string(trimmed(line)) + '\n';
     line.assign(indent, ' ');
   }
   while (!rest.empty()) {
@@ -88,13 +89,22 @@ std::string field(std::string_view name, std::string_view text) {
   return wrap(fmt::format("{:8}", name), text);
 }
 
+std::string one_line(std::string_view lead, std::string_view text) {
+  return std::string(lead) + shortened(text, kReportWidth - lead.size()) + '\n';
+}
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::vector<std::string> align(std::vector<Column> columns, const std::vector<Cells>& rows,
                                std::size_t gap) {
   std::vector<Cells> all(1);
   for (const Column& column : columns) all.front().push_back(column.heading);
   all.insert(all.end(), rows.begin(), rows.end());
-  for (const Cells& cells : all) {
+  for (Cells& cells : all) {
     for (std::size_t i = 0; i < cells.size(); ++i) {
+      cells[i] = inert(cells[i]);
       columns.at(i).width = std::max(columns.at(i).width, cells[i].size());
     }
   }
@@ -121,6 +131,18 @@ std::string format_columns(const std::vector<Column>& columns, const std::vector
     text += text.empty() ? style.dim(whole) : whole;
   }
   return text;
+}
+
+std::string format_fitted(const std::vector<Column>& columns, std::vector<Cells> rows,
+                          Style style) {
+  const auto too_wide = [](const std::string& line) { return trimmed(line).size() > kReportWidth; };
+  for (std::size_t most = kReportWidth;
+       most > 0 && std::ranges::any_of(align(columns, rows, 1), too_wide); --most) {
+    for (Cells& cells : rows) {
+      for (std::string& cell : cells) cell = shortened(cell, most);
+    }
+  }
+  return format_columns(columns, rows, 2, style);
 }
 
 std::string_view trimmed(std::string_view line) {

@@ -1,6 +1,7 @@
 #pragma once
 
-// Numbers, sentences and columns as the terminal reports print them.
+// Numbers, sentences and columns as the terminal reports print them. Lines and columns make the
+// text that they are given inert.
 
 #include <cstddef>
 #include <optional>
@@ -33,6 +34,12 @@ std::string wrap(std::string_view lead, std::string_view text);
 /// A line of a report's header: the name in a column of its own, then the text.
 std::string field(std::string_view name, std::string_view text);
 
+/// `lead`, then `text`, shortened to what is left of one line.
+std::string one_line(std::string_view lead, std::string_view text);
+
+/// "1 row", "2 rows".
+std::string counted(std::size_t count, std::string_view noun);
+
 struct Column {
   std::string heading;
   bool left = false;      ///< Text goes to the left, figures to the right.
@@ -48,6 +55,9 @@ std::vector<std::string> align(std::vector<Column> columns, const std::vector<Ce
 /// Those lines as text, with the headings dimmed. The gap narrows if they would be too wide.
 std::string format_columns(const std::vector<Column>& columns, const std::vector<Cells>& rows,
                            std::size_t gap, Style style);
+
+/// The same within kReportWidth whatever the cells hold, since the longest are shortened.
+std::string format_fitted(const std::vector<Column>& columns, std::vector<Cells> rows, Style style);
 
 /// `line` without its trailing blanks.
 std::string_view trimmed(std::string_view line);

@@ -3,12 +3,17 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
+#include "analysis/ladder.hpp"
 #include "analysis/rows.hpp"
 #include "analysis/train.hpp"
 #include "report/cost.hpp"
 #include "report/names.hpp"
+#include "report/screen.hpp"
 #include "report/table.hpp"
 #include "report/text.hpp"
+#include "report/verdict.hpp"
 
 namespace gemmscope {
 namespace {
@@ -72,13 +77,13 @@ std::string adam_sentence(const StepVerdict& step, Backend backend) {
   return wrap("", text);
 }
 
-std::string doubts(std::span<const Result> group, const Verdict& verdict, double budget) {
+std::string doubts(std::span<const Result> group, const Verdict& verdict, const Run& run) {
   std::string text;
   const auto add = [&](const std::string& doubt) {
     text += wrap("", fmt::format("At batch {}, {}.", group.front().m, doubt));
   };
   if (verdict.choice == nullptr && verdict.most_accurate != nullptr) {
-    add(fmt::format("no row's error is within the --budget of {}", budget));
+    add(fmt::format("no row's error is within the --budget of {}", run.budget));
   }
   if (verdict.tied_with != nullptr) {
     add(row_title(*verdict.tied_with) + " does as well, within noise");
@@ -87,20 +92,46 @@ std::string doubts(std::span<const Result> group, const Verdict& verdict, double
     add(fmt::format("the verdict is unreliable: the time of {} was not steady",
                     row_title(*verdict.unsteady)));
   }
-  return text;
+  if (verdict.shut_out.empty()) return text;
+  return text + wrap(fmt::format("At batch {}: ", group.front().m),
+                     shut_out_sentence(verdict, group, run));
+}
+
+std::string step_key(const Run& run, Style style) {
+  return style.dim(
+      field("Columns",
+            fmt::format("time: the median of a whole step. speedup: over the fastest fp32 row on "
+                        "{}; * marks the fastest. cast to Adam: each phase alone, in ms; back is "
+                        "the loss and the small gradients, and grad that of W1. error: of W1's "
+                        "gradient, relative.",
+                        unit_names(run.device.backend).plain_unit)));
+}
+
+std::string step_verdicts(const CaseGroups& groups, const Run& run, Style style) {
+  std::vector<Column> columns{{"batch"},     {"best", true},  {"time"},
+                              {"over fp32"}, {"GEMMs alone"}, {"Adam's share"}};
+  const bool energy = run.idle_watts.has_value();
+  if (energy) columns.push_back({"energy saved"});
+  std::vector<Cells> rows;
+  std::string lesson;
+  std::string notes;
+  std::optional<std::int64_t> smallest;
+  for (const std::vector<Result>& group : groups) {
+    const StepVerdict step = step_verdict_of(group, run);
+    rows.push_back(verdict_cells(group.front(), step, energy));
+    notes += doubts(group, step.verdict, run);
+    if (smallest && *smallest < group.front().m) continue;
+    smallest = group.front().m;
+    lesson = adam_sentence(step, run.device.backend);
+  }
+  return '\n' + style.bold(run.goal == Goal::energy ? "Verdict, by energy\n" : "Verdict\n") +
+         format_columns(columns, rows, 2, style) + lesson + notes;
 }
 
 }  // namespace
 
 std::string format_step_header(const Run& run, Style style) {
-  return format_setting(run, style) +
-         style.dim(field(
-             "Columns",
-             fmt::format("time: the median of a whole step. speedup: over the fastest fp32 row on "
-                         "{}; * marks the fastest. cast to Adam: each phase alone, in ms; back is "
-                         "the loss and the small gradients, and grad that of W1. error: of W1's "
-                         "gradient, relative.",
-                         unit_names(run.device.backend).plain_unit)));
+  return format_setting(run, style) + step_key(run, style);
 }
 
 std::string format_step_group(std::span<const Result> group, const Run& run, Style style) {
@@ -140,24 +171,33 @@ std::string format_step_group(std::span<const Result> group, const Run& run, Sty
 }
 
 std::string format_step_verdict(const Run& run, Style style) {
-  std::vector<Column> columns{{"batch"},     {"best", true},  {"time"},
-                              {"over fp32"}, {"GEMMs alone"}, {"Adam's share"}};
-  const bool energy = run.idle_watts.has_value();
-  if (energy) columns.push_back({"energy saved"});
-  std::vector<Cells> rows;
-  std::string lesson;
-  std::string notes;
-  std::optional<std::int64_t> smallest;
-  for (const std::vector<Result>& group : groups_of(run.results)) {
-    const StepVerdict step = step_verdict_of(group, run);
-    rows.push_back(verdict_cells(group.front(), step, energy));
-    notes += doubts(group, step.verdict, run.budget);
-    if (smallest && *smallest < group.front().m) continue;
-    smallest = group.front().m;
-    lesson = adam_sentence(step, run.device.backend);
+  if (why_no_verdict(run)) return no_verdict_line(run);
+  return step_verdicts(groups_of(run.results), run, style);
+}
+
+std::string format_step_screen(const Run& run, Style style) {
+  const CaseGroups groups = groups_of(run.results);
+  const std::string key = step_key(run, style);
+  const auto best_rows = [&](std::span<const Result> group) {
+    std::vector<Result> rows;
+    std::ranges::copy_if(group, std::back_inserter(rows),
+                         [&](const Result& row) { return &row == rung_of(group, row.precision); });
+    return rows.empty() ? "" : format_step_group(rows, run, style);
+  };
+  ScreenPart times = groups_part(groups, Priority::medium, best_rows, key);
+  std::string all;
+  for (const std::vector<Result>& group : groups) all += format_step_group(group, run, style);
+  times.push_back({Priority::lowest, all + key});
+
+  ScreenPart verdicts;
+  if (!why_no_verdict(run)) {
+    const auto text_of = [&](std::size_t sizes) {
+      return step_verdicts(evenly_spaced(groups, sizes), run, style);
+    };
+    add_forms(verdicts, Priority::high, kSizesOnScreen, text_of);
+    verdicts.push_back({Priority::low, text_of(groups.size())});
   }
-  return '\n' + style.bold(run.goal == Goal::energy ? "Verdict, by energy\n" : "Verdict\n") +
-         format_columns(columns, rows, 2, style) + lesson + notes;
+  return format_screen_of({times, verdicts}, run, style);
 }
 
 }  // namespace gemmscope

@@ -16,4 +16,7 @@ std::string format_step_group(std::span<const Result> group, const Run& run, Sty
 
 std::string format_step_verdict(const Run& run, Style style);
 
+/// The first screen, after its header.
+std::string format_step_screen(const Run& run, Style style);
+
 }  // namespace gemmscope

@@ -1,12 +1,12 @@
 #include "report/verdict.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "analysis/cost.hpp"
-#include "analysis/rows.hpp"
-#include "analysis/verdict.hpp"
+#include "analysis/totals.hpp"
 #include "report/cost.hpp"
 #include "report/names.hpp"
 #include "report/predictions.hpp"
@@ -31,16 +31,31 @@ std::string choice_sentence(const Verdict& verdict, const Run& run) {
   const Result& choice = *verdict.choice;
   std::string text = "use " + row_title(choice);
   if (verdict.tied_with != nullptr) text += " (a tie with " + row_title(*verdict.tied_with) + ')';
-  text += ": ";
+  const std::string error =
+      "relative error " + format_error(choice.rel_error) + accuracy_phrase(choice, run);
   if (choice.precision == "fp32" && !is_tensor(choice.unit)) {
-    text += fmt::format("the {} choice is on {}, ",
-                        verdict.goal == Goal::time ? "fastest" : "thriftiest", units.plain_unit);
-  } else if (verdict.speedup) {
+    return fmt::format("{} on {}: {}. No other format within the budget {}.", text,
+                       units.plain_unit, error,
+                       verdict.goal == Goal::time ? "is faster" : "takes less energy");
+  }
+  text += ": ";
+  if (verdict.speedup) {
     text += format_ratio(verdict.speedup) + " as fast as FP32";
     text += choice.cast_us ? " with its cast, " : ", ";
   }
-  return text + "relative error " + format_error(choice.rel_error) + accuracy_phrase(choice, run) +
-         '.';
+  return text + error + '.';
+}
+
+std::string bound_sentence(const Roofline& roofline, bool with_ridge) {
+  if (roofline.bound == Bound::cache) return " The cache serves it, so DRAM is not its bound.";
+  if (roofline.bound == Bound::none) return " It is far from every peak.";
+  if (roofline.bound == Bound::alignment) {
+    return " It is far from every peak, since rows of X, W or Y are not multiples of 16 bytes.";
+  }
+  const std::string ridge =
+      fmt::format(" ({} FLOP/byte; ridge {})", format_number(roofline.intensity, 2, 2),
+                  format_number(roofline.ridge, 2, 2));
+  return fmt::format(" Bound by {}{}.", name_of(roofline.bound), with_ridge ? ridge : "");
 }
 
 std::string energy_sentence(const Verdict& verdict) {
@@ -63,8 +78,7 @@ std::string caveat(const Verdict& verdict) {
                       : "has a spread of " + format_percent(100 * spread(row).value_or(0)));
 }
 
-std::string advice(const Group& group, const Run& run) {
-  const Verdict verdict = verdict_of(group, run);
+std::string advice(const Verdict& verdict, const Group& group, const Run& run, bool with_ridge) {
   const bool by_top1 = is_judged_by_top1(group.front(), run);
   const UnitNames units = unit_names(run.device.backend);
   if (verdict.most_accurate == nullptr) {
@@ -81,18 +95,26 @@ std::string advice(const Group& group, const Run& run) {
                        row_title(*verdict.most_accurate));
   }
   std::string text = caveat(verdict) + choice_sentence(verdict, run);
-  if (const auto& roofline = verdict.roofline) {
-    text +=
-        fmt::format(" Bound by {} ({} FLOP/byte; ridge {}).", name_of(roofline->bound),
-                    format_number(roofline->intensity, 2, 2), format_number(roofline->ridge, 2, 2));
-  }
+  if (verdict.roofline) text += bound_sentence(*verdict.roofline, with_ridge);
   if (verdict.type_gain && is_tensor(verdict.choice->unit)) {
     text += fmt::format(" The type gives {}, {} {}.", format_ratio(verdict.type_gain),
                         units.tensor_unit, format_ratio(verdict.tensor_gain));
   } else if (verdict.type_gain) {
     text += " The type gives all of the gain.";
   }
-  return text + energy_sentence(verdict) + cost_sentence(*verdict.choice, run.prices);
+  text += energy_sentence(verdict);
+  // An inference of a workload takes all of its GEMMs, so its total has the cost.
+  if (is_in_workload(*verdict.choice, run)) return text;
+  return text + cost_sentence(cost_of(*verdict.choice, run.prices));
+}
+
+/// The advice, and below it what the budget shuts out.
+std::string advice_lines(const std::string& lead, const Group& group, const Run& run,
+                         bool with_ridge) {
+  const Verdict verdict = verdict_of(group, run);
+  const std::string shut_out = shut_out_sentence(verdict, group, run);
+  return wrap(lead, advice(verdict, group, run, with_ridge)) +
+         (shut_out.empty() ? "" : wrap(std::string(lead.size(), ' '), shut_out));
 }
 
 std::string cliff_sentence(const Cliff& cliff) {
@@ -206,7 +228,8 @@ std::string sentences(std::span<const Group> groups, const Run& run, Style style
       title = case_title(group.front());
       text += style.bold(title + '\n');
     }
-    text += wrap(fmt::format("  {:11} ", size_title(group.front()) + ':'), advice(group, run));
+    text +=
+        advice_lines(fmt::format("  {:11} ", size_title(group.front()) + ':'), group, run, true);
   }
   return text;
 }
@@ -223,7 +246,7 @@ std::string terms(std::span<const Result> rows, const Run& run) {
 
 std::string format_verdicts(const Run& run, Style style) {
   const std::vector<Result> rows = kernel_rows(run.results);
-  if (rows.empty()) return {};
+  if (rows.empty() || why_no_verdict(run)) return no_verdict_line(run);
   const std::string text =
       '\n' +
       style.bold(
@@ -239,6 +262,66 @@ std::string format_verdicts(const Run& run, Style style) {
   std::vector<Group> ends{*first};
   if (first + 1 != groups.end()) ends.push_back(groups.back());
   return text + table(groups, run, style) + sentences(ends, run, style);
+}
+
+ScreenPart verdict_part(const CaseGroups& groups, const Run& run, Style style) {
+  const Result& first = groups.front().front();
+  const std::string title = fmt::format("Verdict{}, {}{}", subject_phrase(first),
+                                        run.goal == Goal::energy ? "by energy, " : "",
+                                        budget_phrase(run, is_judged_by_top1(first, run)));
+  // Batches lie on a curve, and each of the user's shapes is a question of its own.
+  const bool shapes = first.case_name == "gemm";
+  const auto text_of = [&](std::size_t sizes) {
+    const CaseGroups shown = evenly_spaced(groups, sizes);
+    std::size_t width = 0;
+    for (const Group& group : shown) width = std::max(width, size_title(group.front()).size());
+    std::string text = '\n' + style.bold(wrap("", title));
+    for (const Group& group : shown) {
+      text += advice_lines(fmt::format("{:{}}", size_title(group.front()) + ':', width + 2), group,
+                           run, false);
+    }
+    return text + (shapes ? more_line(sizes, groups.size(), "shape") : "");
+  };
+  ScreenPart part{{Priority::always, text_of(1)}};
+  add_forms(part, Priority::high, shapes ? kSizesOnScreen : 2, text_of);
+  part.push_back({Priority::medium, text_of(kSizesOnScreen)});
+  if (shapes && groups.size() <= kScreenLines) {
+    part.push_back({Priority::low, text_of(groups.size())});
+  }
+  return part;
+}
+
+std::string no_verdict_line(const Run& run) {
+  const auto reason = why_no_verdict(run);
+  return reason ? fmt::format("\nNo verdict: {}.\n", *reason) : "";
+}
+
+std::string shut_out_terms(const Result& row, const Verdict& verdict, std::span<const Result> group,
+                           const Run& run) {
+  const bool by_energy = verdict.goal == Goal::energy;
+  const bool over_fp32 = (by_energy ? verdict.energy_gain : verdict.speedup).has_value();
+  const Result& rival = over_fp32 ? *baseline_of(group) : *verdict.choice;
+  const std::string gain =
+      by_energy
+          ? format_percent(100 * *total_joules(row) / *total_joules(rival)) + " of the energy of"
+          : format_ratio(total_us(rival) / total_us(row)) + " as fast as";
+  return fmt::format("{} {}, relative error {}{}", gain, over_fp32 ? "FP32" : "the choice",
+                     format_excess_error(row.rel_error, run.budget), accuracy_phrase(row, run));
+}
+
+std::string shut_out_sentence(const Verdict& verdict, std::span<const Result> group,
+                              const Run& run) {
+  std::vector<std::string> parts;
+  parts.reserve(verdict.shut_out.size());
+  for (const Result* row : verdict.shut_out) {
+    parts.push_back(row_title(*row) + ": " + shut_out_terms(*row, verdict, group, run));
+  }
+  return parts.empty() ? "" : fmt::format("The budget shuts out {}.", fmt::join(parts, "; and "));
+}
+
+std::string format_excess_error(std::optional<double> error, double budget) {
+  const std::string text = format_error(error);
+  return error && text == format_error(budget) ? fmt::format("{:.3e}", *error) : text;
 }
 
 }  // namespace gemmscope

@@ -114,7 +114,6 @@ struct MlpOptions {
   /// Of the sizes above. Null for seeded weights.
   std::shared_ptr<const Network> network;
   std::string network_source;
-  std::string assumed;  ///< Such as "std 1": what neither the network's file nor the user states.
   /// The class of each image of `pixels`, from 1. With a network, "mlp" rows are scored on them.
   std::vector<std::uint8_t> labels;
 

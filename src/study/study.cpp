@@ -49,11 +49,6 @@ void note_scales(Run& run, const Plan& plan, const Warn& warn) {
   if (plan.has(needs_calibration)) {
     run.context["calibration"] = asked.percentile ? fmt::format("{}", *asked.percentile) : "max";
     run.context["calibration_source"] = calibration_source(plan);
-    if (plan.mlp && !plan.mlp->pixels.empty() && plan.mlp->training_pixels.empty()) {
-      warn(
-          "there is no train_X.bin beside the test images, so scales are calibrated on synthetic "
-          "ones");
-    }
   } else if (plan.has(&Problem::row_scales)) {
     run.context["calibration"] = "dynamic";
   } else if (asked.percentile || asked.dynamic) {
@@ -68,12 +63,6 @@ void note_network(Run& run, const MlpOptions& mlp, const Warn& warn) {
   run.context.insert({{"weights", mlp.network_source},
                       {"weights_hash", hash_of(*mlp.network)},
                       {"normalization", fmt::format("mean {}, std {}", mlp.mean, mlp.std)}});
-  if (!mlp.assumed.empty()) {
-    warn(
-        fmt::format("assuming {}, which the weights file does not state: give --mean and --std "
-                    "as in training",
-                    mlp.assumed));
-  }
   if (!mlp.is_scored())
     warn("accuracy needs --data: without labelled images, no row has predictions");
 }

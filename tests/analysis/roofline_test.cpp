@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "core/plugin_row.hpp"
+#include "core/problem.hpp"
 #include "made_up.hpp"
 
 namespace gemmscope {
@@ -45,6 +47,65 @@ TEST(Roofline, ATinyProblemIsBoundByItsLaunch) {
   const Roofline roofline = roofline_of(row, made_up_run().peaks).value();
   EXPECT_EQ(roofline.bound, Bound::launch);
   EXPECT_EQ(roofline.least_us, 2);
+}
+
+Bound bound_of(const Result& row, const Run& run) {
+  return measured_roofline(row, run).value().bound;
+}
+
+// At batch 1 the row needs 100 us of DRAM, and 10 us of Tensor Cores.
+TEST(Roofline, ARowIsBoundOnlyByARoofThatItComesNear) {
+  EXPECT_EQ(bound_of(made_up_row("bf16", "cublas", 199), made_up_run()), Bound::memory);
+  EXPECT_EQ(bound_of(made_up_row("bf16", "cublas", 201), made_up_run()), Bound::none);
+}
+
+TEST(Roofline, ARowThatTheCacheServesIsNotBoundByDram) {
+  auto run = made_up_run();
+  run.context["cache_mode"] = "warm";
+  EXPECT_EQ(bound_of(made_up_row("bf16", "cublas", 41), run), Bound::cache);
+  EXPECT_EQ(bound_of(made_up_row("bf16", "cublas", 15), run), Bound::compute);
+  EXPECT_EQ(bound_of(made_up_row("bf16", "cublas", 110), run), Bound::memory);
+  run.device.cache_bytes = 200'000'000;
+  EXPECT_EQ(bound_of(made_up_row("bf16", "cublas", 110), run), Bound::cache);
+}
+
+TEST(Roofline, UnalignedRowsAreTheCauseOnAGpu) {
+  auto run = made_up_run();
+  const auto bound = [&](const char* size, Type output = Type::bf16, double share = 0.13) {
+    const auto [m, n, k] = parse_gemm(size).shape;
+    const Problem problem{m, n, k, &precision_named("bf16"), output};
+    Result row = made_up_row("bf16", "cublas", problem.flops() / 1e8 / share, m);
+    row.size = size;
+    row.n = n;
+    row.k = k;
+    row.flops = problem.flops();
+    row.least_bytes = problem.least_bytes();
+    return bound_of(row, run);
+  };
+  EXPECT_EQ(bound("2048x768x50257_nn"), Bound::alignment);
+  EXPECT_EQ(bound("2048x768x50257_nn", Type::bf16, 0.6), Bound::compute);
+  EXPECT_EQ(bound("2048x768x50257_tn"), Bound::none) << "no row runs along K";
+  EXPECT_EQ(bound("2049x768x50256_tn"), Bound::alignment);
+  EXPECT_EQ(bound("2048x772x4096"), Bound::alignment);
+  EXPECT_EQ(bound("2048x772x4096", Type::f32), Bound::none);
+  run.device.backend = Backend::cpu;
+  EXPECT_EQ(bound("2048x768x50257_nn"), Bound::none);
+}
+
+// The row moves 1250 GB/s and does 12.5 TFLOPS, against peaks of 1000 and 10.
+TEST(Roofline, AMeasuredPeakRisesToWhatARowReached) {
+  auto run = made_up_run({made_up_row("fp32", "simt", 80), made_up_row("fp32", "mine", 8)});
+  run.results[1].label = kPluginLabel;
+  const auto raised = [&] {
+    auto copy = run;
+    raise_measured_peaks(copy);
+    return std::pair(copy.peaks.compute.at(Unit::fp32).tflops, copy.peaks.dram_gbps);
+  };
+  EXPECT_EQ(raised(), std::pair(10.0, 1000.0)) << "a datasheet's figures stand";
+  run.peaks.measured = true;
+  EXPECT_EQ(raised(), std::pair(12.5, 1250.0));
+  run.context["cache_mode"] = "warm";
+  EXPECT_EQ(raised(), std::pair(12.5, 1000.0));
 }
 
 }  // namespace

@@ -15,12 +15,12 @@ using testing::ElementsAre;
 using testing::FieldsAre;
 
 Verdict judge(const std::vector<Result>& rows, double budget = kDefaultBudget) {
-  return verdict_of(rows, test::made_up_run().peaks, budget);
+  return verdict_of(rows, {.peaks = test::made_up_run().peaks, .budget = budget});
 }
 
 std::vector<Result> ladder() {
   return {made_up_row("fp32", "simt", 1200), made_up_row("fp32", "cublas", 1000),
-          made_up_row("bf16", "simt", 500), made_up_row("bf16", "cublas", 125),
+          made_up_row("fp16", "simt", 500), made_up_row("bf16", "cublas", 125),
           made_up_row("tf32", "cublas", 250)};
 }
 
@@ -35,8 +35,35 @@ TEST(Verdict, SplitsTheGainBetweenTheTypeAndTheTensorCores) {
   EXPECT_EQ(verdict.tied_with, nullptr);
 }
 
+TEST(Verdict, BothFormatsOf16BitsHaveTheSameControl) {
+  auto rows = ladder();
+  rows.push_back(made_up_row("bf16", "simt", 1100));
+  for (const double fp16_us : {124, 126}) {
+    rows[4] = made_up_row("fp16", "cublas", fp16_us);
+    const Verdict verdict = judge(rows);
+    EXPECT_EQ(verdict.choice->precision, fp16_us < 125 ? "fp16" : "bf16");
+    EXPECT_EQ(verdict.type_gain, 2);
+  }
+}
+
+TEST(Verdict, NamesTheClosestAndTheFastestOfWhatTheBudgetShutsOut) {
+  auto rows = ladder();
+  for (const auto& [precision, us, error] : {std::tuple{"w8a16", 124.0, 0.011},  // A tie.
+                                             {"int8", 90.0, 0.02},
+                                             {"int8", 80.0, 0.021},
+                                             {"fp8", 70.0, 0.05},
+                                             {"w4a16", 40.0, 0.1}}) {
+    rows.push_back(made_up_row(precision, "mma", us));
+    rows.back().rel_error = error;
+  }
+  EXPECT_THAT(judge(rows).shut_out, ElementsAre(&rows[7], &rows[9]));
+  EXPECT_THAT(judge(rows, 0.05).shut_out, ElementsAre(&rows[9]));
+  EXPECT_THAT(judge(rows, 0.1).shut_out, ElementsAre());
+}
+
 TEST(Verdict, MayChooseAPluginButCreditsNeitherTensorCoresNorOurKernelsWithIt) {
   auto rows = ladder();
+  rows.push_back(made_up_row("bf16", "mma", 500));
   rows.push_back(made_up_row("bf16", "mine", 100));
   rows.back().label = kPluginLabel;
   const Verdict verdict = judge(rows);

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -99,7 +100,7 @@ TEST_F(Commands, ListAndDevice) {
 }
 
 TEST_F(Commands, TheDefaultIsTheMlpOnSyntheticImages) {
-  const Outcome outcome = study("--hidden 32 --batch 1,5 --out run.json");
+  const Outcome outcome = study("--hidden 32 --batch 1,5 --out run.json --verbose");
   EXPECT_THAT(outcome.out, AllOf(HasSubstr("synthetic"), HasSubstr("5x32x27648"),
                                  Not(HasSubstr("[1/")), Not(HasSubstr("\033"))));
   EXPECT_THAT(outcome.err,
@@ -110,11 +111,55 @@ TEST_F(Commands, TheDefaultIsTheMlpOnSyntheticImages) {
   }
 }
 
+TEST_F(Commands, EachPrintsOneScreenAndOneLineOfProgressUnlessVerbose) {
+  for (const std::string command :
+       {"--hidden 8 --batch 1,2,3,4,5,6,7,8 --precision fp32,fp8",
+        "gemm $(seq -f 8x8x%g 30) --precision fp32",
+        "train --hidden 8 --batch $(seq -s, 20) --precision fp32", "solve --n $(seq -s, 8 20)",
+        "crossover --hidden 8 --up-to 4"}) {
+    SCOPED_TRACE(command);
+    const auto logged = [](const Outcome& outcome) {
+      return std::ranges::count_if(
+          lines_of(outcome.err), [](const auto& line) { return !line.starts_with("gemmscope:"); });
+    };
+    const Outcome brief = study(command + " --benchmark_min_time=1x");
+    EXPECT_THAT(lines_of(brief.out),
+                AllOf(testing::SizeIs(testing::Le(60)), Each(testing::SizeIs(testing::Le(100)))));
+    EXPECT_THAT(brief.out, HasSubstr("--verbose"));
+    EXPECT_LE(logged(brief), 2);
+    const Outcome verbose = study(command + " --benchmark_min_time=1x --verbose");
+    EXPECT_THAT(verbose.out, AllOf(HasSubstr("Columns"), Not(HasSubstr("--verbose"))));
+    EXPECT_GT(logged(verbose), 2);
+  }
+}
+
+TEST_F(Commands, ADryRunGetsNoVerdict) {
+  for (const std::string command : {"gemm 8x8x8", "train --hidden 8 --batch 1", "solve --n 8"}) {
+    EXPECT_THAT(study(command + " --benchmark_dry_run --out run.json").out,
+                AllOf(HasSubstr("No verdict"), Not(HasSubstr("Verdict")), Not(HasSubstr("beat"))));
+    EXPECT_THAT(read_file(folder / "run.json"),
+                AllOf(HasSubstr("\"dry_run\""), Not(HasSubstr("choice")), Not(HasSubstr("wins"))));
+  }
+}
+
+TEST_F(Commands, NoNameOrPathActsOnATerminal) {
+  // NOLINTNEXTLINE(misc-misleading-bidirectional): the mark is what is tested.
+  const std::string name = "a\xC2\x9B\xE2\x80\xAE\x7F\xFF";
+  write_file(folder / (name + ".csv"), "name,m,n,k\n" + name + ",8,8,8\nb,8,8,16\n");
+  write_images(1, name.c_str());
+  for (const char* command : {"gemm a*.csv", "gemm a*.csv --verbose", "shapes a*.csv",
+                              "--data a*/ --hidden 8 --batch 1", "report a*.csv -o r.md"}) {
+    const Outcome outcome = gemmscope(command);
+    const std::string text = outcome.out + outcome.err;
+    EXPECT_THAT(text, HasSubstr(R"(a\x9b\u202e\x7f\xff)")) << command;
+    EXPECT_EQ(text.find_first_of("\x9B\xAE\x7F\xFF"), std::string::npos) << command;
+  }
+}
+
 TEST_F(Commands, TheVerdictComesLastAndFollowsTheBudgetAndThePrice) {
   const std::string shape = "gemm 8x8x64 --precision fp32 ";
   const std::string text = study(shape + "--price-per-hour 3").out;
-  EXPECT_THAT(text.substr(text.find("Verdict")),
-              AllOf(HasSubstr("use fp32"), HasSubstr("rent.\n")));
+  EXPECT_THAT(text.substr(text.find("Verdict")), AllOf(HasSubstr("use fp32"), HasSubstr("rent.")));
   const Json file = json(shape + "--budget 1e-12");
   EXPECT_EQ(file.at("context").at("budget"), 1e-12);
   EXPECT_FALSE(file.at("verdicts").at(0).contains("choice"));
@@ -237,13 +282,22 @@ TEST_F(Commands, AFailedRunKeepsTheEarlierFile) {
 TEST_F(Commands, AnInterruptKeepsTheEarlierFile) {
   write_file(folder / "run.json", "earlier");
   const Outcome outcome = shell(
-      "gemmscope gemm $(seq -f 64x64x%g 200) --out run.json 2>progress & "
+      "gemmscope gemm $(seq -f 64x64x%g 200) --verbose --out run.json 2>progress & "
       "until grep -qs '1/200' progress || ! kill -0 $!; do sleep 0.05; done; "
       "kill -INT $!; wait $!");
   EXPECT_EQ(outcome.status, 130);
   EXPECT_THAT(read_file(folder / "progress"),
               AllOf(HasSubstr("interrupted"), Not(HasSubstr("[200/200]"))));
   EXPECT_EQ(read_file(folder / "run.json"), "earlier");
+}
+
+TEST_F(Commands, AnInterruptedRunShowsItsFinishedRows) {
+  const Outcome outcome = shell(
+      "gemmscope gemm $(seq -f 64x64x%g 200) --out run.json & "
+      "until grep -qs _median run.json.partial || ! kill -0 $!; do sleep 0.05; done; "
+      "kill -INT $!; wait $!");
+  EXPECT_EQ(outcome.status, 130);
+  EXPECT_THAT(outcome.out, testing::ContainsRegex("\n64x64x1 .* us "));
 }
 
 /// Runs on the CPU even where there is a GPU.

@@ -33,7 +33,7 @@ class FormatCommands : public ProgramTest {
 
 TEST_F(FormatCommands, AllGivesEveryFormatItsErrorsInEveryPlace) {
   const Outcome outcome =
-      study("gemm 8x16x256 --precision all --budget 1 --out a.json --out a.csv");
+      study("gemm 8x16x256 --precision all --verbose --budget 1 --out a.json --out a.csv");
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   const Json file = Json::parse(read_file(folder / "a.json"));
   std::map<std::string, Json> rows;
@@ -60,10 +60,9 @@ TEST_F(FormatCommands, AllGivesEveryFormatItsErrorsInEveryPlace) {
 TEST_F(FormatCommands, CalibrationSaysWhatItWasOn) {
   write_images(3);
   const std::string mlp =
-      "--data data --hidden 8 --batch 2 --benchmark_filter=^mlp --precision fp32";
+      "--data data --hidden 8 --batch 2 --benchmark_filter=^mlp --verbose --precision fp32";
   const Outcome without = study(mlp + ",fp8");
-  EXPECT_THAT(without.out, HasSubstr("X by the range of 256 synthetic images"));
-  EXPECT_THAT(without.err, HasSubstr("no train_X.bin"));
+  EXPECT_THAT(without.out, HasSubstr("X by the range of 3 images of data/test_X.bin"));
 
   for (const std::string part : {"_X.bin", "_y.bin"}) {
     write_file(folder / ("data/train" + part), read_file(folder / ("data/test" + part)));
@@ -71,7 +70,6 @@ TEST_F(FormatCommands, CalibrationSaysWhatItWasOn) {
   const Outcome with = study(mlp + ",fp8 --calibrate 99.9 --scales Channel");
   EXPECT_THAT(with.out,
               HasSubstr("W by channel; X by percentile 99.9 of 3 images of data/train_X.bin"));
-  EXPECT_THAT(with.err, Not(HasSubstr("no train_X.bin")));
 
   write_file(folder / "data/train_X.bin", "short");
   EXPECT_TRUE(refused(study(mlp + ",fp8"), "train_X.bin' is truncated"));

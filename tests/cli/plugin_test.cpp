@@ -72,7 +72,7 @@ class Plugin : public PluginTest {
 };
 
 TEST_F(Plugin, ARightKernelRacesTheVendor) {
-  const Outcome outcome = study("--device cpu 9x7x33" + plugin("mine.cpp"));
+  const Outcome outcome = study("--device cpu 9x7x33 --verbose" + plugin("mine.cpp"));
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_EQ(row("9x7x33/fp32/mine"), "ok");
   EXPECT_EQ(row("9x7x33/fp32/onednn"), "ok");
@@ -80,6 +80,9 @@ TEST_F(Plugin, ARightKernelRacesTheVendor) {
   EXPECT_EQ(row("9x7x33/fp8/mine"), "absent");
   EXPECT_THAT(outcome.out, ContainsRegex("fp32 +mine +FMA .* plug-in"));
   EXPECT_EQ(count_of(outcome.out, "it declines"), 1) << outcome.out;
+  EXPECT_THAT(
+      study("--device cpu 9x7x33 --plugin mine.cpp").out,
+      AllOf(ContainsRegex("fp32 +FMA +mine +[0-9.]+ .s"), HasSubstr("as fast as the vendor")));
 }
 
 TEST_F(Plugin, EachPrecisionHasItsDocumentedTypes) {
@@ -102,7 +105,7 @@ TEST_F(Plugin, EachPrecisionHasItsDocumentedTypes) {
     return each((float*)x, (float*)w, (float*)y, 0.0f, same, same);
   )");
   const Outcome outcome = study(
-      "--device cpu 5x6x64 --kernel typed --precision "
+      "--device cpu 5x6x64 --verbose --kernel typed --precision "
       "fp64,fp32-split,tf32,bf16,bf16-sparse,int8,fp8" +
       typed);
   EXPECT_EQ(outcome.status, 0) << outcome.err;
@@ -132,8 +135,9 @@ TEST_F(Plugin, Fp16MaySumInFp16ForAWhileButNotForGood) {
       return 0;)",
                                     every));
   };
-  const Outcome outcome = study("--device cpu 8x16x16384 --precision fp16 --kernel brief,endless" +
-                                folding("brief.cpp", 128) + folding("endless.cpp", 16384));
+  const Outcome outcome =
+      study("--device cpu 8x16x16384 --verbose --precision fp16 --kernel brief,endless" +
+            folding("brief.cpp", 128) + folding("endless.cpp", 16384));
   EXPECT_EQ(row("8x16x16384/fp16/brief"), "ok");
   EXPECT_THAT(outcome.out, HasSubstr("FP16 sums"));
   EXPECT_THAT(row("8x16x16384/fp16/endless"), AllOf(StartsWith("wrong"), HasSubstr("bound")));
@@ -182,9 +186,9 @@ TEST_F(Plugin, EachDeathIsNamedAndTheOtherRowsSurvive) {
     return plugin(file, "if (m == 2) " + death + ';');
   };
   const Outcome outcome =
-      fp32("1x8x8 2x8x8 3x8x8 --plugin-timeout 1" + at_two("faults.cpp", "*(volatile int*)0 = 0") +
-           at_two("quits.cpp", "exit(0)") + at_two("throws.cpp", "throw 1") +
-           at_two("hangs.cpp", "while (true) sleep(1)") +
+      fp32("1x8x8 2x8x8 3x8x8 --verbose --plugin-timeout 1" +
+           at_two("faults.cpp", "*(volatile int*)0 = 0") + at_two("quits.cpp", "exit(0)") +
+           at_two("throws.cpp", "throw 1") + at_two("hangs.cpp", "while (true) sleep(1)") +
            plugin("aborts.cpp", "static int here = 0; if (m == 2 && ++here == 20) abort();"));
   EXPECT_EQ(outcome.status, 1);
   for (const auto& [kernel, reason] : {std::pair{"faults", "it crashed (Segmentation fault)"},

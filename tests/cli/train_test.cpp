@@ -79,7 +79,7 @@ TEST_F(TrainCommand, AWrongStepGetsNoTimeAndStatusOne) {
 
 TEST_F(TrainCommand, WritesWeightsWithTheirNormalizationAndTheSameOnesAgain) {
   const std::string options = "--epochs 3 --batch 8 --mean 0.5 --std 0.3 --qat w4a16";
-  const Outcome run = train(options);
+  const Outcome run = train(options + " --verbose");
   ASSERT_EQ(run.status, 0) << run.err;
   EXPECT_THAT(run.err, HasSubstr("[3/3] loss "));
   EXPECT_THAT(run.out, HasSubstr("after 9 updates"));

@@ -51,7 +51,7 @@ class WeightsCommand : public ProgramTest {
 TEST_F(WeightsCommand, PredictionsReachEveryOutput) {
   const Outcome outcome = study(
       "--weights mlp.safetensors --data data --precision fp32,w8a16 --budget-top1 0.5 --budget 0 "
-      "--out a.json --out a.csv");
+      "--verbose --out a.json --out a.csv");
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(outcome.out, AllOf(HasSubstr("mlp.safetensors (hidden size 1, mean 0.5, std 0.25)"),
                                  ContainsRegex("w8a16 +emulated +80.00% +37.6 to 96.4% +0.00")));
@@ -74,7 +74,6 @@ TEST_F(WeightsCommand, OptionsOverrideTheNormalizationAndCompareTellsWeightsApar
       "--weights mlp.safetensors --data data --precision fp32 --std 0.5 --save-logits a.npy "
       "--out a.json");
   ASSERT_EQ(outcome.status, 0) << outcome.err;
-  EXPECT_THAT(outcome.err, Not(HasSubstr("assuming")));
   EXPECT_NEAR(read_npy(folder / "a.npy").values.at(0), 1.1, 1e-6);
 
   network.b1[0] = 0.2F;
@@ -82,11 +81,19 @@ TEST_F(WeightsCommand, OptionsOverrideTheNormalizationAndCompareTellsWeightsApar
   write_network(folder / "mlp.safetensors", network);
   const Outcome bare = study("--weights mlp.safetensors --precision fp32 --out b.json");
   ASSERT_EQ(bare.status, 0) << bare.err;
-  EXPECT_THAT(bare.err,
-              AllOf(HasSubstr("assuming mean 0 and std 1"), HasSubstr("accuracy needs --data")));
+  EXPECT_THAT(bare.err, HasSubstr("accuracy needs --data"));
   EXPECT_THAT(read_file(folder / "b.json"), Not(HasSubstr("top1_pct")));
   const Outcome compared = gemmscope("compare a.json b.json");
   EXPECT_THAT(compared.out + compared.err, HasSubstr("weights_hash"));
+}
+
+TEST_F(WeightsCommand, ImagesAreNotScoredOnAGuessedNormalization) {
+  network.mean = network.std = std::nullopt;
+  write_network(folder / "mlp.safetensors", network);
+  const std::string scored = "--weights mlp.safetensors --data data --precision fp32";
+  EXPECT_TRUE(refused(study(scored), "give --mean and --std"));
+  EXPECT_TRUE(refused(study(scored + " --mean 0.5"), "give --std"));
+  EXPECT_THAT(study(scored + " --mean 0.5 --std 0.25").out, HasSubstr("FP32 gets 80.00%"));
 }
 
 TEST_F(WeightsCommand, BadInputGetsItsCause) {

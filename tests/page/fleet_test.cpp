@@ -4,6 +4,7 @@
 
 #include "analysis/fleet.hpp"
 #include "made_up.hpp"
+#include "page/report.hpp"
 
 namespace gemmscope::test {
 namespace {
@@ -71,6 +72,42 @@ TEST(Fleet, AddsUpTheCardsThatRanTogetherAndNamesOneThatIsAbsent) {
   EXPECT_THAT(plain(document.warnings), ElementsAre("there are no results from cuda:1 on node"));
   EXPECT_THAT(squeezed(page::to_terminal(document.findings, {})),
               HasSubstr("layer1/1x8192x27648/bf16/mma 2 10.0 8.00 16.0 80.0%"));
+}
+
+TEST(Fleet, ManyCardsFitTheirShareOfAScreen) {
+  std::vector<SavedRun> files;
+  for (int card = 0; card < 16; ++card) {
+    const std::string name = "cuda:" + std::to_string(card);
+    files.push_back(file_of(name, 100, {{kLaunchKey, "a"}, {kCardKey, name}}, {1, 2, 3, 4, 5, 6}));
+  }
+  const std::string text =
+      page::to_terminal(page::fleet_document(files).findings, {}, page::kFleetLines);
+  EXPECT_LE(std::ranges::count(text, '\n'), page::kFleetLines);
+  EXPECT_THAT(text, testing::AllOf(HasSubstr("Cards"), HasSubstr("Efficiency")));
+}
+
+TEST(Fleet, CallsThatWereSpacedDifferentlyAreNotCompared) {
+  const auto warnings = [](const char* spacing) {
+    return plain(page::make_report({file_of("a", 100), file_of("b", 200, {{kSpacingKey, spacing}})})
+                     .document.warnings);
+  };
+  EXPECT_THAT(warnings(kBackToBack), ElementsAre(HasSubstr("behind its peers")));
+  EXPECT_THAT(warnings(kSpaced), ElementsAre(HasSubstr("differ in call_spacing")));
+}
+
+TEST(Fleet, ADryRunDecidesNothingInAReport) {
+  const auto markdown = [](const std::map<std::string, std::string>& context) {
+    SavedRun file = file_of("b", 200, context);
+    file.run.results.push_back(made_up_row("int8", "mma", 100));
+    file.run.results.back().rel_error = 0.02;
+    file.rows.resize(2);
+    file.verdicts = {{"layer1", file.run.results[0].size, file.run.results[0].name()}};
+    return page::to_markdown(page::make_report({file_of("a", 100), file}).document);
+  };
+  EXPECT_THAT(markdown({}), testing::AllOf(HasSubstr("shuts out `int8 mma`"), HasSubstr("behind")));
+  EXPECT_THAT(markdown({{kDryRunKey, "true"}}),
+              testing::AllOf(HasSubstr("is of a dry run"), testing::Not(HasSubstr("Verdict")),
+                             testing::Not(HasSubstr("behind"))));
 }
 
 SavedRun shard(const std::string& card, const std::string& part, const std::vector<int>& batches,

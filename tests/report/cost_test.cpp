@@ -6,9 +6,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "analysis/totals.hpp"
 #include "analysis/verdict.hpp"
 #include "io/results.hpp"
 #include "made_up.hpp"
+#include "report/screen.hpp"
 #include "report/table.hpp"
 #include "report/verdict.hpp"
 
@@ -47,6 +49,43 @@ TEST(Cost, AMillionInferencesCountTheCastAndTheFacility) {
   EXPECT_DOUBLE_EQ(cost.grams_co2.value(), 3);
 }
 
+/// A model of 100 tokens a pass: 32 layers of 1 ms and 0.5 J, then a head of 4 ms and 2 J.
+Run model_run() {
+  Run run = metered_run();
+  run.results.clear();
+  run.workloads = {{"model"}};
+  for (const auto& [n, calls, us] : {std::tuple{64, 32, 1000.0}, {256, 1, 4000.0}}) {
+    Result row = made_up_row("bf16", "cublas", us, 100);
+    const Gemm gemm{{row.m, n, row.k}};
+    row.case_name = "gemm";
+    row.size = to_string(gemm);
+    row.n = n;
+    row.energy = {.joules = us / 2000, .watts = 500};
+    run.results.push_back(row);
+    run.workloads[0].items.push_back({.gemm = gemm, .calls = calls});
+  }
+  return run;
+}
+
+TEST(Cost, AnInferenceOfAModelTakesAllOfItsGemms) {
+  auto run = model_run();
+  // 10,000 passes take 360 s and 180 kJ, which is 75 Wh with the facility's share.
+  const std::string cost = "cost 0.300 in rent, 0.0150 in electricity, 30.0 g of CO2.";
+  EXPECT_THAT(squeezed(format_screen(run, {})), HasSubstr("inferences (100 a pass) " + cost));
+  EXPECT_THAT(format_verdicts(run, {}), Not(HasSubstr("million")));
+  EXPECT_NEAR(nlohmann::json::parse(to_json(run)).at("totals").at(0).at("rent_per_million"), 0.3,
+              1e-9);
+  run.results[0].status = Status::wrong;
+  EXPECT_THAT(format_screen(run, {}), Not(HasSubstr("million"))) << "a part is not the whole";
+}
+
+TEST(Cost, AListWithNoOneBatchIsOneInference) {
+  auto run = model_run();
+  run.workloads[0].items[1].gemm.shape.m = 7;
+  run.results[1].size = to_string(run.workloads[0].items[1].gemm);
+  EXPECT_DOUBLE_EQ(totals_of(run).at(0).totals.at(0).cost.rent.value(), 30);
+}
+
 TEST(Cost, NothingIsGuessed) {
   auto run = metered_run();
   const Cost unpriced = cost_of(run.results[1], {});
@@ -59,7 +98,7 @@ TEST(Cost, NothingIsGuessed) {
 
 TEST(Cost, AVerdictByEnergyCountsTheCastAndNeedsEveryRow) {
   auto run = metered_run();
-  const auto verdict = [&](Goal goal) { return verdict_of(run.results, run.peaks, 0.01, goal); };
+  const auto verdict = [&](Goal goal) { return verdict_of(run.results, {.goal = goal}); };
   EXPECT_EQ(verdict(Goal::time).choice->precision, "bf16");
   EXPECT_EQ(verdict(Goal::energy).choice->precision, "fp16");
   EXPECT_DOUBLE_EQ(verdict(Goal::energy).energy_gain.value(), 18 / 1.6);

@@ -154,23 +154,18 @@ TEST(ReportSummary, WarnsOfNoise) {
   EXPECT_THAT(format_summary(run, {}), Not(HasSubstr("Noisy")));
   run.results[0].samples = {{1, 100, 0}, {1, 200, 0}, {1, 300, 0}};
   EXPECT_THAT(format_summary(run, {}), HasSubstr("the spread is over 10% in 1 of the rows"));
-  EXPECT_THAT(format_summary(run, {}), Not(HasSubstr("Busy")));
+  EXPECT_THAT(format_summary(run, {}), Not(HasSubstr("held up")));
   run.results[1].throttle_reasons = {std::string(kCrowded)};
-  EXPECT_THAT(format_summary(run, {}), HasSubstr("Busy: other processes held up 1 of the rows"));
+  EXPECT_THAT(format_summary(run, {}), HasSubstr("other processes held up 1 of the rows"));
 }
 
-// The row moves 1250 GB/s and does 12.5 TFLOPS, against peaks of 1000 and 10.
-TEST(ReportSummary, WarnsOfAMeasuredPeakThatARowPasses) {
-  auto run = made_up_run({made_up_row("fp32", "simt", 80), made_up_row("fp32", "cublas", 98)});
-  run.context["cache_mode"] = "cold";
-  const auto warned = HasSubstr("Low peak: 1 of the rows passed a measured peak");
-  EXPECT_THAT(format_summary(run, {}), Not(HasSubstr("Low peak")));
+TEST(ReportSummary, GivesThePeaksAgainIfOneWasRaised) {
+  auto run = two_batches();
   run.peaks.measured = true;
-  EXPECT_THAT(format_summary(run, {}), warned);
-  run.context["cache_mode"] = "warm";
-  EXPECT_THAT(format_summary(run, {}), Not(HasSubstr("Low peak")));
-  run.peaks.compute.at(Unit::fp32).measured = true;
-  EXPECT_THAT(format_summary(run, {}), warned);
+  run.ceilings = run.peaks;
+  EXPECT_THAT(format_summary(run, {}), Not(HasSubstr("Peaks")));
+  run.peaks.dram_gbps = 1250;
+  EXPECT_THAT(format_summary(run, {}), HasSubstr("DRAM 1250 GB/s (measured)"));
 }
 
 Result emulated(const std::string& precision, std::int64_t batch) {

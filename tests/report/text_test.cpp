@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "made_up.hpp"
+#include "report/quoting.hpp"
 
 namespace gemmscope {
 namespace {
@@ -43,6 +44,26 @@ TEST(ReportText, BreaksALongWordBetweenCharacters) {
 TEST(ReportText, TextAfterAFullLineGoesBelowIt) {
   const std::string lead(98, 'a');
   EXPECT_THAT(lines_of(wrap(lead, "label")), ElementsAre(lead, std::string(84, ' ') + "label"));
+}
+
+TEST(ReportText, NothingInANameActsOnATerminal) {
+  // NOLINTNEXTLINE(misc-misleading-bidirectional): the marks are what is tested.
+  const std::string name =
+      "é\x1b[2J\x7f\xC2\x9B\xE2\x80\xAE\xE2\x81\xA6\x9B\xC0\x9B\xED\xA0\x80\xE2\x80";
+  const std::string spelled = R"(é\x1b[2J\x7f\x9b\u202e\u2066\x9b\xc0\x9b\xed\xa0\x80\xe2\x80)";
+  EXPECT_EQ(inert(name), spelled);
+  EXPECT_EQ(wrap(name, ""), spelled + '\n');
+  EXPECT_EQ(wrap("", name), spelled + '\n');
+  EXPECT_EQ(align({{name}}, {}, 1).at(0), spelled);
+  const Style style{.colour = true};
+  EXPECT_EQ(style.inert_lines(style.bad(name + '\n')), style.bad(spelled + '\n'));
+  EXPECT_EQ(Style().inert_lines("\x1b[1m\n"), "\\x1b[1m\n");
+}
+
+TEST(ReportText, ShortensALongNameInItsMiddle) {
+  EXPECT_EQ(shortened("abcdefghij", 10), "abcdefghij");
+  EXPECT_EQ(shortened("abcdefghijk", 10), "abc...hijk");
+  EXPECT_EQ(shortened("éééééé", 9), "é...é");
 }
 
 TEST(ReportText, AlignsToTheWidestCell) {

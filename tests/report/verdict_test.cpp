@@ -15,7 +15,7 @@ using testing::HasSubstr;
 std::string verdicts(const Run& run) { return test::squeezed(format_verdicts(run, {})); }
 
 TEST(ReportVerdict, SaysWhatToUseAndWhy) {
-  auto run = made_up_run({made_up_row("fp32", "cublas", 1000), made_up_row("bf16", "simt", 500),
+  auto run = made_up_run({made_up_row("fp32", "cublas", 1000), made_up_row("fp16", "simt", 500),
                           made_up_row("bf16", "cublas", 100), made_up_row("fp16", "cublas", 126)});
   run.results[2].cast_us = 25;
   EXPECT_EQ(verdicts(run),
@@ -26,9 +26,19 @@ TEST(ReportVerdict, SaysWhatToUseAndWhy) {
 
 TEST(ReportVerdict, SaysWhenTensorCoresDoNotPay) {
   auto run = made_up_run({made_up_row("fp32", "simt", 200), made_up_row("bf16", "cublas", 300)});
-  EXPECT_THAT(verdicts(run), HasSubstr("use fp32 simt: the fastest choice is on CUDA cores"));
+  EXPECT_THAT(verdicts(run), HasSubstr("use fp32 simt on CUDA cores"));
   run.results.push_back(made_up_row("bf16", "simt", 100));
   EXPECT_THAT(verdicts(run), HasSubstr("The type gives all of the gain."));
+}
+
+TEST(ReportVerdict, NamesWhatTheBudgetShutsOut) {
+  auto run = made_up_run({made_up_row("fp32", "simt", 1000), made_up_row("bf16", "cublas", 125),
+                          made_up_row("int8", "mma", 50)});
+  run.results[2].rel_error = 0.01004;
+  EXPECT_THAT(verdicts(run), HasSubstr("The budget shuts out int8 mma: 20.0x as fast as FP32, "
+                                       "relative error 1.004e-02."));
+  run.results.erase(run.results.begin());
+  EXPECT_THAT(verdicts(run), HasSubstr("int8 mma: 2.50x as fast as the choice"));
 }
 
 TEST(ReportVerdict, SaysWhenThereIsNoChoice) {
@@ -44,7 +54,7 @@ TEST(ReportVerdict, ManyGroupsGetALineEach) {
   auto run = made_up_run();
   for (std::int64_t batch = 1; batch <= 24; ++batch) {
     run.results.push_back(made_up_row("fp32", "cublas", batch % 2 == 0 ? 9000 : 1000, batch));
-    run.results.push_back(made_up_row("bf16", "simt", 500, batch));
+    run.results.push_back(made_up_row("fp16", "simt", 500, batch));
     run.results.push_back(made_up_row("bf16", "cublas", 100, batch));
   }
   EXPECT_LE(test::lines_of(format_verdicts(run, {})).size(), 24 + 15);

@@ -1,0 +1,135 @@
+#include "report/tally.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <span>
+#include <vector>
+
+#include "analysis/rows.hpp"
+#include "core/plugin_row.hpp"
+#include "report/names.hpp"
+#include "report/quoting.hpp"
+#include "report/text.hpp"
+
+namespace gemmscope {
+namespace {
+
+using RowSet = std::vector<const Result*>;
+
+/// The rows with each key, in the order of their first appearance. A row with no key is left out.
+std::vector<RowSet> sets_by(const Run& run, const auto& key_of) {
+  std::vector<RowSet> sets;
+  std::map<std::string, std::size_t> places;
+  for (const Result& row : run.results) {
+    const std::string key = key_of(row);
+    if (key.empty()) continue;
+    const auto [place, is_new] = places.try_emplace(key, sets.size());
+    if (is_new) sets.emplace_back();
+    sets[place->second].push_back(&row);
+  }
+  return sets;
+}
+
+std::string doubt_lines(const Run& run) {
+  std::vector<std::string> parts;
+  if (const auto noisy = std::ranges::count_if(run.results, is_noisy); noisy > 0) {
+    parts.push_back(
+        fmt::format("the spread is over {:.0f}% in {} of the rows", 100 * kNoisySpread, noisy));
+  }
+  if (const auto crowded = std::ranges::count_if(run.results, is_crowded); crowded > 0) {
+    parts.push_back(fmt::format("other processes held up {} of the rows", crowded));
+  }
+  if (run.context.contains(kSharedKey)) {
+    parts.emplace_back("another process was on this GPU, and may have slowed any row");
+  }
+  return parts.empty() ? "" : wrap("Noisy: ", fmt::format("{}.", fmt::join(parts, "; ")));
+}
+
+std::string row_counts(const Run& run) {
+  const auto count = [&](Status status) {
+    return std::ranges::count(run.results, status, &Result::status);
+  };
+  const auto emulated = count(Status::accuracy_only);
+  return fmt::format("Rows: {} verified, {}{} skipped, {} wrong.", count(Status::ok),
+                     emulated > 0 ? fmt::format("{} accuracy-only, ", emulated) : "",
+                     count(Status::skipped), count(Status::wrong));
+}
+
+std::string wrong_lines(const Run& run) {
+  std::string text;
+  for (const Result& row : run.results) {
+    if (row.status == Status::wrong) text += wrap("WRONG: ", row.name() + ": " + row.reason);
+  }
+  return text;
+}
+
+/// Up to `most` kernels, each with up to as many of its sizes, and the reason at the first.
+std::string folded_wrong_lines(const std::vector<RowSet>& kernels, std::size_t most) {
+  constexpr std::size_t kLongestReason = 80;
+  std::string text;
+  for (const RowSet& rows : std::span(kernels).first(std::min(most, kernels.size()))) {
+    std::vector<std::string> sizes;
+    for (const Result* row : std::span(rows).first(std::min(most, rows.size()))) {
+      sizes.push_back(row->group_name());
+    }
+    if (rows.size() > most) sizes.back() += fmt::format(" and {} more", rows.size() - most);
+    text += wrap("WRONG: ", fmt::format("{} at {}: {}", row_title(*rows[0]), fmt::join(sizes, ", "),
+                                        shortened(rows[0]->reason, kLongestReason)));
+  }
+  return text + more_line(most, kernels.size(), "wrong kernel");
+}
+
+}  // namespace
+
+std::string format_tally(const Run& run, Style style) {
+  const std::string wrong = wrong_lines(run);
+  const std::string counts = row_counts(run) + '\n';
+  return doubt_lines(run) + (wrong.empty() ? counts : style.bad(wrong + counts));
+}
+
+ScreenPart tally_part(const Run& run, Style style) {
+  const std::string counts =
+      doubt_lines(run) + wrap("", row_counts(run) + " --verbose prints every row.");
+  const std::vector<RowSet> kernels = sets_by(run, [](const Result& row) {
+    return row.status == Status::wrong ? row.precision + ' ' + row.kernel : "";
+  });
+  if (kernels.empty()) return {{Priority::always, '\n' + counts}};
+  const auto with = [&](const std::string& wrong) { return '\n' + style.bad(wrong) + counts; };
+  ScreenPart part{{Priority::always, with(folded_wrong_lines(kernels, 1))}};
+  for (const std::size_t most : {std::size_t{3}, std::size_t{8}, run.results.size()}) {
+    part.push_back({Priority::highest, with(folded_wrong_lines(kernels, most))});
+  }
+  // A few rows deserve their whole reasons more than a table does its length.
+  constexpr std::size_t kFewLines = 12;
+  const std::string each = wrong_lines(run);
+  part.push_back(
+      {count_lines(each) <= kFewLines ? Priority::highest : Priority::lowest, with(each)});
+  return part;
+}
+
+ScreenPart skipped_part(const Run& run, Style style) {
+  constexpr std::size_t kMostReasons = 3;
+  const auto entrant = [](const Result& row) { return row.group_name() + '/' + row.kernel; };
+  std::set<std::string> ran;
+  for (const Result& row : run.results) {
+    if (row.status != Status::skipped) ran.insert({row.group_name(), entrant(row)});
+  }
+  const std::vector<RowSet> reasons = sets_by(run, [&](const Result& row) {
+    return ran.contains(is_plugin(row) ? entrant(row) : row.group_name()) ? "" : row.reason;
+  });
+  ScreenPart part;
+  std::string text = "\n";
+  add_forms(part, Priority::high, std::min(reasons.size(), kMostReasons), [&](std::size_t shown) {
+    const RowSet& rows = reasons[shown - 1];
+    const std::string more = rows.size() > 1 ? fmt::format(" and {} more", rows.size() - 1) : "";
+    text += wrap("Skipped: ", fmt::format("{}{}: {}", rows[0]->name(), more, rows[0]->reason));
+    return style.dim(text);
+  });
+  return part;
+}
+
+}  // namespace gemmscope
