@@ -134,7 +134,7 @@ std::vector<std::string> visible_cards() {
 }
 
 CardsOutcome run_on_cards(const std::vector<std::string>& command,
-                          const std::vector<std::string>& devices) {
+                          const std::vector<std::string>& devices, bool verbose) {
   Launcher launcher(command, devices);
   Exit exit = launcher.run_alone();
   const bool measured = !launcher.runs().empty() && !os::interrupted();
@@ -147,7 +147,8 @@ CardsOutcome run_on_cards(const std::vector<std::string>& command,
   if (os::interrupted()) return {.exit = Exit::interrupted};
   const page::Document document = page::fleet_document(launcher.runs());
   for (const page::Sentence& warning : document.warnings) console::warning(page::to_plain(warning));
-  return {exit, page::to_terminal(document.findings, stdout_style())};
+  const auto lines = verbose ? std::nullopt : std::optional(page::kFleetLines);
+  return {exit, page::to_terminal(document.findings, stdout_style(), lines)};
 }
 
 fs::path card_path(fs::path path, std::size_t card) {

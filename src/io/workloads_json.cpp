@@ -27,6 +27,10 @@ OrderedJson total_entry(const Workload& workload, const Total& total) {
   if (total.vendor_us) entry["vendor_us"] = *total.vendor_us;
   if (total.speedup) entry["speedup"] = *total.speedup;
   if (total.rel_error) entry["rel_error"] = *total.rel_error;
+  if (total.joules) entry["joules"] = *total.joules;
+  if (total.cost.rent) entry["rent_per_million"] = *total.cost.rent;
+  if (total.cost.electricity) entry["electricity_per_million"] = *total.cost.electricity;
+  if (total.cost.grams_co2) entry["gco2_per_million"] = *total.cost.grams_co2;
   return entry;
 }
 

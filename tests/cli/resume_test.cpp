@@ -25,7 +25,7 @@ class Resume : public ProgramTest {
 
   /// Sends `signal` once the fourth group has begun.
   Outcome cut_short(const std::string& signal) {
-    Outcome outcome = shell(kStudy + std::string(" 2>log & ") +
+    Outcome outcome = shell(kStudy + std::string(" --verbose 2>log & ") +
                             "until grep -qs '^.4/20' log || ! kill -0 $!; do sleep 0.01; done; "
                             "kill -" +
                             signal + " $!; wait $!");

@@ -96,7 +96,7 @@ TEST(ResultJson, ASkippedRowIsListedApart) {
 
 TEST(ResultJson, HoldsAVerdictForEachGroup) {
   auto run = one_of_each();
-  run.results.push_back(made_up_row("bf16", "simt", 250));
+  run.results.push_back(made_up_row("fp16", "simt", 250));
   EXPECT_EQ(json::parse(to_json(run)).at("verdicts"), R"([{
     "case": "layer1", "size": "1x8192x27648", "choice": "layer1/1x8192x27648/bf16/cublas",
     "speedup": 2, "rel_error": 1e-3, "bound": "memory", "intensity": 10, "ridge": 100,

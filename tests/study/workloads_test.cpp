@@ -81,8 +81,8 @@ TEST_F(Workloads, TotalsWeighTheFastestKernelByCalls) {
   EXPECT_NEAR(lead.speedup.value(), 14.0 / 6, 1e-6);
   EXPECT_THAT(squeezed(format_totals(done, {})),
               AllOf(HasSubstr("GEMM time of model"), HasSubstr("bf16 2 6.000 ms 14.00 ms"),
-                    HasSubstr("2x17x16 10 500.0 us bf16 ours =head"), HasSubstr("q and 1 more"),
-                    HasSubstr("not model time")));
+                    HasSubstr("2x17x16 10 500.0 us bf16 ours none =head"),
+                    HasSubstr("q and 1 more"), HasSubstr("not model time")));
 }
 
 TEST_F(Workloads, TheBudgetChoosesWhichTotalIsExplained) {
