@@ -26,7 +26,7 @@ struct CardsOutcome {
 
 /// Runs `command`, a study, on `devices`. A card that fails is reported, and the others go on.
 CardsOutcome run_on_cards(const std::vector<std::string>& command,
-                          const std::vector<std::string>& devices);
+                          const std::vector<std::string>& devices, bool verbose = false);
 
 /// "run.cuda1.json" for "run.json" and card 1.
 std::filesystem::path card_path(std::filesystem::path path, std::size_t card);

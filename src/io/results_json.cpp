@@ -244,7 +244,7 @@ std::string to_json(const Run& run) {
   std::size_t family = 0;
   for (const std::vector<Result>& group : groups_of(run.results)) {
     const Result& first = group.front();
-    if (!is_pipeline(first) && first.case_name != "solve" && profiler_in(run.context) == nullptr) {
+    if (!is_pipeline(first) && first.case_name != "solve" && !why_no_verdict(run)) {
       verdicts.push_back(verdict_entry(group, run));
     }
     const Result* baseline = baseline_of(group);

@@ -15,17 +15,24 @@ TuneCache::TuneCache(std::filesystem::path path, std::string build, std::string 
       build_(std::move(build)),
       device_(std::move(device)),
       warn_(std::move(warn)) {
+  read(warn_);
+}
+
+void TuneCache::read(const Warn& warn) {
   std::error_code error;
   if (!std::filesystem::is_regular_file(path_, error)) return;
   try {
     const auto file = nlohmann::json::parse(std::ifstream(path_));
     if (file.at("build").get<std::string>() == build_) {
-      winners_ = file.at("winners").get<decltype(winners_)>();
+      for (auto& [device, labels] : file.at("winners").get<decltype(winners_)>()) {
+        winners_[device].merge(labels);
+      }
     } else {
-      warn_(fmt::format("ignoring the tuning cache {}: it is from another build", path_.string()));
+      warn(fmt::format("ignoring the tuning cache {}: it is from another build", path_.string()));
     }
   } catch (const nlohmann::json::exception&) {
-    warn_(fmt::format("ignoring the tuning cache {}: it is damaged", path_.string()));
+    writable_ = std::filesystem::is_empty(path_, error);
+    warn(fmt::format("ignoring the tuning cache {}: it is damaged, so remove it", path_.string()));
   }
 }
 
@@ -37,6 +44,7 @@ std::optional<std::string> TuneCache::find(const std::string& key) const {
 
 void TuneCache::store(const std::string& key, const std::string& label) {
   winners_[device_][key] = label;
+  if (writable_) read(ignore_warning);  // Another run may have added to it.
   if (!writable_) return;
   try {
     std::error_code error;  // If this fails, so does the write, which says why.

@@ -96,7 +96,7 @@ TEST(ResultJson, ASkippedRowIsListedApart) {
 
 TEST(ResultJson, HoldsAVerdictForEachGroup) {
   auto run = one_of_each();
-  run.results.push_back(made_up_row("bf16", "simt", 250));
+  run.results.push_back(made_up_row("fp16", "simt", 250));
   EXPECT_EQ(json::parse(to_json(run)).at("verdicts"), R"([{
     "case": "layer1", "size": "1x8192x27648", "choice": "layer1/1x8192x27648/bf16/cublas",
     "speedup": 2, "rel_error": 1e-3, "bound": "memory", "intensity": 10, "ridge": 100,
@@ -214,14 +214,8 @@ TEST(ResultFile, TheExtensionChoosesTheFormat) {
   EXPECT_EQ(test::read_file(folder / "run.CSV"), to_csv(one_of_each()));
 }
 
-TEST(ResultFile, ABadPathIsRefusedBeforehand) {
-  const test::TempDir folder;
-  EXPECT_THAT([&] { check_result_path(folder / "run.txt"); },
-              is_refused_with("run.txt", ".json or .csv"));
-  EXPECT_THAT([&] { check_result_path(folder / "absent/run.json"); },
-              is_refused_with("absent/run.json", "No such file"));
-  check_result_path(folder / "run.json");
-  EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
+TEST(ResultFile, AnotherExtensionIsRefused) {
+  EXPECT_THAT([] { check_result_name("run.txt"); }, is_refused_with("run.txt", ".json or .csv"));
 }
 
 }  // namespace

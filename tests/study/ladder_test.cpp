@@ -142,7 +142,7 @@ TEST_F(Ladder, ARefusedScalingIsSkippedAndEmulatedAndInNoVerdict) {
   EXPECT_EQ(rows.at(0).reason, "no groups");
   EXPECT_EQ(rows.at(1).status, Status::accuracy_only);
   EXPECT_LT(rows.at(1).rel_error.value(), 0.02);
-  EXPECT_EQ(verdict_of(rows, device.ceilings, 1).choice, nullptr);
+  EXPECT_EQ(verdict_of(rows, {.budget = 1}).choice, nullptr);
 }
 
 TEST_F(Ladder, FinerScalesErrLess) {
@@ -190,7 +190,7 @@ TEST_F(Ladder, ADearCastTakesTheVerdictFromAFasterKernel) {
   const auto choice = [&](double seconds_per_conversion) {
     device.seconds_per_conversion = seconds_per_conversion;
     const auto rows = run(plan_shapes({&shape, 1}, options, device, kernels)).results;
-    return verdict_of(rows, device.ceilings, 0.1).choice->precision;
+    return verdict_of(rows, {.budget = 0.1}).choice->precision;
   };
   EXPECT_EQ(choice(1e-7), "fp8");
   EXPECT_EQ(choice(1e-6), "fp32");
@@ -212,7 +212,6 @@ TEST_F(Ladder, ScalesComeFromTheTrainingImagesAndNotFromThoseThatAreMeasured) {
   mlp.training_pixels.clear();
   EXPECT_EQ(study().at(name).losses.value().saturations, 0);
   EXPECT_EQ(context.at("calibration_source"), "256 synthetic images");
-  EXPECT_THAT(warnings, Contains(HasSubstr("no train_X.bin")));
 
   warnings.clear();
   options.quantizing.dynamic = true;

@@ -12,6 +12,7 @@
 #include "core/os.hpp"
 #include "paths.hpp"
 #include "study/inputs.hpp"
+#include "study/tune_cache.hpp"
 #include "support/planted.hpp"
 
 namespace gemmscope::test {
@@ -225,6 +226,20 @@ TEST_F(Tuning, IgnoresADamagedOrStaleCacheWithAWarning) {
   }
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("damaged"), HasSubstr("damaged"),
                                     HasSubstr("damaged"), HasSubstr("another build")));
+}
+
+TEST_F(Tuning, LeavesAFileThatIsNoCache) {
+  write_file(*options.tune_cache, "notes");
+  EXPECT_EQ(run(kTiny).at(1).label, "fastest");
+  EXPECT_EQ(read_file(*options.tune_cache), "notes");
+}
+
+TEST_F(Tuning, KeepsWhatAnotherRunFoundMeanwhile) {
+  const auto open = [&] { return TuneCache(*options.tune_cache, "build", "card", ignore_warning); };
+  TuneCache first = open();
+  open().store("b", "64x64");
+  first.store("a", "32x32");
+  EXPECT_EQ(open().find("b"), "64x64");
 }
 
 TEST_F(Tuning, GoesOnIfTheCacheCannotBeWritten) {
