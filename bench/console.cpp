@@ -10,7 +10,7 @@
 #include <system_error>
 
 #include "core/errors.hpp"
-#include "core/os.hpp"
+#include "os/os.hpp"
 #include "report/quoting.hpp"
 #include "report/style.hpp"
 

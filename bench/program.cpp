@@ -7,7 +7,7 @@
 #include "bench/command_line.hpp"
 #include "bench/console.hpp"
 #include "core/errors.hpp"
-#include "core/os_signals.hpp"
+#include "os/signals.hpp"
 
 namespace gemmscope {
 

@@ -5,7 +5,7 @@
 
 namespace gemmscope::test {
 
-Run made_up_run(std::vector<Result> results) {
+Run made_up_run(std::vector<Row> results) {
   return {.device = {.backend = Backend::cuda,
                      .name = "Made-up GPU",
                      .uuid = "GPU-1234",
@@ -24,10 +24,10 @@ Run made_up_run(std::vector<Result> results) {
           .context = {{"data_source", "synthetic images"},
                       {"timing_mode", "burst"},
                       {"cache_mode", "cold"}},
-          .results = std::move(results)};
+          .rows = std::move(results)};
 }
 
-Result made_up_row(const std::string& precision, const std::string& kernel, double time_us,
+Row made_up_row(const std::string& precision, const std::string& kernel, double time_us,
                    std::int64_t batch) {
   const Unit plain = precision == "fp16" ? Unit::fp16 : Unit::fp32;
   return {.case_name = "layer1",
@@ -48,7 +48,7 @@ Result made_up_row(const std::string& precision, const std::string& kernel, doub
           .kernel_error = 1e-6};
 }
 
-Result untimed(Result row, Status status, std::string reason) {
+Row untimed(Row row, Status status, std::string reason) {
   row.status = status;
   row.reason = std::move(reason);
   row.samples.clear();

@@ -7,20 +7,20 @@
 #include <string_view>
 #include <vector>
 
-#include "core/result.hpp"
+#include "core/results/run.hpp"
 
 namespace gemmscope::test {
 
 /// A GPU with 10 TFLOPS in fp32, 20 in fp16, 100 on Tensor Cores, 1000 GB/s and 2 us launches.
-Run made_up_run(std::vector<Result> results = {});
+Run made_up_run(std::vector<Row> results = {});
 
 /// A verified layer-1 row with 1e9 FLOPs an image and 1e8 bytes, and samples 2% apart around
 /// `time_us`. It runs on Tensor Cores unless it is fp32 or "simt"; "cublas*" is a vendor.
-Result made_up_row(const std::string& precision, const std::string& kernel, double time_us,
+Row made_up_row(const std::string& precision, const std::string& kernel, double time_us,
                    std::int64_t batch = 1);
 
 /// `row` with no time.
-Result untimed(Result row, Status status, std::string reason);
+Row untimed(Row row, Status status, std::string reason);
 
 /// Without their newlines.
 std::vector<std::string> lines_of(std::string_view text);

@@ -7,7 +7,7 @@
 #include <sstream>
 #include <system_error>
 
-#include "core/os.hpp"
+#include "os/os.hpp"
 
 namespace gemmscope::test {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <type_traits>
 
-#include "core/precision.hpp"
+#include "core/numeric/precision.hpp"
 #include "kernels/common/params.hpp"
 
 namespace gemmscope::gpu {

@@ -13,7 +13,7 @@
 #include "core/kernel.hpp"
 #include "kernels/common/cost.hpp"
 #include "kernels/common/params.hpp"
-#include "kernels/common/operand_prep.hpp"
+#include "kernels/common/operands/operand_prep.hpp"
 
 namespace gemmscope::gpu {
 

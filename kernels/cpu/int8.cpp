@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/numbers.hpp"
+#include "core/numeric/numbers.hpp"
 #include "core/parallel.hpp"
 #include "cpu/threads.hpp"
 

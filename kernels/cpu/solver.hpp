@@ -7,7 +7,7 @@
 
 #include "cpu/threads.hpp"
 #include "cpu/widest.hpp"
-#include "solver/ops.hpp"
+#include "core/ops/solver_ops.hpp"
 
 namespace gemmscope::cpu {
 

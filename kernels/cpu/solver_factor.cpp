@@ -16,7 +16,7 @@
 #include <utility>
 
 #include "core/kernel.hpp"
-#include "core/numbers.hpp"
+#include "core/numeric/numbers.hpp"
 #include "kernels/cpu/solver.hpp"
 
 namespace gemmscope::cpu {

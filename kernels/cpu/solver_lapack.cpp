@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "core/errors.hpp"
-#include "core/os.hpp"
+#include "os/os.hpp"
 #include "kernels/cpu/solver.hpp"
 
 namespace gemmscope::cpu {

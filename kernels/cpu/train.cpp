@@ -6,8 +6,8 @@
 #include <array>
 #include <cmath>
 
-#include "core/link.hpp"
-#include "core/numbers.hpp"
+#include "core/host_transfers.hpp"
+#include "core/numeric/numbers.hpp"
 #include "core/parallel.hpp"
 #include "cpu/threads.hpp"
 #include "cpu/widest.hpp"

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "train/ops.hpp"
+#include "core/ops/step_ops.hpp"
 
 namespace gemmscope::cpu {
 

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <vector>
 
-#include "core/numbers.hpp"
+#include "core/numeric/numbers.hpp"
 #include "cpu/widest.hpp"
 #include "kernels/cpu/train.hpp"
 

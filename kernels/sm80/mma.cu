@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "kernels/common/packed.cuh"
+#include "kernels/common/operands/packed.cuh"
 #include "kernels/sm80/mma.cuh"
 
 namespace gemmscope::gpu::warps {

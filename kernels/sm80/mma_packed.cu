@@ -2,7 +2,7 @@
 // straight into registers, a step ahead, and only X passes through shared memory. A warp takes 16
 // rows of each band of 64, and all of the tile's batch.
 
-#include "kernels/common/packed.cuh"
+#include "kernels/common/operands/packed.cuh"
 #include "kernels/sm80/mma.cuh"
 
 namespace gemmscope::gpu::warps {

@@ -3,7 +3,7 @@
 // How the producer loads one operand's tile. If both blocks of a pair need it, they take turns to
 // load a step for both. `bytes` is what arrives in a step, from either block.
 
-#include "kernels/common/packed.cuh"
+#include "kernels/common/operands/packed.cuh"
 #include "kernels/sm90/tile.cuh"
 
 namespace gemmscope::gpu {

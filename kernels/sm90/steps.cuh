@@ -5,7 +5,7 @@
 
 #include <climits>
 
-#include "kernels/common/packed.cuh"
+#include "kernels/common/operands/packed.cuh"
 #include "kernels/sm90/tile.cuh"
 
 namespace gemmscope::gpu {

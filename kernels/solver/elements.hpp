@@ -2,7 +2,7 @@
 
 // The solver's passes that take each element by itself.
 
-#include "solver/ops.hpp"
+#include "core/ops/solver_ops.hpp"
 
 namespace gemmscope::gpu {
 

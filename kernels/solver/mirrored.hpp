@@ -1,6 +1,6 @@
 #pragma once
 
-#include "solver/ops.hpp"
+#include "core/ops/solver_ops.hpp"
 
 namespace gemmscope::gpu {
 

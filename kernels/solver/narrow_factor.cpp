@@ -15,7 +15,7 @@
 #include "core/kernel.hpp"
 #include "cuda/cublas_handle.hpp"
 #include "kernels/common/schedule.hpp"
-#include "kernels/common/transpose.hpp"
+#include "kernels/common/operands/transpose.hpp"
 #include "kernels/solver/diagonal.hpp"
 #include "kernels/solver/dots.hpp"
 #include "kernels/solver/elements.hpp"

@@ -4,7 +4,7 @@
 // stay in the cache.
 
 #include "kernels/common/element.cuh"
-#include "train/ops.hpp"
+#include "core/ops/step_ops.hpp"
 
 namespace gemmscope::gpu {
 

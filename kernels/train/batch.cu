@@ -1,9 +1,9 @@
 // A batch on its way in. It is transposed too, since the weight gradient sums over the batch, and
 // our GEMMs sum along rows.
 
-#include "core/link.hpp"
+#include "core/host_transfers.hpp"
 #include "kernels/common/simple.cuh"
-#include "kernels/common/transpose.hpp"
+#include "kernels/common/operands/transpose.hpp"
 #include "kernels/train/prepare.hpp"
 
 namespace gemmscope::gpu {

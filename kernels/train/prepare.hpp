@@ -2,7 +2,7 @@
 
 // The GPU's StepOps.
 
-#include "train/ops.hpp"
+#include "core/ops/step_ops.hpp"
 
 namespace gemmscope::gpu {
 

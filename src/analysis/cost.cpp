@@ -6,18 +6,18 @@ namespace gemmscope {
 namespace {
 
 /// A training step makes its own cast, which is then in its time and energy already.
-bool casts_apart(const Result& row) { return row.cast_us && row.case_name != "train"; }
+bool casts_apart(const Row& row) { return row.cast_us && row.case_name != "train"; }
 
 }  // namespace
 
-double total_us(const Result& row) { return row.time_us() + (casts_apart(row) ? *row.cast_us : 0); }
+double total_us(const Row& row) { return row.time_us() + (casts_apart(row) ? *row.cast_us : 0); }
 
-std::optional<double> total_joules(const Result& row) {
+std::optional<double> total_joules(const Row& row) {
   if (!row.energy || (casts_apart(row) && !row.energy->cast_joules)) return std::nullopt;
   return row.energy->joules + row.energy->cast_joules.value_or(0);
 }
 
-std::optional<Efficiency> efficiency_of(const Result& row) {
+std::optional<Efficiency> efficiency_of(const Row& row) {
   if (!row.energy) return std::nullopt;
   const double joules = row.energy->joules;
   return Efficiency{.joules_per_image = joules / static_cast<double>(row.m),
@@ -39,7 +39,7 @@ Cost cost_of(double us, std::optional<double> joules, const Prices& prices) {
   return cost;
 }
 
-Cost cost_of(const Result& row, const Prices& prices) {
+Cost cost_of(const Row& row, const Prices& prices) {
   if (!is_timed(row)) return {};
   const auto inferences = static_cast<double>(row.m);
   std::optional<double> joules = total_joules(row);
@@ -47,7 +47,7 @@ Cost cost_of(const Result& row, const Prices& prices) {
   return cost_of(total_us(row) / inferences, joules, prices);
 }
 
-std::optional<double> sustained_loss(const Result& row) {
+std::optional<double> sustained_loss(const Row& row) {
   if (!row.heat || !is_timed(row)) return std::nullopt;
   return 1 - (row.heat->burst_us / row.time_us());
 }

@@ -4,13 +4,13 @@
 
 #include <optional>
 
-#include "core/result.hpp"
+#include "core/results/run.hpp"
 
 namespace gemmscope {
 
 /// Both count the row's cast.
-double total_us(const Result& row);
-std::optional<double> total_joules(const Result& row);
+double total_us(const Row& row);
+std::optional<double> total_joules(const Row& row);
 
 /// Of the call alone, as its time is.
 struct Efficiency {
@@ -19,7 +19,7 @@ struct Efficiency {
   double energy_delay = 0;  ///< Joules times seconds, both of a call under steady load.
 };
 
-std::optional<Efficiency> efficiency_of(const Result& row);
+std::optional<Efficiency> efficiency_of(const Row& row);
 
 /// For a million inferences. What lacks its price or its energy is left out.
 struct Cost {
@@ -31,9 +31,9 @@ struct Cost {
 /// From the time and energy of one inference.
 Cost cost_of(double us, std::optional<double> joules, const Prices& prices);
 /// With the cast.
-Cost cost_of(const Result& row, const Prices& prices);
+Cost cost_of(const Row& row, const Prices& prices);
 
 /// The share of its speed in bursts that a row loses under sustained load.
-std::optional<double> sustained_loss(const Result& row);
+std::optional<double> sustained_loss(const Row& row);
 
 }  // namespace gemmscope

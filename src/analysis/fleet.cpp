@@ -32,7 +32,7 @@ void keep_least(Times& times, const std::string& name, double time) {
 }
 
 void add_rows(Times& times, const SavedRun& file) {
-  for (const Result& row : file.run.results) {
+  for (const Row& row : file.run.rows) {
     // A pipeline's time is as much the host's as the card's.
     if (is_timed(row) && is_steady(row) && !is_pipeline(row)) {
       keep_least(times, row.name(), row.time_us());
@@ -100,7 +100,7 @@ std::vector<Card> peers_of(const std::vector<const SavedRun*>& files) {
   return peers;
 }
 
-double tflops_of(const Result& row) { return row.flops / row.time_us() / 1e6; }
+double tflops_of(const Row& row) { return row.flops / row.time_us() / 1e6; }
 
 std::vector<Throughput> throughput_of(const Ensemble& ensemble) {
   const SavedRun& first = ensemble.alone != nullptr ? *ensemble.alone : *ensemble.together.front();
@@ -108,14 +108,14 @@ std::vector<Throughput> throughput_of(const Ensemble& ensemble) {
   bool one_model = true;
   for (const SavedRun* file : ensemble.together) {
     one_model = one_model && file->run.device.name == first.run.device.name;
-    for (const Result& row : file->run.results) {
+    for (const Row& row : file->run.rows) {
       if (is_timed(row)) rates[row.name()].push_back(tflops_of(row));
     }
   }
   std::vector<Throughput> lines;
-  for (const auto& group : groups_of(first.run.results)) {
-    const Result* best =
-        fastest(group, [&](const Result& row) { return rates.contains(row.name()); });
+  for (const auto& group : groups_of(first.run.rows)) {
+    const Row* best =
+        fastest(group, [&](const Row& row) { return rates.contains(row.name()); });
     if (best == nullptr) continue;
     const std::vector<double>& cards = rates[best->name()];
     Throughput& line = lines.emplace_back(Throughput{

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/saved.hpp"
+#include "core/results/saved.hpp"
 
 namespace gemmscope {
 

@@ -31,7 +31,7 @@ std::vector<Share> unaligned_shares(const Run& run) {
   }
   std::ranges::stable_sort(weighed, std::greater(), &std::pair<double, Share>::first);
   std::vector<Share> shares;
-  std::set<const Result*> seen;
+  std::set<const Row*> seen;
   for (const auto& [weight, share] : weighed) {
     if (shares.size() < kMostTried && seen.insert(share.row).second) shares.push_back(share);
   }
@@ -66,7 +66,7 @@ std::vector<Padding> paddings_of(const Run& run) {
   std::vector<Padding> paddings;
   for (const Share& share : unaligned_shares(run)) {
     const auto best = [&](const Gemm& gemm) {
-      return fastest(run.padded, [&, size = to_string(gemm)](const Result& row) {
+      return fastest(run.padded, [&, size = to_string(gemm)](const Row& row) {
         return row.size == size && row.precision == share.row->precision;
       });
     };

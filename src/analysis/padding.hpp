@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "core/result.hpp"
+#include "core/results/run.hpp"
 
 namespace gemmscope {
 
@@ -19,8 +19,8 @@ std::vector<Item> worth_padding(const Run& run);
 
 /// The fastest rows of a GEMM and of its padded twin, in one precision. They point into the run.
 struct Padding {
-  const Result* row = nullptr;
-  const Result* padded = nullptr;
+  const Row* row = nullptr;
+  const Row* padded = nullptr;
 
   [[nodiscard]] double speedup() const { return row->time_us() / padded->time_us(); }
   /// By more than noise.

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "analysis/rows.hpp"
-#include "core/plugin_row.hpp"
+#include "core/results/plugin_row.hpp"
 #include "core/problem.hpp"
 
 namespace gemmscope {
@@ -21,7 +21,7 @@ std::optional<double> peak_tflops(const Peaks& peaks, Unit unit) {
   return found->second.tflops;
 }
 
-Layout layout_of_row(const Result& row) {
+Layout layout_of_row(const Row& row) {
   for (const Layout layout : {Layout::nn, Layout::tn, Layout::tt}) {
     if (row.size.ends_with(name_of(layout))) return layout;
   }
@@ -29,14 +29,14 @@ Layout layout_of_row(const Result& row) {
 }
 
 /// A row does not state the type of Y, but its bytes show whether that was widened to FP32.
-Type output_of_row(const Result& row, const Precision& precision) {
+Type output_of_row(const Row& row, const Precision& precision) {
   const Problem wide{row.m, row.n, row.k, &precision, Type::f32};
   const bool widened = size_of(precision.output) < size_of(Type::f32) &&
                        row.least_bytes / row.flops >= wide.least_bytes() / wide.flops();
   return widened ? Type::f32 : precision.output;
 }
 
-bool has_unaligned_rows(const Result& row) {
+bool has_unaligned_rows(const Row& row) {
   constexpr std::int64_t kVectorBits = 128;
   constexpr std::int64_t kNarrowSide = 16;
   const auto precision = std::ranges::find(precisions(), row.precision, &Precision::name);
@@ -52,14 +52,14 @@ bool has_unaligned_rows(const Result& row) {
          unaligned(row.n, output_of_row(row, *precision));
 }
 
-bool is_served_by_cache(const Result& row, const Run& run) {
+bool is_served_by_cache(const Row& row, const Run& run) {
   return is_warm(run) && (row.least_bytes <= static_cast<double>(run.device.cache_bytes) ||
                           rates_of(row, row.time_us(), run.peaks).memory_sol_pct > 100);
 }
 
 }  // namespace
 
-Rates rates_of(const Result& row, double time_us, const Peaks& peaks) {
+Rates rates_of(const Row& row, double time_us, const Peaks& peaks) {
   Rates rates{.tflops = row.flops / time_us / kFlopsPerUs,
               .gbps = row.least_bytes / time_us / kBytesPerUs};
   if (const auto peak = peak_tflops(peaks, row.unit)) {
@@ -71,7 +71,7 @@ Rates rates_of(const Result& row, double time_us, const Peaks& peaks) {
 
 void raise_measured_peaks(Run& run) {
   Peaks& peaks = run.peaks;
-  for (const Result& row : run.results) {
+  for (const Row& row : run.rows) {
     // Nothing says that a plug-in does all of the work that its row counts.
     if (!is_timed(row) || is_plugin(row)) continue;
     const Rates rates = rates_of(row, row.time_us(), peaks);
@@ -88,7 +88,7 @@ std::string_view name_of(Bound bound) {
   return kNames.at(static_cast<std::size_t>(bound));
 }
 
-std::optional<Roofline> roofline_of(const Result& row, const Peaks& peaks) {
+std::optional<Roofline> roofline_of(const Row& row, const Peaks& peaks) {
   const auto tflops = peak_tflops(peaks, row.unit);
   if (!tflops || peaks.dram_gbps <= 0 || row.least_bytes <= 0) return std::nullopt;
   const double flops_per_us = *tflops * kFlopsPerUs;
@@ -108,7 +108,7 @@ std::optional<Roofline> roofline_of(const Result& row, const Peaks& peaks) {
   return roofline;
 }
 
-std::optional<Roofline> measured_roofline(const Result& row, const Run& run) {
+std::optional<Roofline> measured_roofline(const Row& row, const Run& run) {
   // A problem that needs fewer launches' time is too small to fill a GPU, however it is aligned.
   constexpr double kFewLaunches = 4;
   std::optional<Roofline> roofline = roofline_of(row, run.peaks);

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "core/result.hpp"
+#include "core/results/run.hpp"
 
 namespace gemmscope {
 
@@ -18,7 +18,7 @@ struct Rates {
 };
 
 /// The rates of `row` if one call takes `time_us`.
-Rates rates_of(const Result& row, double time_us, const Peaks& peaks);
+Rates rates_of(const Row& row, double time_us, const Peaks& peaks);
 
 /// A ceiling that was measured in a busy moment is too low. So each measured peak becomes the best
 /// rate that a row reached, if that is higher. Run::ceilings stay as they are.
@@ -45,9 +45,9 @@ struct Roofline {
 };
 
 /// By whichever roof needs the most time at its peak. Needs no samples, so it also predicts.
-std::optional<Roofline> roofline_of(const Result& row, const Peaks& peaks);
+std::optional<Roofline> roofline_of(const Row& row, const Peaks& peaks);
 
 /// By what held a timed row back. A roof counts only if the row reaches half of it.
-std::optional<Roofline> measured_roofline(const Result& row, const Run& run);
+std::optional<Roofline> measured_roofline(const Row& row, const Run& run);
 
 }  // namespace gemmscope

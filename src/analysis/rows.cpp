@@ -5,23 +5,23 @@
 #include <string>
 #include <utility>
 
-#include "core/plugin_row.hpp"
-#include "core/statistics.hpp"
-#include "core/throttle.hpp"
+#include "core/results/plugin_row.hpp"
+#include "core/numeric/statistics.hpp"
+#include "core/results/throttle.hpp"
 
 namespace gemmscope {
 
-bool is_timed(const Result& row) { return row.status == Status::ok && !row.samples.empty(); }
+bool is_timed(const Row& row) { return row.status == Status::ok && !row.samples.empty(); }
 
-bool is_pipeline(const Result& row) { return row.case_name == "pipeline"; }
+bool is_pipeline(const Row& row) { return row.case_name == "pipeline"; }
 
-std::vector<Result> kernel_rows(std::span<const Result> rows) {
-  std::vector<Result> kept;
+std::vector<Row> kernel_rows(std::span<const Row> rows) {
+  std::vector<Row> kept;
   std::ranges::remove_copy_if(rows, std::back_inserter(kept), is_pipeline);
   return kept;
 }
 
-std::optional<double> spread(const Result& row) {
+std::optional<double> spread(const Row& row) {
   if (row.samples.size() < 2) return std::nullopt;
   std::vector<double> times;
   times.reserve(row.samples.size());
@@ -29,18 +29,18 @@ std::optional<double> spread(const Result& row) {
   return (quantile(times, 0.75) - quantile(times, 0.25)) / 2 / median(times);
 }
 
-bool is_noisy(const Result& row) { return spread(row).value_or(0) > kNoisySpread; }
+bool is_noisy(const Row& row) { return spread(row).value_or(0) > kNoisySpread; }
 
-bool is_crowded(const Result& row) {
+bool is_crowded(const Row& row) {
   return std::ranges::count(row.throttle_reasons, kCrowded) > 0;
 }
 
-bool is_steady(const Result& row) { return !is_noisy(row) && !is_crowded(row); }
+bool is_steady(const Row& row) { return !is_noisy(row) && !is_crowded(row); }
 
-std::vector<std::vector<Result>> groups_of(std::span<const Result> rows) {
-  std::vector<std::vector<Result>> groups;
+std::vector<std::vector<Row>> groups_of(std::span<const Row> rows) {
+  std::vector<std::vector<Row>> groups;
   std::map<std::pair<std::string, std::string>, std::size_t> places;
-  for (const Result& row : rows) {
+  for (const Row& row : rows) {
     const auto [place, is_new] = places.try_emplace({row.case_name, row.size}, groups.size());
     if (is_new) groups.emplace_back();
     groups[place->second].push_back(row);
@@ -48,9 +48,9 @@ std::vector<std::vector<Result>> groups_of(std::span<const Result> rows) {
   return groups;
 }
 
-std::vector<CaseGroups> cases_of(std::span<const Result> rows) {
+std::vector<CaseGroups> cases_of(std::span<const Row> rows) {
   std::vector<CaseGroups> cases;
-  for (std::vector<Result>& group : groups_of(kernel_rows(rows))) {
+  for (std::vector<Row>& group : groups_of(kernel_rows(rows))) {
     auto found = std::ranges::find(cases, group.front().case_name,
                                    [](const CaseGroups& groups) { return groups[0][0].case_name; });
     if (found == cases.end()) found = cases.emplace(cases.end());
@@ -59,40 +59,40 @@ std::vector<CaseGroups> cases_of(std::span<const Result> rows) {
   return cases;
 }
 
-const Result* fastest(std::span<const Result> group,
-                      const std::function<bool(const Result&)>& wanted) {
-  const Result* best = nullptr;
-  for (const Result& row : group) {
+const Row* fastest(std::span<const Row> group,
+                      const std::function<bool(const Row&)>& wanted) {
+  const Row* best = nullptr;
+  for (const Row& row : group) {
     if (!is_timed(row) || !wanted(row)) continue;
     if (best == nullptr || row.time_us() < best->time_us()) best = &row;
   }
   return best;
 }
 
-const Result* baseline_of(std::span<const Result> group) {
+const Row* baseline_of(std::span<const Row> group) {
   // Every solver gives FP64's answer, so theirs is FP64 Cholesky.
-  return fastest(group, [](const Result& row) {
+  return fastest(group, [](const Row& row) {
     return row.case_name == "solve" ? row.vendor : row.precision == "fp32" && !is_tensor(row.unit);
   });
 }
 
-std::optional<double> speedup(const Result& row, const Result* baseline) {
+std::optional<double> speedup(const Row& row, const Row* baseline) {
   if (baseline == nullptr || !is_timed(row)) return std::nullopt;
   return baseline->time_us() / row.time_us();
 }
 
-const Result* fastest_tensor(std::span<const Result> group) {
+const Row* fastest_tensor(std::span<const Row> group) {
   return fastest(group,
-                 [](const Result& row) { return is_tensor(row.unit) && !has_unknown_unit(row); });
+                 [](const Row& row) { return is_tensor(row.unit) && !has_unknown_unit(row); });
 }
 
-std::optional<double> ratio_to_vendor(std::span<const Result> group, std::string_view precision) {
+std::optional<double> ratio_to_vendor(std::span<const Row> group, std::string_view precision) {
   const auto best = [&](bool vendor) {
-    return fastest(group, [&](const Result& row) {
+    return fastest(group, [&](const Row& row) {
       return row.precision == precision && row.vendor == vendor && !is_plugin(row);
     });
   };
-  const Result* ours = best(false);
+  const Row* ours = best(false);
   return ours == nullptr ? std::nullopt : speedup(*ours, best(true));
 }
 

@@ -42,7 +42,7 @@ SavedRun join(const Parts& parts, std::size_t count) {
   for (const auto& [number, part] : parts) {
     std::map<std::pair<std::string, std::string>, std::size_t> turns;
     for (std::size_t i = 0; i < part->rows.size(); ++i) {
-      const Result& row = part->run.results[i];
+      const Row& row = part->run.rows[i];
       order.emplace_back(turns.try_emplace({row.case_name, row.size}, turns.size()).first->second,
                          number, i);
     }
@@ -52,11 +52,11 @@ SavedRun join(const Parts& parts, std::size_t count) {
   SavedRun whole = *parts.begin()->second;
   whole.run.context = shared_context(parts);
   whole.run.context[kShardKey] = fmt::format("{} of {} merged", parts.size(), count);
-  whole.run.results.clear();
+  whole.run.rows.clear();
   whole.rows.clear();
   whole.verdicts.clear();
   for (const auto& [turn, number, i] : order) {
-    whole.run.results.push_back(std::move(parts.at(number)->run.results[i]));
+    whole.run.rows.push_back(std::move(parts.at(number)->run.rows[i]));
     whole.rows.push_back(std::move(parts.at(number)->rows[i]));
   }
   for (const auto& [number, part] : parts) {

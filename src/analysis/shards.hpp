@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/saved.hpp"
+#include "core/results/saved.hpp"
 
 namespace gemmscope {
 

@@ -12,8 +12,8 @@ namespace gemmscope {
 namespace {
 
 struct Best {
-  const Result* any = nullptr;
-  const Result* vendor = nullptr;
+  const Row* any = nullptr;
+  const Row* vendor = nullptr;
 };
 
 /// Size and precision.
@@ -22,9 +22,9 @@ using Index = std::map<TotalKey, Best>;
 
 Index index_of(const Run& run) {
   Index index;
-  for (const Result& row : run.results) {
+  for (const Row& row : run.rows) {
     if (!is_timed(row)) continue;
-    const auto keep = [&](const Result*& best) {
+    const auto keep = [&](const Row*& best) {
       if (best == nullptr || row.time_us() < best->time_us()) best = &row;
     };
     Best& best = index[{row.size, row.precision}];
@@ -146,7 +146,7 @@ std::vector<Totals> totals_of(const Run& run) {
   return all;
 }
 
-bool is_in_workload(const Result& row, const Run& run) {
+bool is_in_workload(const Row& row, const Run& run) {
   const auto is_its = [&](const Item& item) {
     return item.gemm.shape == Shape{row.m, row.n, row.k} && to_string(item.gemm) == row.size;
   };

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "analysis/cost.hpp"
-#include "core/result.hpp"
+#include "core/results/run.hpp"
 
 namespace gemmscope {
 
@@ -22,7 +22,7 @@ struct Share {
   const Item* item = nullptr;  ///< The first of them.
   std::size_t items = 0;
   double calls = 0;
-  const Result* row = nullptr;  ///< The fastest verified one.
+  const Row* row = nullptr;  ///< The fastest verified one.
 
   [[nodiscard]] double time_us() const { return calls * row->time_us(); }
 };
@@ -59,6 +59,6 @@ struct Totals {
 std::vector<Totals> totals_of(const Run& run);
 
 /// Whether the row's GEMM is part of one of them.
-bool is_in_workload(const Result& row, const Run& run);
+bool is_in_workload(const Row& row, const Run& run);
 
 }  // namespace gemmscope

@@ -6,10 +6,10 @@
 #include <tuple>
 
 #include "analysis/cost.hpp"
-#include "analysis/predictions.hpp"
+#include "analysis/cases/predictions.hpp"
 #include "analysis/rows.hpp"
-#include "core/plugin_row.hpp"
-#include "core/profilers.hpp"
+#include "core/results/plugin_row.hpp"
+#include "core/results/profilers.hpp"
 
 namespace gemmscope {
 namespace {
@@ -22,55 +22,55 @@ constexpr double kEnergyNoise = 0.05;
 constexpr double kCliff = 1.5;
 
 /// Infinite if it is not known.
-double cost_in(Goal goal, const Result& row) {
+double cost_in(Goal goal, const Row& row) {
   return goal == Goal::time ? total_us(row)
                             : total_joules(row).value_or(std::numeric_limits<double>::infinity());
 }
 
-bool within_noise(const Result& fast, const Result& slow, Goal goal) {
+bool within_noise(const Row& fast, const Row& slow, Goal goal) {
   if (goal == Goal::energy) return *total_joules(slow) <= (1 + kEnergyNoise) * *total_joules(fast);
-  const auto noise_us = [](const Result& row) { return spread(row).value_or(0) * row.time_us(); };
+  const auto noise_us = [](const Row& row) { return spread(row).value_or(0) * row.time_us(); };
   return total_us(slow) - total_us(fast) <= std::clamp(noise_us(fast) + noise_us(slow),
                                                        kLeastNoise * total_us(fast),
                                                        kMostNoise * total_us(fast));
 }
 
 /// Two kernels of one kind, such as cuBLAS's two interfaces, are the same advice.
-bool same_kind(const Result& a, const Result& b) {
+bool same_kind(const Row& a, const Row& b) {
   return a.precision == b.precision && a.unit == b.unit;
 }
 
 /// The best row of any kind might have won but for a stall. Those behind it decide nothing.
-const Result* unsteady_rival(const std::vector<const Result*>& ranked) {
-  for (const Result* row : ranked) {
-    const auto alike = [&](const Result* other) { return same_kind(*row, *other); };
+const Row* unsteady_rival(const std::vector<const Row*>& ranked) {
+  for (const Row* row : ranked) {
+    const auto alike = [&](const Row* other) { return same_kind(*row, *other); };
     if (!is_steady(*row) && *std::ranges::find_if(ranked, alike) == row) return row;
   }
   return nullptr;
 }
 
 /// `ranked` holds the rows within the budget, best first.
-const Result* tie_of(const std::vector<const Result*>& ranked, const Result* baseline, Goal goal) {
-  const Result& choice = *ranked.front();
-  const Result* tie = nullptr;
-  for (const Result* row : ranked) {
+const Row* tie_of(const std::vector<const Row*>& ranked, const Row* baseline, Goal goal) {
+  const Row& choice = *ranked.front();
+  const Row* tie = nullptr;
+  for (const Row* row : ranked) {
     if (same_kind(*row, choice)) continue;
     if ((tie == nullptr || row == baseline) && within_noise(choice, *row, goal)) tie = row;
   }
   return tie;
 }
 
-void split_gain(Verdict& verdict, std::span<const Result> group, const Result& baseline) {
-  const Result& choice = *verdict.choice;
+void split_gain(Verdict& verdict, std::span<const Row> group, const Row& baseline) {
+  const Row& choice = *verdict.choice;
   if (choice.precision == baseline.precision || has_unknown_unit(choice)) return;
   // CUDA cores multiply FP16 in pairs, and BF16 only as FP32. With a control for each, the split
   // would jump whenever the choice flips between the two.
   const std::string precision = choice.precision == "bf16" ? "fp16" : choice.precision;
-  const auto is_control = [&](const Result& row) {
+  const auto is_control = [&](const Row& row) {
     return row.kernel == "simt" && row.precision == precision;
   };
   // The control only explains the gain, so it need not meet the budget.
-  const Result* control = is_tensor(choice.unit) ? fastest(group, is_control) : &choice;
+  const Row* control = is_tensor(choice.unit) ? fastest(group, is_control) : &choice;
   if (control == nullptr) return;
   if (verdict.unsteady == nullptr && !is_steady(*control)) verdict.unsteady = control;
   verdict.type_gain = total_us(baseline) / total_us(*control);
@@ -87,16 +87,16 @@ std::optional<std::string_view> why_no_verdict(const Run& run) {
   return std::nullopt;
 }
 
-Verdict verdict_of(std::span<const Result> group, const Run& run) {
+Verdict verdict_of(std::span<const Row> group, const Run& run) {
   const bool by_top1 = !group.empty() && is_judged_by_top1(group.front(), run);
   const double budget = by_top1 ? *run.budget_top1 : run.budget;
-  const auto error_of = [&](const Result& row) {
+  const auto error_of = [&](const Row& row) {
     return by_top1 ? scores_of(row, run).value_or(Scores{}).lost : row.rel_error;
   };
   Verdict verdict;
-  std::vector<const Result*> ranked;
-  std::vector<const Result*> over_budget;
-  for (const Result& row : group) {
+  std::vector<const Row*> ranked;
+  std::vector<const Row*> over_budget;
+  for (const Row& row : group) {
     const std::optional<double> error = error_of(row);
     if (!is_timed(row) || !error) continue;
     (*error <= budget ? ranked : over_budget).push_back(&row);
@@ -105,18 +105,18 @@ Verdict verdict_of(std::span<const Result> group, const Run& run) {
     }
   }
   if (ranked.empty()) return verdict;
-  const auto metered = [](const Result* row) { return total_joules(*row).has_value(); };
+  const auto metered = [](const Row* row) { return total_joules(*row).has_value(); };
   if (std::ranges::all_of(ranked, metered)) verdict.goal = run.goal;
-  const auto cost = [&](const Result& row) { return cost_in(verdict.goal, row); };
-  std::ranges::stable_sort(ranked, {}, [&](const Result* row) { return cost(*row); });
+  const auto cost = [&](const Row& row) { return cost_in(verdict.goal, row); };
+  std::ranges::stable_sort(ranked, {}, [&](const Row* row) { return cost(*row); });
 
-  const Result* baseline = baseline_of(group);
-  const Result& choice = *ranked.front();
+  const Row* baseline = baseline_of(group);
+  const Row& choice = *ranked.front();
   verdict.choice = &choice;
   verdict.tied_with = tie_of(ranked, baseline, verdict.goal);
   verdict.roofline = measured_roofline(choice, run);
   verdict.unsteady = unsteady_rival(ranked);
-  std::erase_if(over_budget, [&](const Result* row) {
+  std::erase_if(over_budget, [&](const Row* row) {
     return row->precision == choice.precision || cost(*row) >= cost(choice) ||
            within_noise(*row, choice, verdict.goal);
   });
@@ -132,10 +132,10 @@ Verdict verdict_of(std::span<const Result> group, const Run& run) {
   return verdict;
 }
 
-std::vector<Cliff> cliffs_of(std::span<const Result> rows) {
+std::vector<Cliff> cliffs_of(std::span<const Row> rows) {
   using Key = std::tuple<std::string, std::int64_t, std::int64_t, std::string, std::string>;
-  std::map<Key, std::map<std::int64_t, const Result*>> sweeps;
-  for (const Result& row : rows) {
+  std::map<Key, std::map<std::int64_t, const Row*>> sweeps;
+  for (const Row& row : rows) {
     if (!is_timed(row)) continue;
     // What follows the sides is the batch count and the layout.
     const std::string rest = row.size.substr(std::min(row.size.find('_'), row.size.size()));
@@ -143,7 +143,7 @@ std::vector<Cliff> cliffs_of(std::span<const Result> rows) {
   }
   std::vector<Cliff> cliffs;
   for (const auto& [key, sweep] : sweeps) {
-    const Result* smaller = nullptr;
+    const Row* smaller = nullptr;
     for (const auto& [batch, larger] : sweep) {
       if (smaller != nullptr && is_steady(*smaller) && is_steady(*larger)) {
         const double work = static_cast<double>(batch) / static_cast<double>(smaller->m);

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "analysis/roofline.hpp"
-#include "core/result.hpp"
+#include "core/results/run.hpp"
 
 namespace gemmscope {
 
@@ -17,14 +17,14 @@ namespace gemmscope {
 struct Verdict {
   Goal goal =
       Goal::time;  ///< Energy only if it was asked for, and known for all within the budget.
-  const Result* choice = nullptr;  ///< The best timed row within the budget, if there is one.
+  const Row* choice = nullptr;  ///< The best timed row within the budget, if there is one.
   /// A row of another precision or unit that does as well, within noise: the baseline if it does.
-  const Result* tied_with = nullptr;
+  const Row* tied_with = nullptr;
   /// A row that the verdict rests on and that is not steady, which makes the verdict unreliable.
-  const Result* unsteady = nullptr;
-  const Result* most_accurate = nullptr;  ///< Of all timed rows, within the budget or not.
+  const Row* unsteady = nullptr;
+  const Row* most_accurate = nullptr;  ///< Of all timed rows, within the budget or not.
   /// Rows of other formats that would beat the choice but for the budget: see `worth_naming`.
-  std::vector<const Result*> shut_out;
+  std::vector<const Row*> shut_out;
   std::optional<double> speedup;      ///< Over the baseline.
   std::optional<double> energy_gain;  ///< The baseline's joules over the choice's.
   std::optional<Roofline> roofline;
@@ -40,7 +40,7 @@ std::optional<std::string_view> why_no_verdict(const Run& run);
 /// For the rows of one case and size, on the run's terms. A row with no `rel_error` meets no
 /// budget. Under Run::budget_top1, an "mlp" row's error is the accuracy that it loses, and one with
 /// no predictions meets no budget.
-Verdict verdict_of(std::span<const Result> group, const Run& run);
+Verdict verdict_of(std::span<const Row> group, const Run& run);
 
 /// Samples of one run agree better than two runs do, so a small spread proves no smaller gap.
 inline constexpr double kLeastNoise = 0.02;
@@ -63,10 +63,10 @@ std::vector<const Option*> worth_naming(std::vector<const Option*> options, cons
 /// One kernel at neighbouring batches, where the change in time is out of all proportion: it grows
 /// much faster than the batch, or it falls. Both rows are steady.
 struct Cliff {
-  const Result* smaller = nullptr;
-  const Result* larger = nullptr;
+  const Row* smaller = nullptr;
+  const Row* larger = nullptr;
 };
 
-std::vector<Cliff> cliffs_of(std::span<const Result> rows);
+std::vector<Cliff> cliffs_of(std::span<const Row> rows);
 
 }  // namespace gemmscope

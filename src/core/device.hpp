@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "core/device_info.hpp"
-#include "core/precision.hpp"
-#include "core/quantized.hpp"
+#include "core/numeric/precision.hpp"
+#include "core/numeric/quantized.hpp"
 #include "core/shape.hpp"
 
 namespace gemmscope {
@@ -46,13 +46,13 @@ struct RowSample {
 };
 
 /// Whether a call can be recorded.
-enum class Rehearsal : std::uint8_t {
+enum class CaptureCheck : std::uint8_t {
   fine,
   unjoined,   ///< It branches to another stream, which its own never waits for.
   forbidden,  ///< It waits for the device, or allocates.
 };
 
-class Link;
+class HostTransfers;
 
 /// A processor and its memory. Work is ordered as it is issued; a failure throws DeviceError.
 class Device {
@@ -114,10 +114,10 @@ class Device {
   virtual void drain() { synchronize(); }
   /// Records one call under stricter rules than `record`, and runs nothing that was recorded. After
   /// a broken rule, a stream of the caller's may be left unusable.
-  virtual Rehearsal rehearse(const Call& /*call*/) { return Rehearsal::fine; }
+  virtual CaptureCheck check_capture(const Call& /*call*/) { return CaptureCheck::fine; }
 
   /// Null if the device's memory is the host's.
-  virtual Link* link() { return nullptr; }
+  virtual HostTransfers* host_transfers() { return nullptr; }
 
   /// Wall-clock seconds from any fixed moment. Virtual, as is `rest`, so that tests can script
   /// time.

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/precision.hpp"
+#include "core/numeric/precision.hpp"
 
 namespace gemmscope {
 

@@ -60,7 +60,7 @@ enum class Role : std::uint8_t {
   plugin,  ///< The user's. It has one configuration, and counts as neither ours nor a rival.
 };
 
-class Warden;
+class PluginWatchdog;
 
 /// A GEMM implementation. It has `supports` and `configs`, or, if it runs a whole MLP in one piece,
 /// their `mlp` counterparts. Any other kernel runs an MLP as two calls.
@@ -80,7 +80,7 @@ struct Kernel {
   std::function<Refusal(const MlpProblem&, const DeviceInfo&)> supports_mlp;
   std::function<std::vector<MlpConfig>(const MlpProblem&, Device&)> mlp_configs;
 
-  Warden* warden = nullptr;  ///< Every plug-in has one, and no other kernel.
+  PluginWatchdog* watchdog = nullptr;  ///< Every plug-in has one, and no other kernel.
 };
 
 /// Why the kernel cannot run one GEMM, or the two layers of an MLP, on a device of its back end.

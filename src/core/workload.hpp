@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/precision.hpp"
+#include "core/numeric/precision.hpp"
 #include "core/shape.hpp"
 
 namespace gemmscope {

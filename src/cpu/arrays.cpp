@@ -6,8 +6,8 @@
 #include <cstring>
 #include <numeric>
 
-#include "core/hash.hpp"
-#include "core/numbers.hpp"
+#include "core/numeric/hash.hpp"
+#include "core/numeric/numbers.hpp"
 #include "core/parallel.hpp"
 #include "cpu/cast.hpp"
 

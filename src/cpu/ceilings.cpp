@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/parallel.hpp"
-#include "core/statistics.hpp"
+#include "core/numeric/statistics.hpp"
 #include "cpu/loops.hpp"
 
 namespace gemmscope::cpu {

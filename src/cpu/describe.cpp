@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "core/errors.hpp"
-#include "core/os.hpp"
+#include "os/os.hpp"
 
 namespace gemmscope::cpu {
 namespace {

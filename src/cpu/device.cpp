@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "core/errors.hpp"
-#include "core/os.hpp"
+#include "os/os.hpp"
 #include "core/parallel.hpp"
-#include "core/throttle.hpp"
+#include "core/results/throttle.hpp"
 #include "cpu/arrays.hpp"
 #include "cpu/ceilings.hpp"
 #include "cpu/describe.hpp"

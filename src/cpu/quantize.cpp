@@ -5,8 +5,8 @@
 #include <cmath>
 #include <limits>
 
-#include "core/codec.hpp"
-#include "core/numbers.hpp"
+#include "core/numeric/codec.hpp"
+#include "core/numeric/numbers.hpp"
 #include "core/parallel.hpp"
 #include "cpu/threads.hpp"
 #include "cpu/widest.hpp"

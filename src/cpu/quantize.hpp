@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/quantized.hpp"
+#include "core/numeric/quantized.hpp"
 #include "core/shape.hpp"
 
 namespace gemmscope::cpu {

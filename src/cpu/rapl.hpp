@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/os.hpp"
+#include "os/os.hpp"
 
 namespace gemmscope::cpu {
 

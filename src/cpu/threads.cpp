@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/os.hpp"
+#include "os/os.hpp"
 #include "core/parallel.hpp"
 
 namespace gemmscope::cpu {

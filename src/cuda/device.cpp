@@ -4,16 +4,16 @@
 
 #include <algorithm>
 
-#include "cuda/arrays.hpp"
+#include "cuda/arrays/arrays.hpp"
 #include "cuda/burst_timer.hpp"
 #include "cuda/ceilings.hpp"
 #include "cuda/describe.hpp"
-#include "cuda/dot_int8.hpp"
+#include "cuda/arrays/dot_int8.hpp"
 #include "cuda/graph.hpp"
-#include "cuda/link.hpp"
+#include "cuda/host_transfers.hpp"
 #include "cuda/nvml.hpp"
 #include "cuda/open.hpp"
-#include "cuda/quantize.hpp"
+#include "cuda/arrays/quantize.hpp"
 #include "cuda/runtime.hpp"
 
 namespace gemmscope {
@@ -26,7 +26,7 @@ class Gpu final : public Device {
       : info_(select_gpu(ordinal)),
         nvml_(pci_bus_id(ordinal)),
         stream_(make_stream()),
-        link_(make_link(stream_)),
+        transfers_(make_host_transfers(stream_)),
         word_(allocate(sizeof(std::uint64_t))),
         timer_(*this) {
     if (const auto version = nvml_.driver_version()) info_.versions["driver_version"] = *version;
@@ -138,7 +138,7 @@ class Gpu final : public Device {
 
   Stream stream() override { return stream_.get(); }
 
-  Link* link() override { return link_.get(); }
+  HostTransfers* host_transfers() override { return transfers_.get(); }
 
   void synchronize() override {
     check(cudaStreamSynchronize(stream_.get()), "cudaStreamSynchronize");
@@ -146,8 +146,8 @@ class Gpu final : public Device {
 
   void drain() override { check(cudaDeviceSynchronize(), "cudaDeviceSynchronize"); }
 
-  Rehearsal rehearse(const Call& call) override {
-    return cuda::rehearse(stream_.get(), [&] { call(0, stream_.get()); });
+  CaptureCheck check_capture(const Call& call) override {
+    return cuda::check_capture(stream_.get(), [&] { call(0, stream_.get()); });
   }
 
   Burst record(Call call, int calls, BurstMode mode) override {
@@ -159,7 +159,7 @@ class Gpu final : public Device {
   DeviceInfo info_;
   Nvml nvml_;
   OwnedStream stream_;
-  std::unique_ptr<Link> link_;
+  std::unique_ptr<HostTransfers> transfers_;
   Buffer word_;  // Scratch for results of one word.
   BurstTimer timer_;
 };

@@ -31,7 +31,7 @@ void Graph::launch(cudaStream_t stream) const {
   check(cudaGraphLaunch(executable_.get(), stream), "cudaGraphLaunch");
 }
 
-Rehearsal rehearse(cudaStream_t stream, const std::function<void()>& enqueue) {
+CaptureCheck check_capture(cudaStream_t stream, const std::function<void()>& enqueue) {
   // Not relaxed, which would let through a cudaMalloc that no replay repeats.
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "cudaStreamBeginCapture");
   std::exception_ptr failure;
@@ -45,13 +45,13 @@ Rehearsal rehearse(cudaStream_t stream, const std::function<void()>& enqueue) {
   if (status == cudaSuccess) cudaGraphDestroy(captured);
   cudaGetLastError();
   // A broken rule comes first, since it is what makes the caller's own calls fail.
-  if (status == cudaErrorStreamCaptureUnjoined) return Rehearsal::unjoined;
+  if (status == cudaErrorStreamCaptureUnjoined) return CaptureCheck::unjoined;
   if (status >= cudaErrorStreamCaptureUnsupported && status <= cudaErrorStreamCaptureWrongThread) {
-    return Rehearsal::forbidden;
+    return CaptureCheck::forbidden;
   }
   check(status, "cudaStreamEndCapture");
   if (failure) std::rethrow_exception(failure);
-  return Rehearsal::fine;
+  return CaptureCheck::fine;
 }
 
 }  // namespace gemmscope::cuda

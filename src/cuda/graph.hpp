@@ -23,6 +23,6 @@ class Graph {
 
 /// Captures what `enqueue` puts on `stream` and throws it away, to see whether it could be
 /// replayed.
-Rehearsal rehearse(cudaStream_t stream, const std::function<void()>& enqueue);
+CaptureCheck check_capture(cudaStream_t stream, const std::function<void()>& enqueue);
 
 }  // namespace gemmscope::cuda

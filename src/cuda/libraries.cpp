@@ -5,7 +5,7 @@
 #include <array>
 
 #include "core/errors.hpp"
-#include "core/os.hpp"
+#include "os/os.hpp"
 
 namespace gemmscope::cuda {
 

@@ -7,7 +7,7 @@
 
 #include <cstddef>
 
-#include "core/precision.hpp"
+#include "core/numeric/precision.hpp"
 
 namespace gemmscope::cuda {
 

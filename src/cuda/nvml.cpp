@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
-#include "core/os.hpp"
+#include "os/os.hpp"
 
 namespace gemmscope::cuda {
 namespace {

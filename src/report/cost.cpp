@@ -16,23 +16,23 @@ std::string figure(std::optional<double> value, int decimals = 9) {
 }
 
 /// "1980 > 1755": from the start of the load to its end.
-std::string course(const Heat& heat, std::optional<double> Moment::* sensor) {
+std::string course(const Heat& heat, std::optional<double> ThermalSample::* sensor) {
   if (heat.trace.empty() || !(heat.trace.back().*sensor)) return std::string(kNoFigure);
   return figure(heat.trace.front().*sensor, 0) + " > " + figure(heat.trace.back().*sensor, 0);
 }
 
-Cells heat_cells(const Result& row) {
+Cells heat_cells(const Row& row) {
   const auto loss = sustained_loss(row);
   if (!loss) return {};
   return {format_time(row.heat->burst_us),
           format_percent(100 * *loss),
-          course(*row.heat, &Moment::sm_mhz),
-          course(*row.heat, &Moment::watts),
-          course(*row.heat, &Moment::celsius),
+          course(*row.heat, &ThermalSample::sm_mhz),
+          course(*row.heat, &ThermalSample::watts),
+          course(*row.heat, &ThermalSample::celsius),
           fmt::format("{}", fmt::join(row.throttle_reasons, ", "))};
 }
 
-Cells energy_cells(const Result& row) {
+Cells energy_cells(const Row& row) {
   const auto efficiency = efficiency_of(row);
   if (!efficiency) return {};
   const Energy& energy = *row.energy;
@@ -45,7 +45,7 @@ Cells energy_cells(const Result& row) {
           format_percent(100 * energy.meter_overhead)};
 }
 
-Cells cost_cells(const Result& row, const Prices& prices) {
+Cells cost_cells(const Row& row, const Prices& prices) {
   const auto [rent, electricity, grams] = cost_of(row, prices);
   if (!rent && !electricity && !grams) return {};
   return {figure(rent), figure(electricity), figure(grams)};
@@ -53,10 +53,10 @@ Cells cost_cells(const Result& row, const Prices& prices) {
 
 /// A line for each row that has cells; nothing if none has.
 std::string table(const std::string& title, std::vector<Column> columns,
-                  std::span<const Result> group,
-                  const std::function<Cells(const Result&)>& cells_of, Style style) {
+                  std::span<const Row> group,
+                  const std::function<Cells(const Row&)>& cells_of, Style style) {
   std::vector<Cells> rows;
-  for (const Result& row : group) {
+  for (const Row& row : group) {
     Cells cells = cells_of(row);
     if (cells.empty()) continue;
     cells.insert(cells.begin(), fmt::format("{:4} {}", row.precision, row.kernel));
@@ -73,7 +73,7 @@ std::string table(const std::string& title, std::vector<Column> columns,
 
 }  // namespace
 
-std::string format_costs(std::span<const Result> group, const Run& run, Style style) {
+std::string format_costs(std::span<const Row> group, const Run& run, Style style) {
   return table("Heat", {{"in bursts"}, {"loss"}, {"MHz"}, {"watts"}, {"deg C"}, {"throttle", true}},
                group, heat_cells, style) +
          table("Energy",
@@ -81,7 +81,7 @@ std::string format_costs(std::span<const Result> group, const Run& run, Style st
                group, energy_cells, style) +
          table(
              "Per million", {{"rent"}, {"electricity"}, {"g CO2"}}, group,
-             [&](const Result& row) { return cost_cells(row, run.prices); }, style);
+             [&](const Row& row) { return cost_cells(row, run.prices); }, style);
 }
 
 std::string cost_sentence(const Cost& cost, std::string_view inferences) {

@@ -7,13 +7,13 @@
 #include <string_view>
 
 #include "analysis/cost.hpp"
-#include "core/result.hpp"
+#include "core/results/run.hpp"
 #include "report/style.hpp"
 
 namespace gemmscope {
 
 /// A table for each of the three that some row of the group has figures for.
-std::string format_costs(std::span<const Result> group, const Run& run, Style style);
+std::string format_costs(std::span<const Row> group, const Run& run, Style style);
 
 /// " A million inferences cost 0.5 in rent and 12 g of CO2.", or nothing.
 std::string cost_sentence(const Cost& cost, std::string_view inferences = "inferences");

@@ -28,7 +28,7 @@ std::string heading(const SweepResult& result) {
                      range);
 }
 
-void append(Cells& cells, const Result* row, const Run& run) {
+void append(Cells& cells, const Row* row, const Run& run) {
   if (row == nullptr) {
     cells.insert(cells.end(), 4, std::string(kNoFigure));
     return;
@@ -53,14 +53,14 @@ std::string size_table(const SweepResult& result, const std::string& tensor, con
     columns.insert(columns.end(), {{"speedup"}, {"", true}});
   }
   std::set<std::int64_t> sizes;
-  for (const Result& row : result.rows) sizes.insert(row.m);
+  for (const Row& row : result.rows) sizes.insert(row.m);
   std::vector<Cells> rows;
   for (const std::int64_t size : sizes) {
     Cells& cells = rows.emplace_back(Cells{std::to_string(size)});
-    const Result* plain = cheapest(result.rows, size, "fp32");
+    const Row* plain = cheapest(result.rows, size, "fp32");
     append(cells, plain, run);
     if (tensor.empty()) continue;
-    const Result* rival = cheapest(result.rows, size, tensor);
+    const Row* rival = cheapest(result.rows, size, tensor);
     append(cells, rival, run);
     if (plain == nullptr || rival == nullptr) continue;
     const Side side = side_of(tensor_readings(plain, rival), result.sweep.range.margin);
@@ -75,7 +75,7 @@ std::string caveats(const SweepResult& result, Style style) {
   std::string text;
   std::set<std::string> explained;
   std::set<std::string> throttles;
-  for (const Result& row : result.rows) {
+  for (const Row& row : result.rows) {
     throttles.insert(row.throttle_reasons.begin(), row.throttle_reasons.end());
     if (row.status == Status::wrong) {
       text += style.bad(wrap(row.name() + " WRONG: ", row.reason));

@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "analysis/crossover_sweep.hpp"
+#include "analysis/cases/crossover_sweep.hpp"
 #include "report/style.hpp"
 
 namespace gemmscope {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/gate.hpp"
+#include "analysis/gate/gate.hpp"
 #include "report/style.hpp"
 
 namespace gemmscope {

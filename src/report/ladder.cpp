@@ -16,11 +16,11 @@
 namespace gemmscope {
 namespace {
 
-using Group = std::vector<Result>;
+using Group = std::vector<Row>;
 
 std::string speedup_cell(const Group& group, std::string_view precision) {
-  const Result* row = rung_of(group, precision);
-  const Result* baseline = baseline_of(group);
+  const Row* row = rung_of(group, precision);
+  const Row* baseline = baseline_of(group);
   if (row == nullptr || !is_timed(*row) || baseline == nullptr) return std::string(kNoFigure);
   return format_ratio(total_us(*baseline) / total_us(*row));
 }
@@ -34,7 +34,7 @@ std::vector<const Group*> ends_of(std::span<const CaseGroups> cases) {
 
 /// Empty if the format has no figure to show.
 Cells cells_of(std::span<const CaseGroups> cases, std::string_view precision) {
-  const Result* last = rung_of(cases.back().back(), precision);
+  const Row* last = rung_of(cases.back().back(), precision);
   bool any = false;
   Cells cells{std::string(precision), last != nullptr ? last->kernel : std::string(kNoFigure)};
   for (const Group* group : ends_of(cases)) {
@@ -42,7 +42,7 @@ Cells cells_of(std::span<const CaseGroups> cases, std::string_view precision) {
     any = any || rung_of(*group, precision) != nullptr;
   }
   for (const CaseGroups& groups : cases) {
-    const Result* row = rung_of(groups.back(), precision);
+    const Row* row = rung_of(groups.back(), precision);
     cells.push_back(format_error(row != nullptr ? row->rel_error : std::nullopt));
     any = any || row != nullptr;
   }
@@ -50,7 +50,7 @@ Cells cells_of(std::span<const CaseGroups> cases, std::string_view precision) {
   return any ? cells : Cells{};
 }
 
-std::string pruning_line(const Result& row) {
+std::string pruning_line(const Row& row) {
   std::string text = fmt::format("pruning alone costs {}", format_error(row.prune_error));
   if (row.kernel_error) text += fmt::format(", and the kernel {}", format_error(row.kernel_error));
   return wrap(row.precision + ": ",
@@ -60,10 +60,10 @@ std::string pruning_line(const Result& row) {
 /// A format's heading, then its cell for each line of the table. Empty if it has no row.
 Cells column_of_format(std::string_view precision, const CaseGroups& groups,
                        const CaseGroups& timed, const Run& run) {
-  const Result* last = nullptr;
+  const Row* last = nullptr;
   std::optional<double> error;
   for (const Group& group : groups) {
-    const Result* row = rung_of(group, precision);
+    const Row* row = rung_of(group, precision);
     if (row == nullptr) continue;
     last = row;
     error = std::max(error, row->rel_error);
@@ -121,7 +121,7 @@ std::string format_formats(const CaseGroups& groups, const CaseGroups& timed, co
   const bool emulated = std::ranges::any_of(formats, is_emulated);
   const std::string reference = reference_sentence(run);
   if (formats.size() < 2 && !emulated && reference.empty()) return {};
-  const Result& row = groups.front().front();
+  const Row& row = groups.front().front();
   return '\n' +
          style.bold(
              fmt::format("Each format{}{}\n", subject_phrase(row),
@@ -136,7 +136,7 @@ std::string format_formats(const CaseGroups& groups, const CaseGroups& timed, co
 
 ScreenPart ladder_part(const CaseGroups& groups, const Run& run, Style style) {
   ScreenPart part{{Priority::high, format_formats(groups, {}, run, style)}};
-  const auto has_speedup = [](const Result& row) {
+  const auto has_speedup = [](const Row& row) {
     return is_timed(row) && row.precision != "fp32";
   };
   if (why_no_verdict(run) || !run.workloads.empty() || baseline_of(groups.back()) == nullptr ||
@@ -157,7 +157,7 @@ std::string format_ladder(std::span<const CaseGroups> cases, Style style) {
   for (const Precision& precision : precisions()) {
     Cells cells = cells_of(cases, precision.name);
     if (!cells.empty()) rows.push_back(std::move(cells));
-    const Result* row = rung_of(cases.back().back(), precision.name);
+    const Row* row = rung_of(cases.back().back(), precision.name);
     if (row == nullptr) continue;
     emulated = emulated || row->status == Status::accuracy_only;
     if (row->prune_error) notes += pruning_line(*row);
@@ -170,7 +170,7 @@ std::string format_ladder(std::span<const CaseGroups> cases, Style style) {
     columns.push_back({cases.size() == 1 ? "error" : case_title(groups[0][0])});
   }
   columns.push_back({"worst"});
-  const Result& last = cases.back().back().front();
+  const Row& last = cases.back().back().front();
   const std::string key = fmt::format(
       "Under each size: speed-up over FP32 ({0}), with the cast counted. {1}: relative error at "
       "{2}. "

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "analysis/rows.hpp"
-#include "core/result.hpp"
+#include "core/results/run.hpp"
 #include "report/fit.hpp"
 #include "report/style.hpp"
 

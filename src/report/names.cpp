@@ -22,7 +22,7 @@ UnitNames unit_names(Backend backend, Unit unit) {
   return names;
 }
 
-std::string case_title(const Result& row) {
+std::string case_title(const Row& row) {
   if (row.case_name == "layer1") return "Layer 1";
   if (row.case_name == "layer2") return "Layer 2";
   if (row.case_name == "pipeline") return "Host to host";
@@ -30,17 +30,17 @@ std::string case_title(const Result& row) {
   return row.case_name == "gemm" ? "GEMM" : row.case_name;
 }
 
-std::string subject_phrase(const Result& row) {
+std::string subject_phrase(const Row& row) {
   if (row.case_name == "gemm") return {};
   return row.case_name == "mlp" ? " for the whole MLP" : " for " + case_title(row);
 }
 
-std::string size_title(const Result& row) {
+std::string size_title(const Row& row) {
   if (row.case_name == "solve") return "n = " + row.size;
   return row.case_name == "gemm" ? row.size : fmt::format("batch {}", row.m);
 }
 
-std::string row_title(const Result& row) {
+std::string row_title(const Row& row) {
   constexpr std::size_t kLongestKernel = 32;  // A plug-in is named after its file.
   return row.precision + ' ' + shortened(row.kernel, kLongestKernel);
 }

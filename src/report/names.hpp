@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/result.hpp"
+#include "core/results/run.hpp"
 
 namespace gemmscope {
 
@@ -22,16 +22,16 @@ UnitNames unit_names(Backend backend);
 UnitNames unit_names(Backend backend, Unit unit);
 
 /// "Layer 1", "MLP".
-std::string case_title(const Result& row);
+std::string case_title(const Row& row);
 
 /// " for the whole MLP", " for Layer 2", or nothing for a GEMM of the user's.
-std::string subject_phrase(const Result& row);
+std::string subject_phrase(const Row& row);
 
 /// "batch 512", or the shape of a plain GEMM.
-std::string size_title(const Result& row);
+std::string size_title(const Row& row);
 
 /// "bf16 cublaslt".
-std::string row_title(const Result& row);
+std::string row_title(const Row& row);
 
 /// "spaced" or "back-to-back", and what that means.
 std::string spacing_title(const Run& run);

@@ -9,15 +9,15 @@
 namespace gemmscope {
 namespace {
 
-double images_per_second(const Result& row) {
+double images_per_second(const Row& row) {
   return 1e6 * static_cast<double>(row.m) / row.time_us();
 }
 
 }  // namespace
 
-std::vector<std::string> pipeline_lines(std::span<const Result> group) {
+std::vector<std::string> pipeline_lines(std::span<const Row> group) {
   std::vector<Cells> rows;
-  for (const Result& row : group) {
+  for (const Row& row : group) {
     Cells& cells = rows.emplace_back(Cells{row.precision, row.kernel});
     if (!is_timed(row) || !row.trip) continue;
     const auto& [steps, p50, p95, p99, calls] = *row.trip;
@@ -38,10 +38,10 @@ std::vector<std::string> pipeline_lines(std::span<const Result> group) {
 
 std::string pipeline_conclusions(const Run& run) {
   std::string text;
-  for (const std::vector<Result>& group : groups_of(run.results)) {
-    const Result* best = fastest(group, [](const Result& row) { return row.trip.has_value(); });
+  for (const std::vector<Row>& group : groups_of(run.rows)) {
+    const Row* best = fastest(group, [](const Row& row) { return row.trip.has_value(); });
     if (best == nullptr) continue;
-    const Result* plain = fastest(group, [&](const Result& row) {
+    const Row* plain = fastest(group, [&](const Row& row) {
       return row.kernel == "pageable" && row.precision == best->precision && &row != best;
     });
     std::string sentence = fmt::format("{}, {} takes {}", size_title(*best), row_title(*best),

@@ -46,7 +46,7 @@ std::string reference_sentence(const Run& run) {
 
 std::string format_predictions(const Run& run, Style style) {
   std::vector<Cells> rows;
-  for (const Result* row : scored_rows(run)) {
+  for (const Row* row : scored_rows(run)) {
     const Scores scores = scores_of(*row, run).value();
     rows.push_back({row->precision, row->kernel, format_share(scores.top1_pct),
                     format_interval(scores), format_points(scores.lost),

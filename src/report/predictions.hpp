@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "analysis/predictions.hpp"
+#include "analysis/cases/predictions.hpp"
 #include "report/style.hpp"
 
 namespace gemmscope {

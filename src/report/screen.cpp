@@ -7,7 +7,7 @@
 #include <map>
 
 #include "analysis/totals.hpp"
-#include "core/plugin_row.hpp"
+#include "core/results/plugin_row.hpp"
 #include "report/ladder.hpp"
 #include "report/names.hpp"
 #include "report/table.hpp"
@@ -23,10 +23,10 @@ namespace {
 /// Each plug-in against the vendor over all shapes, since not all of its rows may fit.
 ScreenPart plugins_part(const CaseGroups& groups) {
   std::map<std::string, std::vector<double>> ratios;
-  for (const std::vector<Result>& group : groups) {
-    for (const Result& row : group) {
+  for (const std::vector<Row>& group : groups) {
+    for (const Row& row : group) {
       if (!is_plugin(row)) continue;
-      const auto ratio = speedup(row, fastest(group, [&](const Result& other) {
+      const auto ratio = speedup(row, fastest(group, [&](const Row& other) {
                                    return other.vendor && other.precision == row.precision;
                                  }));
       if (ratio) ratios[row_title(row)].push_back(*ratio);
@@ -54,13 +54,13 @@ std::vector<ScreenPart> gemm_parts(const CaseGroups& groups, const Run& run, Sty
   });
   const bool judged = !why_no_verdict(run);
   // A short list, or a race with a plug-in, is run for its rows as much as for its total.
-  const bool race = groups.size() <= kSizesOnScreen || std::ranges::any_of(run.results, is_plugin);
+  const bool race = groups.size() <= kSizesOnScreen || std::ranges::any_of(run.rows, is_plugin);
   const CaseGroups& timed = race ? groups : single;
   return {
       timed.empty() ? ScreenPart() : shape_times_part(timed, run, style),
       judged ? plugins_part(groups) : ScreenPart(),
       // The totals have the errors of the formats that were timed.
-      single.empty() && std::ranges::count(run.results, Status::accuracy_only, &Result::status) == 0
+      single.empty() && std::ranges::count(run.rows, Status::accuracy_only, &Row::status) == 0
           ? ScreenPart()
           : ladder_part(groups, run, style),
       judged && !single.empty() ? verdict_part(single, run, style) : ScreenPart(),
@@ -78,11 +78,11 @@ std::vector<ScreenPart> mlp_parts(std::vector<CaseGroups> cases, const Run& run,
 }  // namespace
 
 std::string format_screen(const Run& run, Style style, std::size_t lines) {
-  const std::vector<CaseGroups> cases = cases_of(run.results);
+  const std::vector<CaseGroups> cases = cases_of(run.rows);
   std::vector<ScreenPart> parts;
   if (cases.empty()) {
     // Only rows from host to host were selected.
-    parts = {groups_part(groups_of(run.results), Priority::medium,
+    parts = {groups_part(groups_of(run.rows), Priority::medium,
                          [&](auto group) { return format_group(group, run, style); })};
   } else if (cases[0][0][0].case_name == "gemm") {
     parts = gemm_parts(cases.front(), run, style);
@@ -101,12 +101,12 @@ std::string format_screen_of(std::vector<ScreenPart> parts, const Run& run, Styl
 }
 
 ScreenPart groups_part(const CaseGroups& groups, Priority priority,
-                       const std::function<std::string(std::span<const Result>)>& text_of,
+                       const std::function<std::string(std::span<const Row>)>& text_of,
                        const std::string& key) {
   ScreenPart part;
   add_forms(part, priority, groups.size(), [&](std::size_t shown) {
     std::string text;
-    for (const std::vector<Result>& group : evenly_spaced(groups, shown)) text += text_of(group);
+    for (const std::vector<Row>& group : evenly_spaced(groups, shown)) text += text_of(group);
     return text + more_line(shown, groups.size(), "size") + key;
   });
   return part;

@@ -24,7 +24,7 @@ std::string format_screen_of(std::vector<ScreenPart> parts, const Run& run, Styl
 
 /// The text of as many groups as fit, evenly spaced, and then `key`.
 ScreenPart groups_part(const CaseGroups& groups, Priority priority,
-                       const std::function<std::string(std::span<const Result>)>& text_of,
+                       const std::function<std::string(std::span<const Row>)>& text_of,
                        const std::string& key = "");
 
 }  // namespace gemmscope

@@ -15,7 +15,7 @@ namespace gemmscope {
 namespace {
 
 /// A column is shown if any row has a figure for it.
-std::vector<std::pair<std::string, std::string>> cells_of(const Result& row, const Result* rival) {
+std::vector<std::pair<std::string, std::string>> cells_of(const Row& row, const Row* rival) {
   const Solution& solution = *row.solution;
   const std::string none(kNoFigure);
   const auto side = static_cast<double>(row.n);
@@ -33,11 +33,11 @@ std::vector<std::pair<std::string, std::string>> cells_of(const Result& row, con
       {"joules", row.energy ? format_number(row.energy->joules, 3, 6) : none}};
 }
 
-std::string table_of(std::span<const Result> group, Style style) {
+std::string table_of(std::span<const Row> group, Style style) {
   std::vector<Column> columns{{"solver", true}};
   std::vector<Cells> rows;
   std::vector<std::vector<std::pair<std::string, std::string>>> figures;
-  for (const Result& row : group) {
+  for (const Row& row : group) {
     if (!is_timed(row)) continue;
     rows.push_back({row_title(row)});
     figures.push_back(cells_of(row, baseline_of(group)));
@@ -53,7 +53,7 @@ std::string table_of(std::span<const Result> group, Style style) {
   return format_columns(columns, rows, 2, style);
 }
 
-std::string note_of(const Result& row, Style style) {
+std::string note_of(const Row& row, Style style) {
   const std::string title = row_title(row);
   if (row.status == Status::wrong) return style.bad(wrap(title + " WRONG: ", row.reason));
   if (!is_timed(row)) return wrap(title + " skipped: ", row.reason);
@@ -85,7 +85,7 @@ std::string solve_key(Style style) {
 
 /// One call's time does not say who wins.
 std::vector<Payoff> judged_payoffs(const Run& run) {
-  return why_no_verdict(run) ? std::vector<Payoff>() : payoffs_of(run.results);
+  return why_no_verdict(run) ? std::vector<Payoff>() : payoffs_of(run.rows);
 }
 
 std::vector<std::string> solve_findings(const Run& run, std::span<const Reach> reaches) {
@@ -114,14 +114,14 @@ std::string format_solve_header(const Run& run, Style style) {
          field("Data", run.context.at("data_source")) + solve_key(style);
 }
 
-std::string format_solves(std::span<const Result> group, const Run& run, Style style) {
+std::string format_solves(std::span<const Row> group, const Run& run, Style style) {
   const std::string condition = condition_of(group.front());
   std::string text =
       '\n' +
       style.bold(wrap("", fmt::format("n = {}{}{}", group.front().n,
                                       condition.empty() ? "" : ", condition number ", condition)));
   text += table_of(group, style);
-  for (const Result& row : group) text += note_of(row, style);
+  for (const Row& row : group) text += note_of(row, style);
   return text + clock_note(group, run.device);
 }
 
@@ -138,7 +138,7 @@ std::string format_solve_screen(const Run& run, std::span<const Reach> reaches, 
   });
   const auto solves = [&](auto group) { return format_solves(group, run, style); };
   return format_screen_of(
-      {groups_part(groups_of(run.results), Priority::medium, solves, solve_key(style)), answers},
+      {groups_part(groups_of(run.rows), Priority::medium, solves, solve_key(style)), answers},
       run, style);
 }
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "analysis/solve.hpp"
+#include "analysis/cases/solve.hpp"
 #include "report/style.hpp"
 
 namespace gemmscope {
@@ -14,7 +14,7 @@ namespace gemmscope {
 std::string format_solve_header(const Run& run, Style style);
 
 /// The rows of one system.
-std::string format_solves(std::span<const Result> group, const Run& run, Style style);
+std::string format_solves(std::span<const Row> group, const Run& run, Style style);
 
 /// From which size, and up to which condition number, mixed precision pays.
 std::string format_solve_findings(const Run& run, std::span<const Reach> reaches, Style style);

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/os.hpp"
+#include "os/os.hpp"
 #include "report/quoting.hpp"
 
 namespace gemmscope {

@@ -20,7 +20,7 @@
 namespace gemmscope {
 namespace {
 
-using Group = std::vector<Result>;
+using Group = std::vector<Row>;
 
 /// The precisions in which one of our kernels met a vendor's.
 std::vector<std::string_view> contested(const std::vector<Group>& groups) {
@@ -35,7 +35,7 @@ std::vector<std::string_view> contested(const std::vector<Group>& groups) {
 }
 
 /// "memory 91%": what holds the row back, and how close it comes to its highest roof.
-std::string bound_cell(const Result& row, const Run& run) {
+std::string bound_cell(const Row& row, const Run& run) {
   const auto roofline = measured_roofline(row, run);
   if (!roofline) return std::string(kNoFigure);
   if (roofline->bound == Bound::cache) return std::string(name_of(Bound::cache));
@@ -57,7 +57,7 @@ Part fastest_part(const Run& run) {
                       "counts. bound: its roof, and how close it comes. ",
                       unit_names(run.device.backend).tensor_unit),
           [&run](const Group& group) {
-            const Result* best = fastest_tensor(group);
+            const Row* best = fastest_tensor(group);
             if (best == nullptr) return Cells(3, std::string(kNoFigure));
             return Cells{row_title(*best), format_ratio(speedup(*best, baseline_of(group))),
                          bound_cell(*best, run)};
@@ -97,7 +97,7 @@ std::string table_of(std::span<const CaseGroups> cases, std::span<const Part> pa
 std::string overview(std::span<const CaseGroups> cases, const Run& run, Style style) {
   // More do not fit beside the fastest row.
   constexpr std::size_t kMostRatios = 4;
-  const std::vector<Result> results = kernel_rows(run.results);
+  const std::vector<Row> results = kernel_rows(run.rows);
   const std::vector<std::string_view> names = contested(groups_of(results));
   std::vector<Part> parts;
   if (fastest_tensor(results) != nullptr) parts.push_back(fastest_part(run));
@@ -111,12 +111,12 @@ std::string overview(std::span<const CaseGroups> cases, const Run& run, Style st
 
 struct Gain {
   double speedup;
-  const Result* row;
+  const Row* row;
 };
 
 /// "at batch 1 (fp8, error 3.8e-02, memory-bound)".
 std::string place_of(const Gain& gain, const Run& run) {
-  const Result& row = *gain.row;
+  const Row& row = *gain.row;
   std::string text = fmt::format("at {} ({}", size_title(row), row.precision);
   if (row.rel_error) text += ", error " + format_error(row.rel_error);
   if (gain.speedup < 1) return text + "), so it is slower";
@@ -129,7 +129,7 @@ std::string place_of(const Gain& gain, const Run& run) {
 std::string conclusion(const std::vector<Group>& groups, const Run& run) {
   std::vector<Gain> gains;
   for (const Group& group : groups) {
-    const Result* best = fastest_tensor(group);
+    const Row* best = fastest_tensor(group);
     if (best == nullptr) continue;
     if (const auto gain = speedup(*best, baseline_of(group))) gains.push_back({*gain, best});
   }
@@ -173,7 +173,7 @@ std::string raised_peaks(const Run& run) {
 }  // namespace
 
 std::string format_summary(const Run& run, Style style) {
-  const auto cases = cases_of(run.results);
+  const auto cases = cases_of(run.rows);
   std::string text = format_ladder(cases, style) + format_predictions(run, style) + '\n';
   if (!why_no_verdict(run)) {
     text += style.bold("Summary\n") + overview(cases, run, style);

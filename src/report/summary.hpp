@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/result.hpp"
+#include "core/results/run.hpp"
 #include "report/style.hpp"
 
 namespace gemmscope {

@@ -10,7 +10,7 @@
 
 #include "analysis/roofline.hpp"
 #include "analysis/rows.hpp"
-#include "core/plugin_row.hpp"
+#include "core/results/plugin_row.hpp"
 #include "report/cost.hpp"
 #include "report/names.hpp"
 #include "report/pipeline.hpp"
@@ -54,13 +54,13 @@ std::string scales_line(const Run& run) {
   return parts.empty() ? "" : field("Scales", fmt::format("{}", fmt::join(parts, "; ")));
 }
 
-std::string heading(const Result& row) {
+std::string heading(const Row& row) {
   std::string text = fmt::format("{}, {}", case_title(row), size_title(row));
   if (row.case_name.starts_with("layer")) text += fmt::format(" ({})", row.size);
   return text;
 }
 
-Cells cells_of(const Result& row, const Run& run, const Result* baseline, bool is_fastest) {
+Cells cells_of(const Row& row, const Run& run, const Row* baseline, bool is_fastest) {
   Cells cells{row.precision, row.kernel};
   if (row.status == Status::accuracy_only) {
     constexpr std::size_t kOfTime = 7;  // The columns from the unit to the speed-up.
@@ -82,11 +82,11 @@ Cells cells_of(const Result& row, const Run& run, const Result* baseline, bool i
   return cells;
 }
 
-std::vector<std::string> kernel_lines(std::span<const Result> group, const Run& run,
-                                      const Result* best) {
-  const Result* baseline = baseline_of(group);
+std::vector<std::string> kernel_lines(std::span<const Row> group, const Run& run,
+                                      const Row* best) {
+  const Row* baseline = baseline_of(group);
   std::vector<Cells> rows;
-  for (const Result& row : group) rows.push_back(cells_of(row, run, baseline, &row == best));
+  for (const Row& row : group) rows.push_back(cells_of(row, run, baseline, &row == best));
   // The least widths keep the columns of all groups in line, though each is printed on its own.
   return align({{"type", true},
                 {"kernel", true, 8},
@@ -103,16 +103,16 @@ std::vector<std::string> kernel_lines(std::span<const Result> group, const Run& 
 
 /// What fits a line: a pipeline's label without its configuration, and of two calls the first,
 /// which does nearly all of the work.
-std::string short_label(const Result& row) {
+std::string short_label(const Row& row) {
   return row.label.substr(0, row.label.find(is_pipeline(row) ? ": " : " + "));
 }
 
 }  // namespace
 
-std::string clock_note(std::span<const Result> group, const DeviceInfo& device) {
+std::string clock_note(std::span<const Row> group, const DeviceInfo& device) {
   std::set<double> clocks;
   std::set<std::string> reasons;
-  for (const Result& row : group) {
+  for (const Row& row : group) {
     if (row.sm_mhz) clocks.insert(*row.sm_mhz);
     reasons.insert(row.throttle_reasons.begin(), row.throttle_reasons.end());
   }
@@ -201,15 +201,15 @@ std::string format_header(const Run& run, Style style) {
                          unit_names(run.device.backend).plain_unit)));
 }
 
-std::string untimed_line(const Result& row, const std::string& line, Style style) {
+std::string untimed_line(const Row& row, const std::string& line, Style style) {
   if (row.status == Status::wrong) return style.bad(wrap(line + " WRONG: ", row.reason));
   if (row.status == Status::accuracy_only) return style.dim(wrap(line + "  ", "accuracy-only"));
   return style.dim(wrap(line + " skipped: ", row.reason));
 }
 
-std::string format_group(std::span<const Result> group, const Run& run, Style style) {
+std::string format_group(std::span<const Row> group, const Run& run, Style style) {
   if (group.empty()) return {};
-  const Result* best = fastest(group, [](const Result&) { return true; });
+  const Row* best = fastest(group, [](const Row&) { return true; });
   const std::vector<std::string> lines =
       is_pipeline(group.front()) ? pipeline_lines(group) : kernel_lines(group, run, best);
   const bool first_layer = group.front().case_name == "mlp";
@@ -218,7 +218,7 @@ std::string format_group(std::span<const Result> group, const Run& run, Style st
       '\n' + style.bold(wrap("", heading(group.front()))) +
       style.dim(wrap(lines.front() + "  ", first_layer ? "config of layer 1" : "config"));
   for (std::size_t i = 0; i < group.size(); ++i) {
-    const Result& row = group[i];
+    const Row& row = group[i];
     const std::string& line = lines[i + 1];
     if (!is_timed(row)) {
       text += untimed_line(row, line, style);

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "core/result.hpp"
+#include "core/results/run.hpp"
 #include "report/style.hpp"
 
 namespace gemmscope {
@@ -21,12 +21,12 @@ std::string format_setting(const Run& run, Style style);
 std::string format_header(const Run& run, Style style);
 
 /// The `line` of a table for a row that has no time, with the reason.
-std::string untimed_line(const Result& row, const std::string& line, Style style);
+std::string untimed_line(const Row& row, const std::string& line, Style style);
 
 /// Whatever limited the device while the group ran; empty if nothing did.
-std::string clock_note(std::span<const Result> group, const DeviceInfo& device);
+std::string clock_note(std::span<const Row> group, const DeviceInfo& device);
 
 /// The rows of one case and size, in the order given, after an empty line and a heading.
-std::string format_group(std::span<const Result> group, const Run& run, Style style);
+std::string format_group(std::span<const Row> group, const Run& run, Style style);
 
 }  // namespace gemmscope

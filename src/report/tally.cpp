@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "analysis/rows.hpp"
-#include "core/plugin_row.hpp"
+#include "core/results/plugin_row.hpp"
 #include "report/names.hpp"
 #include "report/quoting.hpp"
 #include "report/text.hpp"
@@ -18,13 +18,13 @@
 namespace gemmscope {
 namespace {
 
-using RowSet = std::vector<const Result*>;
+using RowSet = std::vector<const Row*>;
 
 /// The rows with each key, in the order of their first appearance. A row with no key is left out.
 std::vector<RowSet> sets_by(const Run& run, const auto& key_of) {
   std::vector<RowSet> sets;
   std::map<std::string, std::size_t> places;
-  for (const Result& row : run.results) {
+  for (const Row& row : run.rows) {
     const std::string key = key_of(row);
     if (key.empty()) continue;
     const auto [place, is_new] = places.try_emplace(key, sets.size());
@@ -36,11 +36,11 @@ std::vector<RowSet> sets_by(const Run& run, const auto& key_of) {
 
 std::string doubt_lines(const Run& run) {
   std::vector<std::string> parts;
-  if (const auto noisy = std::ranges::count_if(run.results, is_noisy); noisy > 0) {
+  if (const auto noisy = std::ranges::count_if(run.rows, is_noisy); noisy > 0) {
     parts.push_back(
         fmt::format("the spread is over {:.0f}% in {} of the rows", 100 * kNoisySpread, noisy));
   }
-  if (const auto crowded = std::ranges::count_if(run.results, is_crowded); crowded > 0) {
+  if (const auto crowded = std::ranges::count_if(run.rows, is_crowded); crowded > 0) {
     parts.push_back(fmt::format("other processes held up {} of the rows", crowded));
   }
   if (run.context.contains(kSharedKey)) {
@@ -51,7 +51,7 @@ std::string doubt_lines(const Run& run) {
 
 std::string row_counts(const Run& run) {
   const auto count = [&](Status status) {
-    return std::ranges::count(run.results, status, &Result::status);
+    return std::ranges::count(run.rows, status, &Row::status);
   };
   const auto emulated = count(Status::accuracy_only);
   return fmt::format("Rows: {} verified, {}{} skipped, {} wrong.", count(Status::ok),
@@ -61,7 +61,7 @@ std::string row_counts(const Run& run) {
 
 std::string wrong_lines(const Run& run) {
   std::string text;
-  for (const Result& row : run.results) {
+  for (const Row& row : run.rows) {
     if (row.status == Status::wrong) text += wrap("WRONG: ", row.name() + ": " + row.reason);
   }
   return text;
@@ -73,7 +73,7 @@ std::string folded_wrong_lines(const std::vector<RowSet>& kernels, std::size_t m
   std::string text;
   for (const RowSet& rows : std::span(kernels).first(std::min(most, kernels.size()))) {
     std::vector<std::string> sizes;
-    for (const Result* row : std::span(rows).first(std::min(most, rows.size()))) {
+    for (const Row* row : std::span(rows).first(std::min(most, rows.size()))) {
       sizes.push_back(row->group_name());
     }
     if (rows.size() > most) sizes.back() += fmt::format(" and {} more", rows.size() - most);
@@ -94,13 +94,13 @@ std::string format_tally(const Run& run, Style style) {
 ScreenPart tally_part(const Run& run, Style style) {
   const std::string counts =
       doubt_lines(run) + wrap("", row_counts(run) + " --verbose prints every row.");
-  const std::vector<RowSet> kernels = sets_by(run, [](const Result& row) {
+  const std::vector<RowSet> kernels = sets_by(run, [](const Row& row) {
     return row.status == Status::wrong ? row.precision + ' ' + row.kernel : "";
   });
   if (kernels.empty()) return {{Priority::always, '\n' + counts}};
   const auto with = [&](const std::string& wrong) { return '\n' + style.bad(wrong) + counts; };
   ScreenPart part{{Priority::always, with(folded_wrong_lines(kernels, 1))}};
-  for (const std::size_t most : {std::size_t{3}, std::size_t{8}, run.results.size()}) {
+  for (const std::size_t most : {std::size_t{3}, std::size_t{8}, run.rows.size()}) {
     part.push_back({Priority::highest, with(folded_wrong_lines(kernels, most))});
   }
   // A few rows deserve their whole reasons more than a table does its length.
@@ -113,12 +113,12 @@ ScreenPart tally_part(const Run& run, Style style) {
 
 ScreenPart skipped_part(const Run& run, Style style) {
   constexpr std::size_t kMostReasons = 3;
-  const auto entrant = [](const Result& row) { return row.group_name() + '/' + row.kernel; };
+  const auto entrant = [](const Row& row) { return row.group_name() + '/' + row.kernel; };
   std::set<std::string> ran;
-  for (const Result& row : run.results) {
+  for (const Row& row : run.rows) {
     if (row.status != Status::skipped) ran.insert({row.group_name(), entrant(row)});
   }
-  const std::vector<RowSet> reasons = sets_by(run, [&](const Result& row) {
+  const std::vector<RowSet> reasons = sets_by(run, [&](const Row& row) {
     return ran.contains(is_plugin(row) ? entrant(row) : row.group_name()) ? "" : row.reason;
   });
   ScreenPart part;

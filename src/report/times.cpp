@@ -8,14 +8,14 @@
 
 #include "analysis/ladder.hpp"
 #include "analysis/verdict.hpp"
-#include "core/plugin_row.hpp"
+#include "core/results/plugin_row.hpp"
 #include "report/names.hpp"
 #include "report/text.hpp"
 
 namespace gemmscope {
 namespace {
 
-using Group = std::vector<Result>;
+using Group = std::vector<Row>;
 
 /// What is `always` printed.
 constexpr std::size_t kFewestTimes = 4;
@@ -29,31 +29,31 @@ enum class Detail : std::uint8_t {
   study,  ///< The study's own four.
 };
 
-bool is_gemm_ex(const Result& row) {
+bool is_gemm_ex(const Row& row) {
   return row.kernel == "cublas" && (row.precision == "fp16" || row.precision == "bf16");
 }
 
-bool is_shown(const Result& row, const Group& group, const Result* choice, Detail detail) {
+bool is_shown(const Row& row, const Group& group, const Row* choice, Detail detail) {
   const auto leads = [&](const auto& among) {
-    return &row == fastest(group, [&](const Result& other) {
+    return &row == fastest(group, [&](const Row& other) {
       return other.precision == row.precision && among(other);
     });
   };
   if (detail == Detail::study) {
-    const bool plain = leads([](const Result& other) { return !is_tensor(other.unit); });
+    const bool plain = leads([](const Row& other) { return !is_tensor(other.unit); });
     return is_gemm_ex(row) || (plain && (row.precision == "fp32" || row.precision == "fp16"));
   }
   if (detail == Detail::all || &row == choice || is_plugin(row)) return true;
   if (detail >= Detail::formats && &row == rung_of(group, row.precision)) return true;
-  const bool meets_plugin = std::ranges::any_of(group, [&](const Result& other) {
+  const bool meets_plugin = std::ranges::any_of(group, [&](const Row& other) {
     return is_plugin(other) && is_timed(other) && other.precision == row.precision;
   });
   return (detail >= Detail::rivals || (row.vendor && meets_plugin)) &&
          leads(
-             [&](const Result& other) { return other.vendor == row.vendor && !is_plugin(other); });
+             [&](const Row& other) { return other.vendor == row.vendor && !is_plugin(other); });
 }
 
-Cells time_cells(const Result& row, const Group& group, const Run& run, Detail detail) {
+Cells time_cells(const Row& row, const Group& group, const Run& run, Detail detail) {
   const UnitNames units = unit_names(run.device.backend, row.unit);
   const bool study = detail == Detail::study;
   std::string_view unit = is_tensor(row.unit) ? units.tensor : units.plain;
@@ -76,9 +76,9 @@ std::vector<Cells> time_rows(const CaseGroups& groups, const Run& run, Detail de
   std::vector<Cells> rows;
   for (const Group& group : groups) {
     const Verdict verdict = verdict_of(group, run);
-    const Result* choice = verdict.choice != nullptr ? verdict.choice : verdict.most_accurate;
+    const Row* choice = verdict.choice != nullptr ? verdict.choice : verdict.most_accurate;
     const std::size_t first = rows.size();
-    for (const Result& row : group) {
+    for (const Row& row : group) {
       if (!is_timed(row) || !is_shown(row, group, choice, detail)) continue;
       rows.push_back(time_cells(row, group, run, detail));
     }
@@ -88,14 +88,14 @@ std::vector<Cells> time_rows(const CaseGroups& groups, const Run& run, Detail de
   return rows;
 }
 
-std::string times_title(const Result& row) {
+std::string times_title(const Row& row) {
   if (row.case_name == "gemm") return "Times";
   if (row.case_name == "mlp") return "The whole MLP";
   return fmt::format("{}: {} inputs, {} outputs", case_title(row), row.k, row.n);
 }
 
 /// Of the case that `first` is a row of.
-std::string times_table(const Result& first, std::span<const Cells> rows, Style style) {
+std::string times_table(const Row& first, std::span<const Cells> rows, Style style) {
   if (rows.empty()) return {};
   const Column size = first.case_name == "gemm" ? Column{"M x N x K", true} : Column{"batch"};
   return '\n' + style.bold(wrap("", times_title(first))) +
@@ -120,7 +120,7 @@ std::string with_times_key(const std::string& tables, Style style) {
 }
 
 /// The first `most` of `rows`.
-std::string first_times(const Result& first, std::span<const Cells> rows, std::size_t most,
+std::string first_times(const Row& first, std::span<const Cells> rows, std::size_t most,
                         Style style) {
   return with_times_key(times_table(first, rows.first(std::min(most, rows.size())), style) +
                             more_line(most, rows.size(), "row"),

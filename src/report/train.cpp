@@ -7,7 +7,7 @@
 
 #include "analysis/ladder.hpp"
 #include "analysis/rows.hpp"
-#include "analysis/train.hpp"
+#include "analysis/cases/train.hpp"
 #include "report/cost.hpp"
 #include "report/names.hpp"
 #include "report/screen.hpp"
@@ -27,7 +27,7 @@ std::string share_text(std::optional<double> share) {
   return format_percent(share ? std::optional(100 * *share) : std::nullopt);
 }
 
-Cells cells_of(const Result& row, const Result* baseline, bool is_fastest) {
+Cells cells_of(const Row& row, const Row* baseline, bool is_fastest) {
   if (!is_timed(row)) return {row.precision, row.kernel};
   const StepPhases& phases = row.phases.value();
   return {row.precision,
@@ -45,7 +45,7 @@ Cells cells_of(const Result& row, const Result* baseline, bool is_fastest) {
           format_error(row.rel_error)};
 }
 
-Cells verdict_cells(const Result& first, const StepVerdict& step, bool energy) {
+Cells verdict_cells(const Row& first, const StepVerdict& step, bool energy) {
   const Verdict& verdict = step.verdict;
   if (verdict.choice == nullptr) return {first.size, "none"};
   Cells cells{first.size,
@@ -62,7 +62,7 @@ Cells verdict_cells(const Result& first, const StepVerdict& step, bool energy) {
 /// Of the smallest batch.
 std::string adam_sentence(const StepVerdict& step, Backend backend) {
   if (step.adam_share.value_or(0) < kLargeShare) return {};
-  const Result& row = *step.unfused;
+  const Row& row = *step.unfused;
   std::string text = fmt::format(
       "At batch {}, Adam takes {} of the step in {}: it moves the FP32 weights and both moments, "
       "whatever the batch and the precision.",
@@ -77,7 +77,7 @@ std::string adam_sentence(const StepVerdict& step, Backend backend) {
   return wrap("", text);
 }
 
-std::string doubts(std::span<const Result> group, const Verdict& verdict, const Run& run) {
+std::string doubts(std::span<const Row> group, const Verdict& verdict, const Run& run) {
   std::string text;
   const auto add = [&](const std::string& doubt) {
     text += wrap("", fmt::format("At batch {}, {}.", group.front().m, doubt));
@@ -116,7 +116,7 @@ std::string step_verdicts(const CaseGroups& groups, const Run& run, Style style)
   std::string lesson;
   std::string notes;
   std::optional<std::int64_t> smallest;
-  for (const std::vector<Result>& group : groups) {
+  for (const std::vector<Row>& group : groups) {
     const StepVerdict step = step_verdict_of(group, run);
     rows.push_back(verdict_cells(group.front(), step, energy));
     notes += doubts(group, step.verdict, run);
@@ -134,11 +134,11 @@ std::string format_step_header(const Run& run, Style style) {
   return format_setting(run, style) + step_key(run, style);
 }
 
-std::string format_step_group(std::span<const Result> group, const Run& run, Style style) {
-  const Result* best = fastest(group, [](const Result&) { return true; });
-  const Result* baseline = baseline_of(group);
+std::string format_step_group(std::span<const Row> group, const Run& run, Style style) {
+  const Row* best = fastest(group, [](const Row&) { return true; });
+  const Row* baseline = baseline_of(group);
   std::vector<Cells> rows;
-  for (const Result& row : group) rows.push_back(cells_of(row, baseline, &row == best));
+  for (const Row& row : group) rows.push_back(cells_of(row, baseline, &row == best));
   const std::vector<std::string> lines = align({{"type", true},
                                                 {"kernel", true, 8},
                                                 {"time", false, 8},
@@ -153,13 +153,13 @@ std::string format_step_group(std::span<const Result> group, const Run& run, Sty
                                                 {"memory", false, 8},
                                                 {"error", false, 7}},
                                                rows, 1);
-  const Result& first = group.front();
+  const Row& first = group.front();
   std::string text =
       '\n' +
       style.bold(wrap("", fmt::format("Training step, batch {}, hidden {}", first.m, first.n))) +
       style.dim(wrap("", lines.front()));
   for (std::size_t i = 0; i < group.size(); ++i) {
-    const Result& row = group[i];
+    const Row& row = group[i];
     const std::string& line = lines[i + 1];
     if (!is_timed(row)) {
       text += untimed_line(row, line, style);
@@ -172,21 +172,21 @@ std::string format_step_group(std::span<const Result> group, const Run& run, Sty
 
 std::string format_step_verdict(const Run& run, Style style) {
   if (why_no_verdict(run)) return no_verdict_line(run);
-  return step_verdicts(groups_of(run.results), run, style);
+  return step_verdicts(groups_of(run.rows), run, style);
 }
 
 std::string format_step_screen(const Run& run, Style style) {
-  const CaseGroups groups = groups_of(run.results);
+  const CaseGroups groups = groups_of(run.rows);
   const std::string key = step_key(run, style);
-  const auto best_rows = [&](std::span<const Result> group) {
-    std::vector<Result> rows;
+  const auto best_rows = [&](std::span<const Row> group) {
+    std::vector<Row> rows;
     std::ranges::copy_if(group, std::back_inserter(rows),
-                         [&](const Result& row) { return &row == rung_of(group, row.precision); });
+                         [&](const Row& row) { return &row == rung_of(group, row.precision); });
     return rows.empty() ? "" : format_step_group(rows, run, style);
   };
   ScreenPart times = groups_part(groups, Priority::medium, best_rows, key);
   std::string all;
-  for (const std::vector<Result>& group : groups) all += format_step_group(group, run, style);
+  for (const std::vector<Row>& group : groups) all += format_step_group(group, run, style);
   times.push_back({Priority::lowest, all + key});
 
   ScreenPart verdicts;

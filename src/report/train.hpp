@@ -5,14 +5,14 @@
 #include <span>
 #include <string>
 
-#include "core/result.hpp"
+#include "core/results/run.hpp"
 #include "report/style.hpp"
 
 namespace gemmscope {
 
 std::string format_step_header(const Run& run, Style style);
 
-std::string format_step_group(std::span<const Result> group, const Run& run, Style style);
+std::string format_step_group(std::span<const Row> group, const Run& run, Style style);
 
 std::string format_step_verdict(const Run& run, Style style);
 

@@ -15,20 +15,20 @@
 namespace gemmscope {
 namespace {
 
-using Group = std::vector<Result>;
+using Group = std::vector<Row>;
 
 // Beyond these, the end of a report would not fit a screen.
 constexpr std::size_t kMostSentences = 4;
 constexpr std::size_t kMostCliffs = 3;
 
-std::string accuracy_phrase(const Result& row, const Run& run) {
+std::string accuracy_phrase(const Row& row, const Run& run) {
   const std::optional<Scores> scores = scores_of(row, run);
   return scores ? ", " + top1_phrase(scores->top1_pct, scores->lost) : "";
 }
 
 std::string choice_sentence(const Verdict& verdict, const Run& run) {
   const UnitNames units = unit_names(run.device.backend);
-  const Result& choice = *verdict.choice;
+  const Row& choice = *verdict.choice;
   std::string text = "use " + row_title(choice);
   if (verdict.tied_with != nullptr) text += " (a tie with " + row_title(*verdict.tied_with) + ')';
   const std::string error =
@@ -71,7 +71,7 @@ std::string energy_sentence(const Verdict& verdict) {
 /// It comes before the advice, so that nobody reads the figures without it.
 std::string caveat(const Verdict& verdict) {
   if (verdict.unsteady == nullptr) return {};
-  const Result& row = *verdict.unsteady;
+  const Row& row = *verdict.unsteady;
   return fmt::format(
       "unreliable, since {} {}: run it again on an idle machine. As measured, ", row_title(row),
       is_crowded(row) ? "shared its cores with other processes"
@@ -125,7 +125,7 @@ std::string cliff_sentence(const Cliff& cliff) {
                      size_title(*cliff.smaller));
 }
 
-std::string cliff_lines(std::span<const Result> rows) {
+std::string cliff_lines(std::span<const Row> rows) {
   std::vector<Cliff> cliffs = cliffs_of(rows);
   const auto steepness = [](const Cliff& cliff) {
     const double time = cliff.larger->time_us() / cliff.smaller->time_us();
@@ -167,7 +167,7 @@ Cells cells_of(const Verdict& verdict, const Run& run, Extras extras) {
                                          format_number(roofline->intensity, 2, 1),
                                          format_number(roofline->ridge, 2, 1))
                            : std::string(kNoFigure));
-  if (const Result* tie = verdict.tied_with) {
+  if (const Row* tie = verdict.tied_with) {
     cells.push_back(tie->precision == verdict.choice->precision ? tie->kernel : tie->precision);
   }
   return cells;
@@ -186,7 +186,7 @@ std::string table(std::span<const Group> groups, const Run& run, Style style) {
   std::vector<Cells> rows;
   std::string title;
   for (std::size_t i = 0; i < groups.size(); ++i) {
-    const Result& first = groups[i].front();
+    const Row& first = groups[i].front();
     const bool again = title == case_title(first);
     title = case_title(first);
     Cells& cells = rows.emplace_back(Cells{again ? "" : title, size_title(first)});
@@ -235,8 +235,8 @@ std::string sentences(std::span<const Group> groups, const Run& run, Style style
 }
 
 /// A layer makes no predictions, so it is held to its error under either budget.
-std::string terms(std::span<const Result> rows, const Run& run) {
-  const auto by_top1 = [&](const Result& row) { return is_judged_by_top1(row, run); };
+std::string terms(std::span<const Row> rows, const Run& run) {
+  const auto by_top1 = [&](const Row& row) { return is_judged_by_top1(row, run); };
   const bool any = std::ranges::any_of(rows, by_top1);
   if (!any || std::ranges::all_of(rows, by_top1)) return budget_phrase(run, any);
   return fmt::format("{}; each layer {}", budget_phrase(run, true), budget_phrase(run, false));
@@ -245,7 +245,7 @@ std::string terms(std::span<const Result> rows, const Run& run) {
 }  // namespace
 
 std::string format_verdicts(const Run& run, Style style) {
-  const std::vector<Result> rows = kernel_rows(run.results);
+  const std::vector<Row> rows = kernel_rows(run.rows);
   if (rows.empty() || why_no_verdict(run)) return no_verdict_line(run);
   const std::string text =
       '\n' +
@@ -265,7 +265,7 @@ std::string format_verdicts(const Run& run, Style style) {
 }
 
 ScreenPart verdict_part(const CaseGroups& groups, const Run& run, Style style) {
-  const Result& first = groups.front().front();
+  const Row& first = groups.front().front();
   const std::string title = fmt::format("Verdict{}, {}{}", subject_phrase(first),
                                         run.goal == Goal::energy ? "by energy, " : "",
                                         budget_phrase(run, is_judged_by_top1(first, run)));
@@ -296,11 +296,11 @@ std::string no_verdict_line(const Run& run) {
   return reason ? fmt::format("\nNo verdict: {}.\n", *reason) : "";
 }
 
-std::string shut_out_terms(const Result& row, const Verdict& verdict, std::span<const Result> group,
+std::string shut_out_terms(const Row& row, const Verdict& verdict, std::span<const Row> group,
                            const Run& run) {
   const bool by_energy = verdict.goal == Goal::energy;
   const bool over_fp32 = (by_energy ? verdict.energy_gain : verdict.speedup).has_value();
-  const Result& rival = over_fp32 ? *baseline_of(group) : *verdict.choice;
+  const Row& rival = over_fp32 ? *baseline_of(group) : *verdict.choice;
   const std::string gain =
       by_energy
           ? format_percent(100 * *total_joules(row) / *total_joules(rival)) + " of the energy of"
@@ -309,11 +309,11 @@ std::string shut_out_terms(const Result& row, const Verdict& verdict, std::span<
                      format_excess_error(row.rel_error, run.budget), accuracy_phrase(row, run));
 }
 
-std::string shut_out_sentence(const Verdict& verdict, std::span<const Result> group,
+std::string shut_out_sentence(const Verdict& verdict, std::span<const Row> group,
                               const Run& run) {
   std::vector<std::string> parts;
   parts.reserve(verdict.shut_out.size());
-  for (const Result* row : verdict.shut_out) {
+  for (const Row* row : verdict.shut_out) {
     parts.push_back(row_title(*row) + ": " + shut_out_terms(*row, verdict, group, run));
   }
   return parts.empty() ? "" : fmt::format("The budget shuts out {}.", fmt::join(parts, "; and "));

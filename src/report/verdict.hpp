@@ -5,7 +5,7 @@
 
 #include "analysis/rows.hpp"
 #include "analysis/verdict.hpp"
-#include "core/result.hpp"
+#include "core/results/run.hpp"
 #include "report/fit.hpp"
 #include "report/style.hpp"
 
@@ -22,11 +22,11 @@ ScreenPart verdict_part(const CaseGroups& groups, const Run& run, Style style);
 std::string no_verdict_line(const Run& run);
 
 /// "3.46x as fast as FP32, relative error 1.5e-02", of one of Verdict::shut_out.
-std::string shut_out_terms(const Result& row, const Verdict& verdict, std::span<const Result> group,
+std::string shut_out_terms(const Row& row, const Verdict& verdict, std::span<const Row> group,
                            const Run& run);
 
 /// "The budget shuts out int8 wgmma: " and those terms; or nothing.
-std::string shut_out_sentence(const Verdict& verdict, std::span<const Result> group,
+std::string shut_out_sentence(const Verdict& verdict, std::span<const Row> group,
                               const Run& run);
 
 /// An error that is over the budget, with enough digits to show that it is.

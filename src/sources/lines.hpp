@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "sources/decoder.hpp"
+#include "sources/models/decoder.hpp"
 
 namespace gemmscope::sources {
 

@@ -6,7 +6,7 @@
 
 #include "core/errors.hpp"
 #include "sources/tally.hpp"
-#include "sources/training.hpp"
+#include "sources/models/training.hpp"
 
 namespace gemmscope::sources {
 namespace {

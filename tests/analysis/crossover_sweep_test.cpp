@@ -1,4 +1,4 @@
-#include "analysis/crossover_sweep.hpp"
+#include "analysis/cases/crossover_sweep.hpp"
 
 #include <gmock/gmock.h>
 
@@ -12,16 +12,16 @@ using testing::ElementsAre;
 using testing::Gt;
 using testing::Lt;
 
-Result one_sample(const std::string& precision, const std::string& kernel, double time_us,
+Row one_sample(const std::string& precision, const std::string& kernel, double time_us,
                   std::int64_t batch = 1) {
-  Result row = made_up_row(precision, kernel, time_us, batch);
+  Row row = made_up_row(precision, kernel, time_us, batch);
   row.samples = {{.calls = 1, .device_us = time_us}};
   return row;
 }
 
 TEST(SweepReadings, TheCastAndTheCallAreCharged) {
-  Result plain = one_sample("fp32", "simt", 10);
-  Result tensor = one_sample("bf16", "cublas", 5);
+  Row plain = one_sample("fp32", "simt", 10);
+  Row tensor = one_sample("bf16", "cublas", 5);
   EXPECT_THAT(tensor_readings(&plain, &tensor), ElementsAre(2));
   plain.call_us = 2;
   tensor.call_us = 4;
@@ -41,7 +41,7 @@ TEST(SweepReadings, TheBestRowIsTheLeastChargedOnTheRightUnit) {
 TEST(SweepReadings, OnlyArithmeticThatHoldsACallUpBindsIt) {
   // The bytes need 100 us, and the arithmetic 10 us an image.
   const auto readings = [](std::int64_t batch, double time_us) {
-    const Result row = one_sample("bf16", "mma", time_us, batch);
+    const Row row = one_sample("bf16", "mma", time_us, batch);
     return compute_readings(&row, made_up_run().peaks);
   };
   EXPECT_THAT(readings(20, 220), ElementsAre(Gt(1)));
@@ -51,8 +51,8 @@ TEST(SweepReadings, OnlyArithmeticThatHoldsACallUpBindsIt) {
 
 TEST(SweepReadings, ThePredictionPaysForAPassOverXOrALaunch) {
   const Peaks peaks = made_up_run().peaks;
-  const Result plain = one_sample("fp32", "simt", 1, 20);
-  Result tensor = one_sample("bf16", "mma", 1, 20);
+  const Row plain = one_sample("fp32", "simt", 1, 20);
+  Row tensor = one_sample("bf16", "mma", 1, 20);
   tensor.k = 1'000'000;
   EXPECT_THAT(predicted_tensor_readings(plain, tensor, peaks),
               ElementsAre(DoubleEq(2000.0 / (200 + 120))));

@@ -1,4 +1,4 @@
-#include "analysis/crossover.hpp"
+#include "analysis/cases/crossover.hpp"
 
 #include <gmock/gmock.h>
 

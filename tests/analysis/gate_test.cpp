@@ -1,4 +1,4 @@
-#include "analysis/gate.hpp"
+#include "analysis/gate/gate.hpp"
 
 #include <gmock/gmock.h>
 
@@ -6,8 +6,8 @@
 #include <map>
 #include <random>
 
-#include "analysis/noise.hpp"
-#include "core/statistics.hpp"
+#include "analysis/gate/noise.hpp"
+#include "core/numeric/statistics.hpp"
 #include "input_error.hpp"
 
 namespace gemmscope::test {

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "core/plugin_row.hpp"
+#include "core/results/plugin_row.hpp"
 #include "core/problem.hpp"
 #include "made_up.hpp"
 
@@ -23,7 +23,7 @@ TEST(Roofline, RatesAreTakenAgainstTheUnitThatRan) {
 }
 
 TEST(Roofline, UnknownPeaksGiveNoFigures) {
-  const Result row = made_up_row("fp32", "simt", 0);
+  const Row row = made_up_row("fp32", "simt", 0);
   const Peaks peaks{.compute = {{Unit::fp32, {.tflops = 0}}}};
   EXPECT_FALSE(rates_of(row, 200, peaks).compute_sol_pct);
   EXPECT_FALSE(rates_of(row, 200, peaks).memory_sol_pct);
@@ -43,13 +43,13 @@ TEST(Roofline, TheBoundTurnsAtTheRidge) {
 }
 
 TEST(Roofline, ATinyProblemIsBoundByItsLaunch) {
-  const Result row{.flops = 8192, .least_bytes = 3072};
+  const Row row{.flops = 8192, .least_bytes = 3072};
   const Roofline roofline = roofline_of(row, made_up_run().peaks).value();
   EXPECT_EQ(roofline.bound, Bound::launch);
   EXPECT_EQ(roofline.least_us, 2);
 }
 
-Bound bound_of(const Result& row, const Run& run) {
+Bound bound_of(const Row& row, const Run& run) {
   return measured_roofline(row, run).value().bound;
 }
 
@@ -74,7 +74,7 @@ TEST(Roofline, UnalignedRowsAreTheCauseOnAGpu) {
   const auto bound = [&](const char* size, Type output = Type::bf16, double share = 0.13) {
     const auto [m, n, k] = parse_gemm(size).shape;
     const Problem problem{m, n, k, &precision_named("bf16"), output};
-    Result row = made_up_row("bf16", "cublas", problem.flops() / 1e8 / share, m);
+    Row row = made_up_row("bf16", "cublas", problem.flops() / 1e8 / share, m);
     row.size = size;
     row.n = n;
     row.k = k;
@@ -95,7 +95,7 @@ TEST(Roofline, UnalignedRowsAreTheCauseOnAGpu) {
 // The row moves 1250 GB/s and does 12.5 TFLOPS, against peaks of 1000 and 10.
 TEST(Roofline, AMeasuredPeakRisesToWhatARowReached) {
   auto run = made_up_run({made_up_row("fp32", "simt", 80), made_up_row("fp32", "mine", 8)});
-  run.results[1].label = kPluginLabel;
+  run.rows[1].label = kPluginLabel;
   const auto raised = [&] {
     auto copy = run;
     raise_measured_peaks(copy);

@@ -11,7 +11,7 @@ using test::made_up_row;
 using test::untimed;
 
 TEST(Rows, TheSpreadIgnoresAnOutlier) {
-  Result row;
+  Row row;
   for (const double us : {98, 99, 100, 101, 5000}) row.samples.push_back({1, us, 0});
   EXPECT_EQ(row.time_us(), 100);
   EXPECT_DOUBLE_EQ(spread(row).value(), 0.01);
@@ -37,7 +37,7 @@ TEST(Rows, TheBaselineIsTheFastestRightFp32RowOffTheTensorCores) {
                    made_up_row("fp32", "broken", 1)};
   rows[3].unit = Unit::tensor_bf16;
   rows[4].status = Status::wrong;
-  const Result* baseline = baseline_of(rows);
+  const Row* baseline = baseline_of(rows);
   EXPECT_EQ(baseline, &rows[1]);
   EXPECT_EQ(speedup(rows[2], baseline), 2);
   EXPECT_FALSE(speedup(rows[4], baseline));

@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "analysis/rows.hpp"
-#include "core/plugin_row.hpp"
-#include "core/throttle.hpp"
+#include "core/results/plugin_row.hpp"
+#include "core/results/throttle.hpp"
 #include "made_up.hpp"
 
 namespace gemmscope {
@@ -14,11 +14,11 @@ using test::made_up_row;
 using testing::ElementsAre;
 using testing::FieldsAre;
 
-Verdict judge(const std::vector<Result>& rows, double budget = kDefaultBudget) {
+Verdict judge(const std::vector<Row>& rows, double budget = kDefaultBudget) {
   return verdict_of(rows, {.peaks = test::made_up_run().peaks, .budget = budget});
 }
 
-std::vector<Result> ladder() {
+std::vector<Row> ladder() {
   return {made_up_row("fp32", "simt", 1200), made_up_row("fp32", "cublas", 1000),
           made_up_row("fp16", "simt", 500), made_up_row("bf16", "cublas", 125),
           made_up_row("tf32", "cublas", 250)};
@@ -119,7 +119,7 @@ TEST(Verdict, AGapWithinTheSpreadsIsATie) {
 TEST(Verdict, ATieWithFp32IsNamedFirst) {
   std::vector rows{made_up_row("bf16", "cublas", 100), made_up_row("fp16", "cublas", 100.5),
                    made_up_row("fp32", "simt", 101.5)};
-  for (Result& row : rows) row.samples = {row.samples[1]};
+  for (Row& row : rows) row.samples = {row.samples[1]};
   EXPECT_EQ(judge(rows).tied_with, &rows[2]);
 }
 
@@ -160,7 +160,7 @@ TEST(Cliffs, NeedTwoSteadyRows) {
 }
 
 TEST(Cliffs, AreStepsOutOfProportionToTheBatch) {
-  std::vector<Result> rows;
+  std::vector<Row> rows;
   for (const auto& [batch, us] : {std::pair{2, 230}, {1, 10}, {4, 235}, {8, 460}, {16, 20}}) {
     rows.push_back(made_up_row("fp16", "cublas", us, batch));
   }

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "io/read_results.hpp"
-#include "io/results.hpp"
+#include "io/results/read_results.hpp"
+#include "io/results/results.hpp"
 #include "made_up.hpp"
 #include "support/program.hpp"
 
@@ -17,7 +17,7 @@ class Calibration : public ProgramTest {
     gemmscope::Run run =
         made_up_run({made_up_row("bf16", "mma", 1), made_up_row("bf16", "simt", 1)});
     run.context["date"] = "today";
-    for (Result& row : run.results) {
+    for (Row& row : run.rows) {
       row.case_name = "gemm";
       row.size = "2048x2048x4096";
       row.samples.assign(9, {4, row.kernel == "mma" ? mma_us : simt_us, 1});

@@ -11,8 +11,8 @@
 #include "bench/program.hpp"
 #include "calibration/spin.hpp"
 #include "core/kernel.hpp"
-#include "core/os.hpp"
-#include "core/statistics.hpp"
+#include "os/os.hpp"
+#include "core/numeric/statistics.hpp"
 
 namespace gemmscope::test {
 namespace {

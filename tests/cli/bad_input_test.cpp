@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "io/stl10.hpp"
+#include "io/tensors/stl10.hpp"
 #include "support/program.hpp"
 
 namespace gemmscope::test {

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "bench/all_cards.hpp"
-#include "io/read_run.hpp"
+#include "bench/run/all_cards.hpp"
+#include "io/results/read_run.hpp"
 #include "support/program.hpp"
 
 namespace gemmscope::test {

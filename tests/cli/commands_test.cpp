@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "core/os.hpp"
+#include "os/os.hpp"
 #include "support/earlier.hpp"
 #include "support/program.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "core/throttle.hpp"
-#include "io/results.hpp"
+#include "core/results/throttle.hpp"
+#include "io/results/results.hpp"
 #include "made_up.hpp"
 #include "support/program.hpp"
 
@@ -23,8 +23,8 @@ class CompareCommand : public ProgramTest {
     gemmscope::Run run = made_up_run();
     for (const auto& [key, value] : context) run.context[key] = value;
     for (const auto& [kernel, us] : times) {
-      run.results.push_back(made_up_row("bf16", kernel, us));
-      run.results.back().samples.assign(9, {4, us, 1});
+      run.rows.push_back(made_up_row("bf16", kernel, us));
+      run.rows.back().samples.assign(9, {4, us, 1});
     }
     write_results(folder / file, run);
   }
@@ -67,23 +67,23 @@ TEST_F(CompareCommand, OnlyVerbosePrintsRowsThatPass) {
 }
 
 TEST_F(CompareCommand, JudgesWhatARowRecordsBesidesItsTime) {
-  const Result timed = made_up_row("bf16", "mma", 100);
-  const Result emulated = untimed(made_up_row("fp8", "emulated", 1), Status::accuracy_only, "");
+  const Row timed = made_up_row("bf16", "mma", 100);
+  const Row emulated = untimed(made_up_row("fp8", "emulated", 1), Status::accuracy_only, "");
   write_results(folder / "base.json", made_up_run({timed, emulated}));
-  const auto compare = [&](std::size_t changed, const std::function<void(Result&)>& change) {
+  const auto compare = [&](std::size_t changed, const std::function<void(Row&)>& change) {
     gemmscope::Run run = made_up_run({timed, emulated});
-    change(run.results.at(changed));
+    change(run.rows.at(changed));
     write_results(folder / "new.json", run);
     return gemmscope("compare base.json new.json");
   };
-  EXPECT_TRUE(refused(compare(0, [](Result& row) { row.flops *= 2; }), "different work: flops"));
-  EXPECT_TRUE(refused(compare(0, [](Result& row) { row.least_bytes *= 2; }), "least_bytes"));
+  EXPECT_TRUE(refused(compare(0, [](Row& row) { row.flops *= 2; }), "different work: flops"));
+  EXPECT_TRUE(refused(compare(0, [](Row& row) { row.least_bytes *= 2; }), "least_bytes"));
   for (const std::size_t changed : {0U, 1U}) {
-    const Outcome worse = compare(changed, [](Result& row) { row.rel_error = 3e-2; });
+    const Outcome worse = compare(changed, [](Row& row) { row.rel_error = 3e-2; });
     EXPECT_EQ(worse.status, 1);
     EXPECT_THAT(worse.out, HasSubstr("rel_error rose from 1.0e-03 to 3.0e-02"));
   }
-  const Outcome crowded = compare(0, [](Result& row) {
+  const Outcome crowded = compare(0, [](Row& row) {
     row.samples.assign(9, {4, 310, 1});
     row.throttle_reasons.emplace_back(kCrowded);
   });

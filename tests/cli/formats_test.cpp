@@ -5,7 +5,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "core/precision.hpp"
+#include "core/numeric/precision.hpp"
 #include "support/devices.hpp"
 #include "support/program.hpp"
 

@@ -5,9 +5,9 @@
 
 #include <array>
 
-#include "bench/plugin_build.hpp"
-#include "bench/plugin_kernel.hpp"
-#include "core/os.hpp"
+#include "bench/plugins/build.hpp"
+#include "bench/plugins/kernel.hpp"
+#include "os/os.hpp"
 #include "support/devices.hpp"
 #include "support/plugins.hpp"
 

@@ -5,8 +5,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "bench/all_cards.hpp"
-#include "core/os_process.hpp"
+#include "bench/run/all_cards.hpp"
+#include "os/process.hpp"
 #include "support/plugins.hpp"
 
 namespace gemmscope::test {

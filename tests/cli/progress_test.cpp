@@ -1,4 +1,4 @@
-#include "bench/progress.hpp"
+#include "bench/run/progress.hpp"
 
 #include <gtest/gtest.h>
 

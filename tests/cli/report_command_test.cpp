@@ -3,9 +3,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "io/results.hpp"
+#include "io/results/results.hpp"
 #include "made_up.hpp"
-#include "page/assets.hpp"
+#include "report/page/assets.hpp"
 #include "support/earlier.hpp"
 #include "support/program.hpp"
 
@@ -24,17 +24,17 @@ Json full_run(const std::string& overlap_label = "mma, 2 x 4") {
   run.idle_watts = 70;
   for (const char* name : {"layer1", "layer2"}) {
     for (const int batch : {1, 8}) {
-      for (Result row :
+      for (Row row :
            {made_up_row("fp32", "simt", 800, batch), made_up_row("bf16", "mma", 100, batch),
             made_up_row("bf16", "simt", 400, batch)}) {
         row.case_name = name;
         row.energy = Energy{row.time_us() * 4e-4, 400};
         row.heat = Heat{90, {{0.25, 95, 1980, 500}, {0.5, 100, 1750, 690}}};
-        run.results.push_back(row);
+        run.rows.push_back(row);
       }
     }
   }
-  Result& trip = run.results.emplace_back(made_up_row("bf16", "overlap", 500, 8));
+  Row& trip = run.rows.emplace_back(made_up_row("bf16", "overlap", 500, 8));
   trip.case_name = "pipeline";
   trip.label = overlap_label;
   trip.trip = Trip{{200, 20, 300, 5}};
@@ -192,7 +192,7 @@ TEST_F(ReportInABrowser, TheTimelineTakesItsChunksFromBeforeTheConfiguration) {
 TEST_F(ReportInABrowser, OpensTenThousandRowsQuicklyAndSortsThemByValue) {
   gemmscope::Run run = made_up_run();
   for (int i = 0; i < 10'000; ++i) {
-    Result& row = run.results.emplace_back(
+    Row& row = run.rows.emplace_back(
         made_up_row(i % 2 == 0 ? "fp32" : "bf16", "cublas", 10'900 - i, 1 + (i / 2)));
     row.case_name = "gemm";
     row.samples = {row.samples[1]};

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "io/read_run.hpp"
+#include "io/results/read_run.hpp"
 #include "support/devices.hpp"
 #include "support/earlier.hpp"
 #include "support/program.hpp"
@@ -45,14 +45,14 @@ class Resume : public ProgramTest {
     EXPECT_EQ(whole.context("incomplete"), "");
     EXPECT_EQ(whole.context("resumed"), partial.context("date"));
     std::vector<std::string> names;
-    for (const Result& row : rows_as_run(whole)) names.push_back(row.name());
+    for (const Row& row : rows_as_run(whole)) names.push_back(row.name());
     EXPECT_EQ(names, lines_of(shell(kStudy + std::string(" --benchmark_list_tests")).out));
     // Rows that ran again would have other times.
     ASSERT_LT(partial.rows.size(), whole.rows.size());
     for (std::size_t i = 0; i < partial.rows.size(); ++i) {
-      const Result& kept = partial.run.results[i];
+      const Row& kept = partial.run.rows[i];
       if (kept.status == Status::ok) {
-        EXPECT_EQ(kept.time_us(), whole.run.results[i].time_us());
+        EXPECT_EQ(kept.time_us(), whole.run.rows[i].time_us());
       }
     }
   }

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "io/npy.hpp"
+#include "io/tensors/npy.hpp"
 #include "solver/fixture.hpp"
 #include "support/earlier.hpp"
 #include "support/program.hpp"

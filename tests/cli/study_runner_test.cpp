@@ -1,6 +1,6 @@
 // What the program does with kernels that misbehave. They cannot be planted in the real binary.
 
-#include "bench/study_runner.hpp"
+#include "bench/run/study_runner.hpp"
 
 #include <gmock/gmock.h>
 
@@ -8,7 +8,7 @@
 #include <iostream>
 
 #include "core/errors.hpp"
-#include "io/read_run.hpp"
+#include "io/results/read_run.hpp"
 #include "paths.hpp"
 #include "support/devices.hpp"
 #include "support/earlier.hpp"
@@ -72,7 +72,7 @@ TEST_F(StudyRunner, ADeviceFaultKeepsTheEarlierFileAndTheFinishedRows) {
   };
   EXPECT_THROW(run(fail_second), DeviceError);
   EXPECT_EQ(read_file(folder / "run.csv"), kEarlierResults);
-  EXPECT_EQ(read_run(folder / "run.csv.partial").run.results.back().size, "8x8x8");
+  EXPECT_EQ(read_run(folder / "run.csv.partial").run.rows.back().size, "8x8x8");
 }
 
 TEST_F(StudyRunner, ARunThatMeasuredNothingIsNoSuccess) {
@@ -98,7 +98,7 @@ class StudyRunnerOnAGpu : public StudyRunner {
         if (problem.m == 9) device.checksum(word.get() + (std::size_t{1} << 45U), 64);
       });
     } catch (const DeviceError&) {
-      std::cerr << "kept " << read_run(folder / "run.csv.partial").run.results.back().size;
+      std::cerr << "kept " << read_run(folder / "run.csv.partial").run.rows.back().size;
       std::filesystem::remove_all(folder.path());
     }
     std::_Exit(3);

@@ -1,11 +1,11 @@
 // gemmscope train, as a user runs it.
 
-#include "bench/train.hpp"
+#include "bench/commands/train.hpp"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "core/hash.hpp"
+#include "core/numeric/hash.hpp"
 #include "support/earlier.hpp"
 #include "support/program.hpp"
 #include "train/host.hpp"

@@ -1,8 +1,8 @@
-#include "bench/values.hpp"
+#include "bench/options/values.hpp"
 
 #include <gmock/gmock.h>
 
-#include "bench/device_choice.hpp"
+#include "bench/options/device_choice.hpp"
 
 namespace gemmscope {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "io/network.hpp"
-#include "io/npy.hpp"
-#include "io/stl10.hpp"
+#include "io/tensors/network.hpp"
+#include "io/tensors/npy.hpp"
+#include "io/tensors/stl10.hpp"
 #include "support/devices.hpp"
 #include "support/program.hpp"
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 
-#include "study/reference.hpp"
-#include "study/study.hpp"
+#include "verify/reference.hpp"
+#include "cases/gemm/study.hpp"
 #include "support/devices.hpp"
 #include "support/examine.hpp"
 #include "support/subjects.hpp"

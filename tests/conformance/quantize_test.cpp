@@ -7,10 +7,10 @@
 #include <limits>
 #include <numeric>
 
-#include "core/codec.hpp"
-#include "core/hash.hpp"
-#include "core/numbers.hpp"
-#include "study/inputs.hpp"
+#include "core/numeric/codec.hpp"
+#include "core/numeric/hash.hpp"
+#include "core/numeric/numbers.hpp"
+#include "verify/operands/inputs.hpp"
 #include "support/devices.hpp"
 
 namespace gemmscope::test {

@@ -7,11 +7,11 @@
 #include <iostream>
 #include <numeric>
 
-#include "core/hash.hpp"
-#include "core/os.hpp"
-#include "study/candidate.hpp"
-#include "study/reference.hpp"
-#include "study/study.hpp"
+#include "core/numeric/hash.hpp"
+#include "os/os.hpp"
+#include "cases/gemm/candidate.hpp"
+#include "verify/reference.hpp"
+#include "cases/gemm/study.hpp"
 #include "support/devices.hpp"
 #include "support/draws.hpp"
 #include "support/examine.hpp"

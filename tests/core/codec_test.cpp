@@ -1,12 +1,12 @@
 // Integers and scales. tests/cuda holds the floating-point types to CUDA's.
 
-#include "core/codec.hpp"
+#include "core/numeric/codec.hpp"
 
 #include <gtest/gtest.h>
 
 #include <cmath>
 
-#include "core/numbers.hpp"
+#include "core/numeric/numbers.hpp"
 
 namespace gemmscope {
 namespace {

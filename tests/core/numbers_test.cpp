@@ -1,4 +1,4 @@
-#include "core/numbers.hpp"
+#include "core/numeric/numbers.hpp"
 
 #include <gtest/gtest.h>
 

@@ -6,7 +6,7 @@
 #include <bit>
 #include <vector>
 
-#include "core/numbers.hpp"
+#include "core/numeric/numbers.hpp"
 #include "cpu/threads.hpp"
 
 namespace gemmscope::cpu {

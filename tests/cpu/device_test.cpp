@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "core/errors.hpp"
-#include "core/numbers.hpp"
-#include "core/os.hpp"
+#include "core/numeric/numbers.hpp"
+#include "os/os.hpp"
 #include "core/parallel.hpp"
 #include "cpu/open.hpp"
 

@@ -12,8 +12,8 @@
 #include <atomic>
 #include <cmath>
 
-#include "core/codec.hpp"
-#include "core/numbers.hpp"
+#include "core/numeric/codec.hpp"
+#include "core/numeric/numbers.hpp"
 #include "core/parallel.hpp"
 
 namespace gemmscope {

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "core/errors.hpp"
-#include "study/meter.hpp"
+#include "measure/meter.hpp"
 #include "support/devices.hpp"
 
 namespace gemmscope::test {

@@ -1,13 +1,13 @@
-// The link and the pipeline on a real GPU.
+// The transfers and the pipeline on a real GPU.
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 
-#include "core/link.hpp"
-#include "core/numbers.hpp"
-#include "study/inputs.hpp"
-#include "study/study.hpp"
+#include "core/host_transfers.hpp"
+#include "core/numeric/numbers.hpp"
+#include "verify/operands/inputs.hpp"
+#include "cases/gemm/study.hpp"
 #include "support/devices.hpp"
 
 namespace gemmscope::test {
@@ -38,11 +38,11 @@ class HostToHost : public testing::Test {
 
 TEST_F(HostToHost, CastsGiveTheHostsBitsFromMappedMemory) {
   constexpr Normalization kNormalization{.mean = 0.45F, .std = 0.23F};
-  Link& link = *gpu->link();
+  HostTransfers& transfers = *gpu->host_transfers();
   // The last is long enough that each thread goes around its loop.
   for (const std::size_t count : {1, 7, 8, 2051, 34'000'003}) {
-    const Buffer pixel_memory = link.allocate_pinned(count);
-    const Buffer value_memory = link.allocate_pinned(count * sizeof(float));
+    const Buffer pixel_memory = transfers.allocate_pinned(count);
+    const Buffer value_memory = transfers.allocate_pinned(count * sizeof(float));
     const std::span pixels(reinterpret_cast<std::uint8_t*>(pixel_memory.get()), count);
     const std::span values(reinterpret_cast<float*>(value_memory.get()), count);
     write_pixels({}, 1, pixels);
@@ -50,10 +50,10 @@ TEST_F(HostToHost, CastsGiveTheHostsBitsFromMappedMemory) {
     for (const Type type : {Type::f32, Type::tf32, Type::f16, Type::bf16}) {
       SCOPED_TRACE(testing::Message() << count << " to " << name_of(type));
       EXPECT_TRUE(writes(values, type, [&](void* to) {
-        link.normalize(to, type, pixels.data(), count, kNormalization, gpu->stream());
+        transfers.normalize(to, type, pixels.data(), count, kNormalization, gpu->stream());
       }));
       EXPECT_TRUE(writes(values, type, [&](void* to) {
-        link.cast(to, type, values.data(), count, gpu->stream());
+        transfers.cast(to, type, values.data(), count, gpu->stream());
       }));
     }
   }
@@ -64,8 +64,8 @@ TEST_F(HostToHost, EveryTransferGivesTheRightLogits) {
   const StudyOptions options{
       .precisions = {"fp32", "bf16"}, .filter = "^pipeline/", .timing = {.repetitions = 2}};
   const auto run = run_study(plan_mlp(mlp, options, *gpu), *gpu);
-  EXPECT_EQ(run.results.size(), 20);
-  for (const Result& row : run.results) {
+  EXPECT_EQ(run.rows.size(), 20);
+  for (const Row& row : run.rows) {
     ASSERT_EQ(row.status, Status::ok) << row.name() << ": " << row.reason;
     const Trip& trip = row.trip.value();
     EXPECT_GT(trip.steps.h2d_us, 0) << row.name();

@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <random>
 
-#include "core/os.hpp"
+#include "os/os.hpp"
 #include "fuzz/targets/target.hpp"
 #include "paths.hpp"
 

@@ -1,4 +1,4 @@
-#include "io/network.hpp"
+#include "io/tensors/network.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -6,9 +6,9 @@
 
 #include <limits>
 
-#include "core/numbers.hpp"
+#include "core/numeric/numbers.hpp"
 #include "input_error.hpp"
-#include "io/safetensors.hpp"
+#include "io/tensors/safetensors.hpp"
 #include "paths.hpp"
 
 namespace gemmscope {

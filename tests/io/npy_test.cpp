@@ -1,4 +1,4 @@
-#include "io/npy.hpp"
+#include "io/tensors/npy.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "input_error.hpp"
-#include "io/tensor_file.hpp"
+#include "io/tensors/tensor_file.hpp"
 #include "paths.hpp"
 
 namespace gemmscope {

@@ -1,13 +1,13 @@
-#include "io/read_results.hpp"
+#include "io/results/read_results.hpp"
 
 #include <gmock/gmock.h>
 
 #include <nlohmann/json.hpp>
 
-#include "core/throttle.hpp"
+#include "core/results/throttle.hpp"
 #include "input_error.hpp"
 #include "io/json_file.hpp"
-#include "io/results.hpp"
+#include "io/results/results.hpp"
 #include "made_up.hpp"
 #include "paths.hpp"
 
@@ -32,7 +32,7 @@ class ReadResults : public testing::Test {
 };
 
 TEST_F(ReadResults, GivesBackWhatWasWritten) {
-  Result crowded = made_up_row("bf16", "mma", 100);
+  Row crowded = made_up_row("bf16", "mma", 100);
   crowded.throttle_reasons = {"power cap", std::string(kCrowded)};
   const RecordedRun run = read(to_json(
       made_up_run({crowded, made_up_row("fp32", "cublas", 900),
@@ -181,7 +181,7 @@ TEST_F(ReadResults, FindsTheContextAfterTheRows) {
   const gemmscope::Run run = made_up_run({made_up_row("bf16", "mma", 100)});
   const std::string sorted = nlohmann::json::parse(to_json(run)).dump();
   ASSERT_LT(sorted.find("\"benchmarks\""), sorted.find("\"context\""));
-  EXPECT_EQ(read(sorted).rows.at(0).name, run.results[0].name());
+  EXPECT_EQ(read(sorted).rows.at(0).name, run.rows[0].name());
   EXPECT_EQ(context_in(path).at("device"), "Made-up GPU");
 }
 

@@ -1,4 +1,4 @@
-#include "io/results.hpp"
+#include "io/results/results.hpp"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
@@ -75,7 +75,7 @@ TEST(ResultJson, KeepsEverySample) {
 
 TEST(ResultJson, OneSampleHasAMedianButNoDeviation) {
   auto run = one_of_each();
-  run.results[0].samples.resize(1);
+  run.rows[0].samples.resize(1);
   EXPECT_EQ(entries(run, "fp32/simt/manual_time_median").at(0).at("real_time"), 408);
   EXPECT_TRUE(entries(run, "fp32/simt/manual_time_stddev").empty());
 }
@@ -96,7 +96,7 @@ TEST(ResultJson, ASkippedRowIsListedApart) {
 
 TEST(ResultJson, HoldsAVerdictForEachGroup) {
   auto run = one_of_each();
-  run.results.push_back(made_up_row("fp16", "simt", 250));
+  run.rows.push_back(made_up_row("fp16", "simt", 250));
   EXPECT_EQ(json::parse(to_json(run)).at("verdicts"), R"([{
     "case": "layer1", "size": "1x8192x27648", "choice": "layer1/1x8192x27648/bf16/cublas",
     "speedup": 2, "rel_error": 1e-3, "bound": "memory", "intensity": 10, "ridge": 100,
@@ -110,16 +110,16 @@ TEST(ResultJson, HoldsAVerdictForEachGroup) {
 
 TEST(ResultJson, NamesTheRowThatMakesAVerdictUnreliable) {
   auto run = test::made_up_run({test::made_up_row("fp32", "simt", 200)});
-  run.results[0].samples = {{1, 100, 0}, {1, 200, 0}, {1, 300, 0}};
-  EXPECT_EQ(json::parse(to_json(run)).at("verdicts").at(0).at("unreliable"), run.results[0].name());
+  run.rows[0].samples = {{1, 100, 0}, {1, 200, 0}, {1, 300, 0}};
+  EXPECT_EQ(json::parse(to_json(run)).at("verdicts").at(0).at("unreliable"), run.rows[0].name());
 }
 
 TEST(ResultJson, LeavesOutWhatIsUnknownOrNotFinite) {
   auto run = one_of_each();
   run.peaks = {};
-  run.results[0].mse = std::numeric_limits<double>::quiet_NaN();
-  run.results[0].rel_error = std::numeric_limits<double>::infinity();
-  run.results[0].kernel_error = 0;
+  run.rows[0].mse = std::numeric_limits<double>::quiet_NaN();
+  run.rows[0].rel_error = std::numeric_limits<double>::infinity();
+  run.rows[0].kernel_error = 0;
   const json median = entries(run, "fp32/simt/manual_time_median").at(0);
   for (const char* key : {"mse", "rel_error", "compute_sol_pct", "memory_sol_pct", "sm_mhz"}) {
     EXPECT_FALSE(median.contains(key)) << key;
@@ -153,9 +153,9 @@ TEST(ResultJson, GooglesComparePyReadsIt) {
   auto run = one_of_each();
   write_results(folder / "old.json", run);
   // One row slows down, one goes wrong and one is mended.
-  run.results[0] = made_up_row("fp32", "simt", 600);
-  run.results[1] = untimed(run.results[1], Status::wrong, "off by one");
-  run.results[2] = made_up_row("fp16", "cublas", 200);
+  run.rows[0] = made_up_row("fp32", "simt", 600);
+  run.rows[1] = untimed(run.rows[1], Status::wrong, "off by one");
+  run.rows[2] = made_up_row("fp16", "cublas", 200);
   write_results(folder / "new.json", run);
   const int status = compare("--no-color benchmarks old.json new.json");
   const std::string output = test::squeezed(test::read_file(folder / "out"));

@@ -1,4 +1,4 @@
-#include "io/stl10.hpp"
+#include "io/tensors/stl10.hpp"
 
 #include <gmock/gmock.h>
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "cuda/open.hpp"
-#include "study/reference.hpp"
+#include "verify/reference.hpp"
 #include "support/devices.hpp"
 #include "support/examine.hpp"
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <array>
 
-#include "core/codec.hpp"
-#include "core/numbers.hpp"
+#include "core/numeric/codec.hpp"
+#include "core/numeric/numbers.hpp"
 #include "support/draws.hpp"
 
 namespace gemmscope::test {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <map>
 
-#include "core/numbers.hpp"
+#include "core/numeric/numbers.hpp"
 #include "io/journal.hpp"
-#include "io/npy.hpp"
-#include "io/read_run.hpp"
-#include "io/results.hpp"
-#include "io/safetensors.hpp"
+#include "io/tensors/npy.hpp"
+#include "io/results/read_run.hpp"
+#include "io/results/results.hpp"
+#include "io/tensors/safetensors.hpp"
 #include "made_up.hpp"
 #include "paths.hpp"
 #include "support/draws.hpp"
@@ -30,11 +30,11 @@ bool same_bits(const std::vector<T>& a, const std::vector<T>& b) {
   return bytes_of<T>(a) == bytes_of<T>(b);
 }
 
-Result any_row(Draws& draws, int number) {
+Row any_row(Draws& draws, int number) {
   const auto amount = [&] { return draws.amount(20); };
   const auto perhaps = [&] { return draws.coin() ? std::optional(amount()) : std::nullopt; };
   const std::string precision(draws.among(precisions()).name);
-  Result row = made_up_row(precision, draws.text() + std::to_string(number), 1);
+  Row row = made_up_row(precision, draws.text() + std::to_string(number), 1);
   row.label = draws.text();
   row.vendor = draws.coin();
   row.rel_error = perhaps();
@@ -140,15 +140,15 @@ TEST(RoundTrips, AJournalThatIsCutAnywhereKeepsTheGroupsBeforeTheCut) {
     const std::filesystem::path path = folder / "journal";
     const gemmscope::Run run = any_run(draws);
     Journal(path).add_start(run);
-    Journal(path).add_group(run.results);
+    Journal(path).add_group(run.rows);
     const std::uintmax_t kept = file_size(path);
-    Journal(path).add_group(any_run(draws).results);
+    Journal(path).add_group(any_run(draws).rows);
     resize_file(path, kept + (draws.bits() % (file_size(path) - kept)));
 
     const Journal journal(path);
     gemmscope::Run back;
     back.device = run.device;
-    back.results = journal.rows();
+    back.rows = journal.rows();
     journal.restore_start(back);
     EXPECT_EQ(to_json(back), to_json(run));
     EXPECT_EQ(file_size(path), kept);

@@ -7,7 +7,7 @@
 #include <cctype>
 #include <map>
 
-#include "bench/values.hpp"
+#include "bench/options/values.hpp"
 #include "sources/reading.hpp"
 #include "support/draws.hpp"
 

@@ -8,7 +8,7 @@
 
 #include "analysis/totals.hpp"
 #include "analysis/verdict.hpp"
-#include "io/results.hpp"
+#include "io/results/results.hpp"
 #include "made_up.hpp"
 #include "report/screen.hpp"
 #include "report/table.hpp"
@@ -27,14 +27,14 @@ Run metered_run() {
   Run run = test::made_up_run({made_up_row("fp32", "cublas", 36000, 100),
                                made_up_row("bf16", "cublas", 3000, 100),
                                made_up_row("fp16", "cublas", 4000, 100)});
-  run.results[0].energy = {.joules = 18, .watts = 500};
-  run.results[1].energy = {.joules = 1.5,
+  run.rows[0].energy = {.joules = 18, .watts = 500};
+  run.rows[1].energy = {.joules = 1.5,
                            .watts = 500,
                            .sampled_watts = 505,
                            .meter_overhead = 0.002,
                            .cast_joules = 0.3};
-  run.results[1].cast_us = 600;
-  run.results[2].energy = {.joules = 1.6, .watts = 400};
+  run.rows[1].cast_us = 600;
+  run.rows[2].energy = {.joules = 1.6, .watts = 400};
   run.idle_watts = 70;
   run.prices = {.per_hour = 3, .per_kwh = 0.2, .grid_gco2 = 400, .pue = 1.5};
   return run;
@@ -43,7 +43,7 @@ Run metered_run() {
 TEST(Cost, AMillionInferencesCountTheCastAndTheFacility) {
   auto run = metered_run();
   // 10,000 calls take 36 s and 18 kJ, which is 5 Wh, or 7.5 Wh with the facility's share.
-  const Cost cost = cost_of(run.results[1], run.prices);
+  const Cost cost = cost_of(run.rows[1], run.prices);
   EXPECT_DOUBLE_EQ(cost.rent.value(), 0.03);
   EXPECT_DOUBLE_EQ(cost.electricity.value(), 0.0015);
   EXPECT_DOUBLE_EQ(cost.grams_co2.value(), 3);
@@ -52,16 +52,16 @@ TEST(Cost, AMillionInferencesCountTheCastAndTheFacility) {
 /// A model of 100 tokens a pass: 32 layers of 1 ms and 0.5 J, then a head of 4 ms and 2 J.
 Run model_run() {
   Run run = metered_run();
-  run.results.clear();
+  run.rows.clear();
   run.workloads = {{"model"}};
   for (const auto& [n, calls, us] : {std::tuple{64, 32, 1000.0}, {256, 1, 4000.0}}) {
-    Result row = made_up_row("bf16", "cublas", us, 100);
+    Row row = made_up_row("bf16", "cublas", us, 100);
     const Gemm gemm{{row.m, n, row.k}};
     row.case_name = "gemm";
     row.size = to_string(gemm);
     row.n = n;
     row.energy = {.joules = us / 2000, .watts = 500};
-    run.results.push_back(row);
+    run.rows.push_back(row);
     run.workloads[0].items.push_back({.gemm = gemm, .calls = calls});
   }
   return run;
@@ -75,37 +75,37 @@ TEST(Cost, AnInferenceOfAModelTakesAllOfItsGemms) {
   EXPECT_THAT(format_verdicts(run, {}), Not(HasSubstr("million")));
   EXPECT_NEAR(nlohmann::json::parse(to_json(run)).at("totals").at(0).at("rent_per_million"), 0.3,
               1e-9);
-  run.results[0].status = Status::wrong;
+  run.rows[0].status = Status::wrong;
   EXPECT_THAT(format_screen(run, {}), Not(HasSubstr("million"))) << "a part is not the whole";
 }
 
 TEST(Cost, AListWithNoOneBatchIsOneInference) {
   auto run = model_run();
   run.workloads[0].items[1].gemm.shape.m = 7;
-  run.results[1].size = to_string(run.workloads[0].items[1].gemm);
+  run.rows[1].size = to_string(run.workloads[0].items[1].gemm);
   EXPECT_DOUBLE_EQ(totals_of(run).at(0).totals.at(0).cost.rent.value(), 30);
 }
 
 TEST(Cost, NothingIsGuessed) {
   auto run = metered_run();
-  const Cost unpriced = cost_of(run.results[1], {});
+  const Cost unpriced = cost_of(run.rows[1], {});
   EXPECT_FALSE(unpriced.rent || unpriced.electricity || unpriced.grams_co2);
-  run.results[1].energy->cast_joules.reset();
-  const Cost unmetered = cost_of(run.results[1], run.prices);
+  run.rows[1].energy->cast_joules.reset();
+  const Cost unmetered = cost_of(run.rows[1], run.prices);
   EXPECT_TRUE(unmetered.rent);
   EXPECT_FALSE(unmetered.electricity || unmetered.grams_co2);
 }
 
 TEST(Cost, AVerdictByEnergyCountsTheCastAndNeedsEveryRow) {
   auto run = metered_run();
-  const auto verdict = [&](Goal goal) { return verdict_of(run.results, {.goal = goal}); };
+  const auto verdict = [&](Goal goal) { return verdict_of(run.rows, {.goal = goal}); };
   EXPECT_EQ(verdict(Goal::time).choice->precision, "bf16");
   EXPECT_EQ(verdict(Goal::energy).choice->precision, "fp16");
   EXPECT_DOUBLE_EQ(verdict(Goal::energy).energy_gain.value(), 18 / 1.6);
   EXPECT_EQ(verdict(Goal::energy).tied_with, nullptr);
-  run.results[1].energy->cast_joules = 0.15;
-  EXPECT_EQ(verdict(Goal::energy).tied_with, &run.results[1]);
-  run.results[1].energy.reset();
+  run.rows[1].energy->cast_joules = 0.15;
+  EXPECT_EQ(verdict(Goal::energy).tied_with, &run.rows[1]);
+  run.rows[1].energy.reset();
   EXPECT_EQ(verdict(Goal::energy).goal, Goal::time);
   EXPECT_EQ(verdict(Goal::energy).choice->precision, "bf16");
 }
@@ -113,12 +113,12 @@ TEST(Cost, AVerdictByEnergyCountsTheCastAndNeedsEveryRow) {
 TEST(Cost, TheReportHasATableOnlyForWhatWasMeasured) {
   auto run = metered_run();
   EXPECT_THAT(format_header(run, {}), HasSubstr("70.0 W"));
-  const auto group = [&] { return squeezed(format_group(run.results, run, {})); };
+  const auto group = [&] { return squeezed(format_group(run.rows, run, {})); };
   EXPECT_THAT(group(), HasSubstr("bf16 cublas 1.500 J 15.00 mJ 500 505 66.7 4.5e-03 0.2%"));
   EXPECT_THAT(group(), HasSubstr("bf16 cublas 0.0300 0.00150 3.00"));
   EXPECT_THAT(group(), Not(HasSubstr("Heat")));
-  run.results[1].heat = {2700, {{0.25, 2700, 1980, 400, 40}, {2, 3000, 1755, 700, 61}}};
-  run.results[1].throttle_reasons = {"power cap"};
+  run.rows[1].heat = {2700, {{0.25, 2700, 1980, 400, 40}, {2, 3000, 1755, 700, 61}}};
+  run.rows[1].throttle_reasons = {"power cap"};
   EXPECT_THAT(group(), HasSubstr("2.700 ms 10.0% 1980 > 1755 400 > 700 40 > 61 power cap"));
   EXPECT_THAT(squeezed(format_verdicts(run, {})),
               HasSubstr("A call takes 1.800 J; FP32 takes 10.0x as much. A million inferences cost "
@@ -128,10 +128,10 @@ TEST(Cost, TheReportHasATableOnlyForWhatWasMeasured) {
 TEST(Cost, TheResultFileHasItAll) {
   auto run = metered_run();
   run.goal = Goal::energy;
-  run.results[1].heat = {2700, {{.seconds = 2, .call_us = 3000, .celsius = 61}}};
+  run.rows[1].heat = {2700, {{.seconds = 2, .call_us = 3000, .celsius = 61}}};
   const auto file = nlohmann::json::parse(to_json(run));
   EXPECT_EQ(file.at("context").at("idle_watts"), 70);
-  EXPECT_EQ(file.at("verdicts").at(0).at("choice"), run.results[2].name());
+  EXPECT_EQ(file.at("verdicts").at(0).at("choice"), run.rows[2].name());
   const auto& median = file.at("benchmarks").at(10);
   for (const auto& [key, value] : std::map<std::string, double>{{"joules", 1.5},
                                                                 {"joules_per_image", 0.015},

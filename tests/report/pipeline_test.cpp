@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "io/results.hpp"
+#include "io/results/results.hpp"
 #include "made_up.hpp"
 #include "report/summary.hpp"
 #include "report/table.hpp"
@@ -14,8 +14,8 @@ namespace {
 using test::squeezed;
 using testing::HasSubstr;
 
-Result pipeline_row(const std::string& transfer, double time_us) {
-  Result row = test::made_up_row("bf16", transfer, time_us, 4096);
+Row pipeline_row(const std::string& transfer, double time_us) {
+  Row row = test::made_up_row("bf16", transfer, time_us, 4096);
   row.case_name = "pipeline";
   row.size = "4096";
   row.label = "cublaslt, 16 x 256: 128x256 #1 + 64x8 #4";
@@ -33,7 +33,7 @@ Run two_transfers() {
 
 TEST(ReportPipeline, BreaksEachRowDownOnOneLine) {
   const auto run = two_transfers();
-  const auto lines = test::lines_of(format_group(run.results, run, {}));
+  const auto lines = test::lines_of(format_group(run.rows, run, {}));
   ASSERT_EQ(lines.size(), 5);
   EXPECT_EQ(squeezed(lines[4]),
             "bf16 overlap 4000 1670 20.0 2300 10.0 4000 4100 4200 1024000 cublaslt, 16 x 256");
@@ -60,7 +60,7 @@ TEST(ReportPipeline, StoresItsStepsAndHasNoVerdict) {
 }
 
 TEST(ReportGroup, AnMlpOfTwoCallsKeepsToOneLine) {
-  Result row = test::made_up_row("bf16", "wgmma", 300);
+  Row row = test::made_up_row("bf16", "wgmma", 300);
   row.case_name = "mlp";
   row.label = "256x128x64 2x1 stream-K + 16x16x256 split 11";
   const auto lines = test::lines_of(format_group({&row, 1}, test::made_up_run(), {}));

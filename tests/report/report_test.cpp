@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "analysis/rows.hpp"
-#include "core/throttle.hpp"
+#include "core/results/throttle.hpp"
 #include "made_up.hpp"
 #include "report/device_table.hpp"
 #include "report/summary.hpp"
@@ -28,7 +28,7 @@ using testing::SizeIs;
 
 std::string whole_report(const Run& run, Style style = {}) {
   std::string text = format_header(run, style);
-  for (const auto& group : groups_of(run.results)) text += format_group(group, run, style);
+  for (const auto& group : groups_of(run.rows)) text += format_group(group, run, style);
   return text + format_summary(run, style);
 }
 
@@ -45,7 +45,7 @@ TEST(ReportTable, ShowsEveryKindOfRow) {
       made_up_run({made_up_row("fp32", "simt", 400), made_up_row("bf16", "cublaslt", 125),
                    untimed(made_up_row("fp16", "cublas", 1), Status::wrong, "NaN at [0, 3]"),
                    untimed(made_up_row("tf32", "cublas", 1), Status::skipped, "needs sm_80")});
-  EXPECT_EQ(format_group(run.results, run, {}), R"(
+  EXPECT_EQ(format_group(run.rows, run, {}), R"(
 Layer 1, batch 1 (1x8192x27648)
 type kernel   unit       time spread TFLOPS compute memory speedup     MSE  config
 fp32 simt     CUDA   400.0 us   1.0%   2.50   25.0%  25.0%  1.00x  2.5e-07  128x128
@@ -58,9 +58,9 @@ tf32 cublas   skipped: needs sm_80
 TEST(ReportTable, ShowsADashForWhatIsUnknown) {
   auto run = made_up_run({made_up_row("bf16", "cublas", 125)});
   run.peaks = {};
-  run.results[0].mse.reset();
-  run.results[0].samples.resize(1);
-  EXPECT_THAT(squeezed(format_group(run.results, run, {})),
+  run.rows[0].mse.reset();
+  run.rows[0].samples.resize(1);
+  EXPECT_THAT(squeezed(format_group(run.rows, run, {})),
               HasSubstr("Tensor 127.5 us - 7.84 - - -* - 128x128"));
 }
 
@@ -68,23 +68,23 @@ TEST(ReportTable, ALabelOf24CharactersStaysOnItsLine) {
   for (int exponent = 0; exponent <= 8; ++exponent) {
     auto run = made_up_run({made_up_row("fp32", "simt", 1.5 * std::pow(10, exponent)),
                             made_up_row("bf16", "cublaslt", 500)});
-    run.results[0].label = std::string(24, 'x');
-    if (exponent > 6) run.results.pop_back();
-    const auto lines = lines_of(format_group(run.results, run, {}));
-    EXPECT_THAT(lines.at(3), AllOf(SizeIs(kReportWidth), HasSubstr(run.results[0].label)));
+    run.rows[0].label = std::string(24, 'x');
+    if (exponent > 6) run.rows.pop_back();
+    const auto lines = lines_of(format_group(run.rows, run, {}));
+    EXPECT_THAT(lines.at(3), AllOf(SizeIs(kReportWidth), HasSubstr(run.rows[0].label)));
   }
 }
 
 TEST(ReportTable, SaysWhenTheClockWasHeldDown) {
   auto run = two_batches();
   EXPECT_THAT(whole_report(run), Not(HasSubstr("Throttled")));
-  run.results[0].sm_mhz = 1980;
-  run.results[1].sm_mhz = 990;
-  run.results[1].throttle_reasons = {"power cap"};
+  run.rows[0].sm_mhz = 1980;
+  run.rows[1].sm_mhz = 990;
+  run.rows[1].throttle_reasons = {"power cap"};
   EXPECT_THAT(whole_report(run), HasSubstr("power cap; the lowest SM clock was 990 MHz"));
   run.device.max_mhz = 1980;
   EXPECT_THAT(whole_report(run), HasSubstr("Throttled: power cap; the SM clock fell to 990 MHz"));
-  run.results[1].sm_mhz = 1980;
+  run.rows[1].sm_mhz = 1980;
   EXPECT_THAT(whole_report(run), HasSubstr("power cap; the SM clock held at 1980 MHz"));
 }
 
@@ -127,8 +127,8 @@ TEST(ReportSummary, GivesTheGainItsBoundAndOurRatioToTheVendor) {
 
 TEST(ReportSummary, NamesWrongRowsAndTakesNoGainFromThem) {
   auto run = two_batches();
-  run.results.resize(3);
-  run.results[2] = untimed(run.results[2], Status::wrong, "dropped the tail");
+  run.rows.resize(3);
+  run.rows[2] = untimed(run.rows[2], Status::wrong, "dropped the tail");
   EXPECT_THAT(format_summary(run, {}),
               AllOf(HasSubstr("WRONG: layer1/1x8192x27648/bf16/cublas: dropped the tail"),
                     HasSubstr("no speed-up to give"), HasSubstr("2 verified, 0 skipped, 1 wrong")));
@@ -152,10 +152,10 @@ TEST(ReportSummary, CallsALossSlower) {
 TEST(ReportSummary, WarnsOfNoise) {
   auto run = two_batches();
   EXPECT_THAT(format_summary(run, {}), Not(HasSubstr("Noisy")));
-  run.results[0].samples = {{1, 100, 0}, {1, 200, 0}, {1, 300, 0}};
+  run.rows[0].samples = {{1, 100, 0}, {1, 200, 0}, {1, 300, 0}};
   EXPECT_THAT(format_summary(run, {}), HasSubstr("the spread is over 10% in 1 of the rows"));
   EXPECT_THAT(format_summary(run, {}), Not(HasSubstr("held up")));
-  run.results[1].throttle_reasons = {std::string(kCrowded)};
+  run.rows[1].throttle_reasons = {std::string(kCrowded)};
   EXPECT_THAT(format_summary(run, {}), HasSubstr("other processes held up 1 of the rows"));
 }
 
@@ -168,28 +168,28 @@ TEST(ReportSummary, GivesThePeaksAgainIfOneWasRaised) {
   EXPECT_THAT(format_summary(run, {}), HasSubstr("DRAM 1250 GB/s (measured)"));
 }
 
-Result emulated(const std::string& precision, std::int64_t batch) {
-  Result row = untimed(made_up_row(precision, "emulated", 1, batch), Status::accuracy_only, "none");
+Row emulated(const std::string& precision, std::int64_t batch) {
+  Row row = untimed(made_up_row(precision, "emulated", 1, batch), Status::accuracy_only, "none");
   row.kernel_error.reset();
   return row;
 }
 
 TEST(ReportTable, ShowsAnEmulatedRowsErrorAndNoTime) {
   const auto run = made_up_run({made_up_row("fp32", "simt", 400), emulated("nvfp4", 1)});
-  EXPECT_THAT(squeezed(format_group(run.results, run, {})),
+  EXPECT_THAT(squeezed(format_group(run.rows, run, {})),
               HasSubstr("nvfp4 emulated 2.5e-07 accuracy-only"));
   EXPECT_THAT(format_summary(run, {}), HasSubstr("1 verified, 1 accuracy-only, 0 skipped"));
 }
 
 TEST(ReportLadder, GivesEachFormatsSpeedWithItsCastAndItsErrors) {
   auto run = two_batches();
-  run.results.back().cast_us = 200;
-  run.results.back().max_abs_error = 0.02;
-  run.results.push_back(made_up_row("bf16", "mma", 900, 64));
-  run.results.back().cast_us = 200;
-  run.results.push_back(emulated("nvfp4", 64));
-  run.results.push_back(made_up_row("bf16-sparse", "wgmma", 500, 64));
-  run.results.back().prune_error = 0.36;
+  run.rows.back().cast_us = 200;
+  run.rows.back().max_abs_error = 0.02;
+  run.rows.push_back(made_up_row("bf16", "mma", 900, 64));
+  run.rows.back().cast_us = 200;
+  run.rows.push_back(emulated("nvfp4", 64));
+  run.rows.push_back(made_up_row("bf16-sparse", "wgmma", 500, 64));
+  run.rows.back().prune_error = 0.36;
   EXPECT_THAT(squeezed(format_summary(run, {})),
               AllOf(HasSubstr("format kernel batch 1 batch 64 error worst "
                               "fp32 cublas 1.00x 1.00x 1.0e-06 - "
@@ -207,12 +207,12 @@ TEST(Report, TheWholeLadderFitsTheWidth) {
       for (const Precision& precision : precisions()) {
         for (const std::string kernel : {"wgmma", "cublaslt"}) {
           const bool fp8 = precision.unit == Unit::tensor_fp8;
-          Result row = made_up_row(std::string(precision.name), kernel + (fp8 ? "-fastacc" : ""),
+          Row row = made_up_row(std::string(precision.name), kernel + (fp8 ? "-fastacc" : ""),
                                    fp8 ? 10 : 900, batch);
           row.case_name = name;
           row.vendor = kernel == "cublaslt" && precision.block == 0 &&
                        precision.scales_w() == precision.scales_x();
-          run.results.push_back(row);
+          run.rows.push_back(row);
         }
       }
     }
@@ -232,8 +232,8 @@ TEST(Report, LongTextIsWrappedAndNotLost) {
   auto run = two_batches();
   const std::string long_text(150, '#');
   run.context["data_source"] = long_text;
-  run.results[0].label = long_text;
-  run.results[1] = untimed(run.results[1], Status::skipped, long_text);
+  run.rows[0].label = long_text;
+  run.rows[1] = untimed(run.rows[1], Status::skipped, long_text);
   const std::string text = whole_report(run);
   EXPECT_THAT(lines_of(text), Each(SizeIs(Le(kReportWidth))));
   EXPECT_EQ(std::ranges::count(text, '#'), 450);

@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "analysis/predictions.hpp"
-#include "core/plugin_row.hpp"
-#include "io/read_run.hpp"
-#include "io/results.hpp"
+#include "analysis/cases/predictions.hpp"
+#include "core/results/plugin_row.hpp"
+#include "io/results/read_run.hpp"
+#include "io/results/results.hpp"
 #include "made_up.hpp"
 #include "paths.hpp"
 #include "report/crossover.hpp"
@@ -56,10 +56,10 @@ std::ptrdiff_t occurrences(const std::string& text, const std::string& word) {
 
 /// Adds the rows of every format that the run lacks, as copies of int8's.
 void add_all_formats(Run& run) {
-  for (const Result& row : std::vector(run.results)) {
+  for (const Row& row : std::vector(run.rows)) {
     if (row.precision != "int8") continue;
     for (const Precision& precision : precisions()) {
-      if (!is_default(precision)) run.results.emplace_back(row).precision = precision.name;
+      if (!is_default(precision)) run.rows.emplace_back(row).precision = precision.name;
     }
   }
 }
@@ -68,11 +68,11 @@ void add_all_formats(Run& run) {
 Run shapes_run(std::int64_t count) {
   Run run = made_up_run();
   for (std::int64_t m = 1; m <= count; ++m) {
-    for (Result row : {made_up_row("fp32", "cublas", 1000, m), made_up_row("bf16", "mma", 130, m),
+    for (Row row : {made_up_row("fp32", "cublas", 1000, m), made_up_row("bf16", "mma", 130, m),
                        made_up_row("bf16", "cublas", 125, m), made_up_row("int8", "mma", 100, m)}) {
       row.case_name = "gemm";
       if (row.precision == "int8") row.rel_error = 0.02;
-      run.results.push_back(row);
+      run.rows.push_back(row);
     }
   }
   return run;
@@ -80,14 +80,14 @@ Run shapes_run(std::int64_t count) {
 
 void add_workload(Run& run, const std::string& title, const std::string& name = "layer") {
   Workload& workload = run.workloads.emplace_back(Workload{title});
-  for (const auto& group : groups_of(run.results)) {
+  for (const auto& group : groups_of(run.rows)) {
     workload.items.push_back({.name = name, .gemm = parse_gemm(group[0].size)});
   }
 }
 
 void add_plugin(Run& run, const std::string& name) {
-  for (const auto& group : groups_of(run.results)) {
-    Result& row = run.results.emplace_back(made_up_row("bf16", name, 250, group[0].m));
+  for (const auto& group : groups_of(run.rows)) {
+    Row& row = run.rows.emplace_back(made_up_row("bf16", name, 250, group[0].m));
     row.case_name = "gemm";
     row.label = kPluginLabel;
   }
@@ -117,7 +117,7 @@ TEST(Screen, KeepsThatAnswerWithEveryFormatOrWithWeightsAndEnergy) {
                       {kReferenceCorrectKey, "3200"}});
   run.context["data_source"] = std::string(300, 'd');
   run.prices = {.per_hour = 3, .per_kwh = 0.2, .grid_gco2 = 400};
-  for (Result& row : run.results) {
+  for (Row& row : run.rows) {
     row.energy = {.joules = 1, .watts = 500, .cast_joules = 0.1};
     if (row.case_name == "mlp") row.predictions = {.images = 8000, .correct = 3192};
   }
@@ -173,7 +173,7 @@ TEST(Screen, ManyWorkloadsKeepTheirAdviceLongest) {
 
 TEST(Screen, NamesEveryWrongRowThatFitsAndCountsTheRest) {
   const auto with_wrong = [](auto run, const std::string& kernel) {
-    for (Result& row : run.results) {
+    for (Row& row : run.rows) {
       if (kernel.empty() || row.kernel == kernel) {
         row = test::untimed(row, Status::wrong, std::string(150, 'r'));
       }
@@ -189,10 +189,10 @@ TEST(Screen, NamesEveryWrongRowThatFitsAndCountsTheRest) {
 
 TEST(Screen, SaysWhyAShapeHasNoTime) {
   auto run = shapes_run(2);
-  for (Result& row : run.results) {
+  for (Row& row : run.rows) {
     if (row.m == 2) row = test::untimed(row, Status::skipped, "it does not fit");
   }
-  run.results[1] = test::untimed(run.results[1], Status::skipped, "needs sm_80");
+  run.rows[1] = test::untimed(run.rows[1], Status::skipped, "needs sm_80");
   EXPECT_THAT(screen_of(run),
               AllOf(HasSubstr("and 3 more: it does not fit"), Not(HasSubstr("sm_80"))));
 }
@@ -214,7 +214,7 @@ TEST(Screen, ADryRunGetsNoVerdictAnywhere) {
 TEST(Screen, TrainingAndSolvingFitHoweverManyTheSizes) {
   auto steps = shapes_run(30);
   auto solves = steps;
-  for (Result& row : steps.results) {
+  for (Row& row : steps.rows) {
     row.case_name = "train";
     row.size = std::to_string(row.m);
     row.phases = {.forward_us = 10, .backward_us = 1, .gradient_us = 10, .adam_us = 50};
@@ -222,7 +222,7 @@ TEST(Screen, TrainingAndSolvingFitHoweverManyTheSizes) {
   EXPECT_THAT(checked(steps, format_step_screen(steps, {})),
               AllOf(HasSubstr("Training step, batch 30"), HasSubstr("Verdict"),
                     HasSubstr("shuts out int8")));
-  for (Result& row : solves.results) {
+  for (Row& row : solves.rows) {
     row.case_name = "solve";
     row.n = row.m;
     row.size = std::to_string(row.n);
@@ -234,7 +234,7 @@ TEST(Screen, TrainingAndSolvingFitHoweverManyTheSizes) {
 
 TEST(Screen, ASearchKeepsItsAnswersAndLosesItsTables) {
   const auto run = shapes_run(30);
-  SweepResult result{.sweep = {.case_name = "gemm"}, .rows = run.results};
+  SweepResult result{.sweep = {.case_name = "gemm"}, .rows = run.rows};
   for (const Precision& precision : precisions()) {
     for (const Question question : {Question::compute_bound, Question::tensor_pays}) {
       result.findings.push_back({question, std::string(precision.name)});

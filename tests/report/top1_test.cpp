@@ -12,8 +12,8 @@ namespace {
 
 using testing::HasSubstr;
 
-Result scored(const std::string& precision, double time_us, std::int64_t correct, double error) {
-  Result row = made_up_row(precision, "cublas", time_us);
+Row scored(const std::string& precision, double time_us, std::int64_t correct, double error) {
+  Row row = made_up_row(precision, "cublas", time_us);
   row.case_name = "mlp";
   row.rel_error = error;
   row.predictions = {.images = 8000, .correct = correct, .agreeing = 7000, .logits_mse = 0.25};
@@ -29,7 +29,7 @@ Run ladder() {
 }
 
 std::string choice_of(const Run& run) {
-  const Result* choice = verdict_of(run.results, run).choice;
+  const Row* choice = verdict_of(run.rows, run).choice;
   return choice ? choice->precision : "none";
 }
 
@@ -50,9 +50,9 @@ TEST(Top1, ItsBudgetReplacesTheErrorsAndNeedsNoFp32Row) {
     run.budget_top1 = points;
     EXPECT_EQ(choice_of(run), choice) << points;
   }
-  run.results.back().predictions.reset();
+  run.rows.back().predictions.reset();
   EXPECT_EQ(choice_of(run), "fp8");
-  for (Result& row : run.results) row.case_name = "layer1";
+  for (Row& row : run.rows) row.case_name = "layer1";
   EXPECT_EQ(choice_of(run), "bf16");
 }
 
@@ -64,7 +64,7 @@ TEST(Top1, TheVerdictSaysWhatItWentBy) {
       AllOf(HasSubstr("Verdict, within 1 point of FP32's top-1 accuracy MLP"),
             HasSubstr("use fp8 cublas"), HasSubstr("top-1 39.70% (0.30 points below FP32)")));
   run.budget_top1 = 0;
-  run.results.push_back(made_up_row("fp32", "cublas", 900));
+  run.rows.push_back(made_up_row("fp32", "cublas", 900));
   EXPECT_THAT(squeezed(format_verdicts(run, {})),
               AllOf(HasSubstr("; each layer within a relative error of 0.01"),
                     HasSubstr("nothing meets the budget. The most accurate is bf16 cublas")));
@@ -72,8 +72,8 @@ TEST(Top1, TheVerdictSaysWhatItWentBy) {
 
 TEST(Top1, TheTableHasALineForEachPrecisionAndKernel) {
   gemmscope::Run run = ladder();
-  run.results.push_back(run.results.front());
-  run.results.back().size = "64";
+  run.rows.push_back(run.rows.front());
+  run.rows.back().size = "64";
   EXPECT_EQ(scored_rows(run).size(), 3);
   EXPECT_THAT(
       squeezed(format_predictions(run, {})),

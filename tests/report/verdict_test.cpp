@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "core/throttle.hpp"
+#include "core/results/throttle.hpp"
 #include "made_up.hpp"
 
 namespace gemmscope {
@@ -17,7 +17,7 @@ std::string verdicts(const Run& run) { return test::squeezed(format_verdicts(run
 TEST(ReportVerdict, SaysWhatToUseAndWhy) {
   auto run = made_up_run({made_up_row("fp32", "cublas", 1000), made_up_row("fp16", "simt", 500),
                           made_up_row("bf16", "cublas", 100), made_up_row("fp16", "cublas", 126)});
-  run.results[2].cast_us = 25;
+  run.rows[2].cast_us = 25;
   EXPECT_EQ(verdicts(run),
             "Verdict, within a relative error of 0.01 Layer 1 batch 1: use bf16 cublas (a tie with "
             "fp16 cublas): 8.00x as fast as FP32 with its cast, relative error 1.0e-03. Bound by "
@@ -27,17 +27,17 @@ TEST(ReportVerdict, SaysWhatToUseAndWhy) {
 TEST(ReportVerdict, SaysWhenTensorCoresDoNotPay) {
   auto run = made_up_run({made_up_row("fp32", "simt", 200), made_up_row("bf16", "cublas", 300)});
   EXPECT_THAT(verdicts(run), HasSubstr("use fp32 simt on CUDA cores"));
-  run.results.push_back(made_up_row("bf16", "simt", 100));
+  run.rows.push_back(made_up_row("bf16", "simt", 100));
   EXPECT_THAT(verdicts(run), HasSubstr("The type gives all of the gain."));
 }
 
 TEST(ReportVerdict, NamesWhatTheBudgetShutsOut) {
   auto run = made_up_run({made_up_row("fp32", "simt", 1000), made_up_row("bf16", "cublas", 125),
                           made_up_row("int8", "mma", 50)});
-  run.results[2].rel_error = 0.01004;
+  run.rows[2].rel_error = 0.01004;
   EXPECT_THAT(verdicts(run), HasSubstr("The budget shuts out int8 mma: 20.0x as fast as FP32, "
                                        "relative error 1.004e-02."));
-  run.results.erase(run.results.begin());
+  run.rows.erase(run.rows.begin());
   EXPECT_THAT(verdicts(run), HasSubstr("int8 mma: 2.50x as fast as the choice"));
 }
 
@@ -46,16 +46,16 @@ TEST(ReportVerdict, SaysWhenThereIsNoChoice) {
   run.budget = 1e-9;
   EXPECT_THAT(verdicts(run),
               HasSubstr("nothing meets the budget. The least error is 1.0e-06, from fp32 simt."));
-  run.results[0].status = Status::wrong;
+  run.rows[0].status = Status::wrong;
   EXPECT_THAT(verdicts(run), HasSubstr("no row was verified"));
 }
 
 TEST(ReportVerdict, ManyGroupsGetALineEach) {
   auto run = made_up_run();
   for (std::int64_t batch = 1; batch <= 24; ++batch) {
-    run.results.push_back(made_up_row("fp32", "cublas", batch % 2 == 0 ? 9000 : 1000, batch));
-    run.results.push_back(made_up_row("fp16", "simt", 500, batch));
-    run.results.push_back(made_up_row("bf16", "cublas", 100, batch));
+    run.rows.push_back(made_up_row("fp32", "cublas", batch % 2 == 0 ? 9000 : 1000, batch));
+    run.rows.push_back(made_up_row("fp16", "simt", 500, batch));
+    run.rows.push_back(made_up_row("bf16", "cublas", 100, batch));
   }
   EXPECT_LE(test::lines_of(format_verdicts(run, {})).size(), 24 + 15);
   EXPECT_THAT(verdicts(run),
@@ -66,10 +66,10 @@ TEST(ReportVerdict, ManyGroupsGetALineEach) {
 
 TEST(ReportVerdict, SaysFirstThatItIsUnreliable) {
   auto run = made_up_run({made_up_row("fp32", "cublas", 1710), made_up_row("bf16", "cublas", 100)});
-  run.results[0].samples = {{1, 855, 0}, {1, 1710, 0}, {1, 2565, 0}};
+  run.rows[0].samples = {{1, 855, 0}, {1, 1710, 0}, {1, 2565, 0}};
   EXPECT_THAT(verdicts(run),
               HasSubstr("batch 1: unreliable, since fp32 cublas has a spread of 25.0%"));
-  run.results[0].throttle_reasons = {std::string(kCrowded)};
+  run.rows[0].throttle_reasons = {std::string(kCrowded)};
   EXPECT_THAT(verdicts(run), HasSubstr("since fp32 cublas shared its cores with other processes"));
 }
 
@@ -77,8 +77,8 @@ TEST(ReportVerdict, SaysFirstThatItIsUnreliable) {
 Run vendor_sweep() {
   auto run = made_up_run();
   for (std::int64_t batch = 1; batch <= 5; ++batch) {
-    run.results.push_back(made_up_row("fp32", "cublas", 1000, batch));
-    run.results.push_back(made_up_row("bf16", "cublas", 100, batch));
+    run.rows.push_back(made_up_row("fp32", "cublas", 1000, batch));
+    run.rows.push_back(made_up_row("bf16", "cublas", 100, batch));
   }
   return run;
 }
@@ -86,7 +86,7 @@ Run vendor_sweep() {
 TEST(ReportVerdict, TheTableMarksAnUnreliableLine) {
   auto run = vendor_sweep();
   EXPECT_THAT(verdicts(run), testing::Not(HasSubstr("?")));
-  run.results[2].throttle_reasons = {std::string(kCrowded)};
+  run.rows[2].throttle_reasons = {std::string(kCrowded)};
   EXPECT_THAT(verdicts(run),
               testing::AllOf(HasSubstr("batch 2 bf16 cublas ? 10.0x"),
                              HasSubstr("batch 3 bf16 cublas 10.0x"), HasSubstr("?: unreliable")));

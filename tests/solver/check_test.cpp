@@ -1,8 +1,8 @@
-#include "solver/check.hpp"
+#include "cases/solve/check.hpp"
 
 #include <gmock/gmock.h>
 
-#include "analysis/solve.hpp"
+#include "analysis/cases/solve.hpp"
 #include "solver/fixture.hpp"
 
 namespace gemmscope::test {
@@ -22,7 +22,7 @@ TEST_P(SolverCheckTest, MeasuresTheWorstRightHandSideAtAnyScale) {
 TEST_P(SolverCheckTest, DisbelievesTheSolver) {
   const Doubles a(device(), Vector{4, 1, 1, 3});
   const auto status_of = [&](const Vector& x) {
-    Result row = solve_row(device().info(), Type::f32, false, 2, 1);
+    Row row = solve_row(device().info(), Type::f32, false, 2, 1);
     judge_answer(row, {.x = x, .attempts = {Attempt()}}, device(), {a.data(), 2}, Vector{6, 7});
     return row.status;
   };
@@ -36,7 +36,7 @@ INSTANTIATE_TEST_SUITE_P(Solver, SolverCheckTest, both_backends(), backend_title
 
 /// The rival takes 1 us at each size, and the sizes are 1, 2, 3 and so on.
 Payoff payoff_of(const Vector& mixed_us) {
-  std::vector<Result> rows;
+  std::vector<Row> rows;
   for (std::int64_t n = std::ssize(mixed_us); n > 0; --n) {
     const std::string size = std::to_string(n);
     rows.push_back(

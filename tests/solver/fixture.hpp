@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "core/errors.hpp"
-#include "solver/generate.hpp"
+#include "cases/solve/generate.hpp"
 #include "support/devices.hpp"
 
 namespace gemmscope::test {

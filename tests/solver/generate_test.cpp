@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "solver/fixture.hpp"
-#include "solver/solver.hpp"
+#include "cases/solve/solver.hpp"
 
 namespace gemmscope::test {
 namespace {

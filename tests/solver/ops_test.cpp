@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "core/numbers.hpp"
+#include "core/numeric/numbers.hpp"
 #include "solver/fixture.hpp"
 
 namespace gemmscope::test {

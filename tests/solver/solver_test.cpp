@@ -1,4 +1,4 @@
-#include "solver/solver.hpp"
+#include "cases/solve/solver.hpp"
 
 #include "input_error.hpp"
 #include "solver/fixture.hpp"

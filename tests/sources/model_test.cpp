@@ -1,6 +1,6 @@
-#include "sources/builtin.hpp"
+#include "sources/models/builtin.hpp"
 #include "sources/reading.hpp"
-#include "sources/training.hpp"
+#include "sources/models/training.hpp"
 
 namespace gemmscope::test {
 namespace {

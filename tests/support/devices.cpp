@@ -3,7 +3,7 @@
 #include "core/errors.hpp"
 #include "cpu/open.hpp"
 #include "cuda/open.hpp"
-#include "study/environment.hpp"
+#include "bench/run/environment.hpp"
 
 namespace gemmscope::test {
 namespace {

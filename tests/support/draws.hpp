@@ -13,7 +13,7 @@
 #include <string>
 #include <vector>
 
-#include "core/hash.hpp"
+#include "core/numeric/hash.hpp"
 
 namespace gemmscope::test {
 

@@ -6,10 +6,10 @@
 #include <array>
 
 #include "core/errors.hpp"
-#include "core/hash.hpp"
-#include "study/calibrate.hpp"
-#include "study/candidate.hpp"
-#include "study/verify.hpp"
+#include "core/numeric/hash.hpp"
+#include "verify/operands/calibrate.hpp"
+#include "cases/gemm/candidate.hpp"
+#include "verify/verifier.hpp"
 
 namespace gemmscope::test {
 namespace {
@@ -85,8 +85,8 @@ Inputs make_inputs(Device& device, std::span<const Problem> layers, Data data) {
 }
 
 /// Every configuration of each launch, at least once.
-std::vector<Candidate> all_configurations(const Kernel& kernel, const Rig& rig) {
-  const auto launches = candidates_of(kernel, rig);
+std::vector<Candidate> all_configurations(const Kernel& kernel, const OperandPool& pool) {
+  const auto launches = candidates_of(kernel, pool);
   std::vector<Candidate> all;
   for (std::size_t i = 0; i < std::max(launches.front().size(), launches.back().size()); ++i) {
     std::vector<Candidate> chosen;
@@ -98,10 +98,10 @@ std::vector<Candidate> all_configurations(const Kernel& kernel, const Rig& rig) 
 }
 
 /// The second call follows the first with no gap, on other memory and with the same workspace.
-Fault run_twice(const Kernel& kernel, const Candidate& candidate, Rig& rig,
+Fault run_twice(const Kernel& kernel, const Candidate& candidate, OperandPool& pool,
                 const Reference& reference) {
-  Verifier verifier(rig, reference, candidate.units);
-  if (Fault fault = verifier.check(rig.device().record(candidate.prepare(), 2, {}), 2)) {
+  Verifier verifier(pool, reference, candidate.units);
+  if (Fault fault = verifier.check(pool.device().record(candidate.prepare(), 2, {}), 2)) {
     return fault;
   }
   // A library makes no such promise.
@@ -168,11 +168,11 @@ Findings examine(const Kernel& kernel, Device& device, std::span<const Kernel* c
   if (const Refusal overflow = reference.overflow(layers)) {
     throw std::logic_error(fmt::format("{}: {}", describe(layers, data), *overflow));
   }
-  Rig rig(device, layers, inputs, 2);
+  OperandPool pool(device, layers, inputs, 2);
 
   std::vector<Candidate> candidates;
   try {
-    candidates = all_configurations(kernel, rig);
+    candidates = all_configurations(kernel, pool);
     if (pick && candidates.size() > 2) {
       candidates = {candidates.front(), candidates[1 + (*pick % (candidates.size() - 1))]};
     }
@@ -186,7 +186,7 @@ Findings examine(const Kernel& kernel, Device& device, std::span<const Kernel* c
       findings.faults.push_back(where + "the label is not unique");
     }
     try {
-      const Fault fault = run_twice(kernel, candidate, rig, reference);
+      const Fault fault = run_twice(kernel, candidate, pool, reference);
       if (fault) findings.faults.push_back(where + *fault);
       ++findings.configurations;
     } catch (const Unsupported& refusal) {

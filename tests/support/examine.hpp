@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "core/kernel.hpp"
-#include "study/options.hpp"
+#include "measure/options.hpp"
 
 namespace gemmscope::test {
 

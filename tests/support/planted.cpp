@@ -4,8 +4,8 @@
 #include <memory>
 #include <numeric>
 
-#include "core/numbers.hpp"
-#include "study/matrix.hpp"
+#include "core/numeric/numbers.hpp"
+#include "verify/operands/matrix.hpp"
 
 namespace gemmscope::test {
 
@@ -103,9 +103,9 @@ Run Stage::run(const Plan& plan) {
                    {.warning = [&](std::string_view text) { warnings.emplace_back(text); }});
 }
 
-std::vector<Result> Stage::run(const Shape& shape, const std::string& precision) {
+std::vector<Row> Stage::run(const Shape& shape, const std::string& precision) {
   options.precisions = {precision};
-  return run(plan_shapes({&shape, 1}, options, device, kernels)).results;
+  return run(plan_shapes({&shape, 1}, options, device, kernels)).rows;
 }
 
 }  // namespace gemmscope::test

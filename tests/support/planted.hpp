@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "core/shape.hpp"
-#include "study/study.hpp"
+#include "cases/gemm/study.hpp"
 #include "support/scripted_device.hpp"
 
 namespace gemmscope::test {
@@ -42,7 +42,7 @@ struct Stage : testing::Test {
 
   gemmscope::Run run(const Plan& plan);
   /// The rows of one shape in one precision.
-  std::vector<Result> run(const Shape& shape, const std::string& precision = "fp32");
+  std::vector<Row> run(const Shape& shape, const std::string& precision = "fp32");
 
   ScriptedDevice device;
   std::vector<Kernel> kernels;

@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "core/hash.hpp"
-#include "io/stl10.hpp"
+#include "core/numeric/hash.hpp"
+#include "io/tensors/stl10.hpp"
 
 namespace gemmscope::test {
 

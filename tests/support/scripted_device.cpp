@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "core/errors.hpp"
-#include "core/numbers.hpp"
+#include "core/numeric/numbers.hpp"
 
 namespace gemmscope::test {
 namespace {

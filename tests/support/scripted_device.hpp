@@ -25,7 +25,7 @@ class ScriptedDevice final : public Device {
   double eviction_seconds = 0;
   double overlap_seconds = 0;         ///< What a call gains by starting before the last has ended.
   double seconds_per_conversion = 0;  ///< Of one number.
-  Link* host_link = nullptr;
+  HostTransfers* transfers = nullptr;
   /// How many times longer than its due a call takes at this moment.
   std::function<double()> slowdown = [] { return 1.0; };
 
@@ -77,7 +77,7 @@ class ScriptedDevice final : public Device {
   }
   Stream stream() override { return nullptr; }
   void synchronize() override { idle_until = clock; }
-  Link* link() override { return host_link; }
+  HostTransfers* host_transfers() override { return transfers; }
   Burst record(Call call, int calls, BurstMode mode) override;
   double now() override { return real_time ? Device::now() : clock; }
   void rest(double seconds) override;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "study/candidate.hpp"
-#include "study/study.hpp"
+#include "cases/gemm/candidate.hpp"
+#include "cases/gemm/study.hpp"
 
 namespace gemmscope::test {
 

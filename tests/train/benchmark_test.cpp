@@ -1,6 +1,6 @@
 // The benchmark of a step, with right kernels and with planted faults.
 
-#include "train/benchmark.hpp"
+#include "cases/train/case.hpp"
 
 #include <gmock/gmock.h>
 
@@ -23,7 +23,7 @@ class StepBenchmark : public OnDevice {
   [[nodiscard]] StepPlan plan() const { return plan_steps(sizes, options, *device, ops, kernels); }
 
   /// As `run_steps` does, but without the second that it takes to find the device's peaks.
-  [[nodiscard]] std::vector<Result> run_trial(const std::string& precision) {
+  [[nodiscard]] std::vector<Row> run_trial(const std::string& precision) {
     options.precisions = {precision};
     const StepPlan planned = plan();
     const StepTrial& trial = planned.groups.at(0).at(0);
@@ -36,7 +36,7 @@ class StepBenchmark : public OnDevice {
     const Reference hidden(*device, planned.study.references, {&layer, 1}, inputs, Rounding::none);
     Lab lab{.device = device, .plan = &planned.study};
     lab.last_busy = device->now();
-    std::vector<Result> rows = blank_rows(trial, device->info());
+    std::vector<Row> rows = blank_rows(trial, device->info());
     run_step_trial(lab, trial,
                    {*device, inputs, hidden.fp32(), shape, labels_for(shape, options.seed, 0)},
                    rows);
@@ -52,7 +52,7 @@ TEST_P(StepBenchmark, EveryRowIsCheckedTimedAndSplitIntoPhases) {
   const StepPlan planned = plan();
   const gemmscope::Run run = run_steps(planned, *device);
   std::vector<std::string> names;
-  for (const Result& row : run.results) {
+  for (const Row& row : run.rows) {
     SCOPED_TRACE(row.name() + ": " + row.reason);
     names.push_back(row.name());
     ASSERT_NE(row.status, Status::wrong);
@@ -76,7 +76,7 @@ TEST_P(StepBenchmark, EveryRowIsCheckedTimedAndSplitIntoPhases) {
 TEST_P(StepBenchmark, ARowThatCannotFitIsSkippedWithItsBytes) {
   sizes.hidden = 1 << 30;
   options.precisions = {"fp32"};
-  for (const Result& row : run_steps(plan(), *device).results) {
+  for (const Row& row : run_steps(plan(), *device).rows) {
     EXPECT_EQ(row.status, Status::skipped);
     EXPECT_THAT(row.reason, testing::ContainsRegex("needs [0-9]{13} bytes"));
   }
@@ -92,7 +92,7 @@ class PlantedStep : public StepBenchmark {
     std::erase_if(kernels, [](const Kernel& kernel) { return kernel.name == "planted"; });
     kernels.push_back(host_kernel("planted", after));
     options.kernels = {"wgmma", "planted"};
-    const std::vector<Result> rows = run_trial(precision);
+    const std::vector<Row> rows = run_trial(precision);
     EXPECT_TRUE(is_timed(rows.at(0))) << rows.at(0).reason;
     return reason_of_wrong(rows.at(1));
   }
@@ -103,7 +103,7 @@ class PlantedStep : public StepBenchmark {
     return reason_of_wrong(run_trial("bf16").at(0));
   }
 
-  static std::string reason_of_wrong(const Result& row) {
+  static std::string reason_of_wrong(const Row& row) {
     EXPECT_EQ(row.status, Status::wrong);
     EXPECT_TRUE(row.samples.empty() && !row.phases && !row.rel_error);
     return row.reason;

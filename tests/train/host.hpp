@@ -8,13 +8,13 @@
 #include <numeric>
 #include <vector>
 
-#include "core/codec.hpp"
-#include "core/link.hpp"
-#include "core/numbers.hpp"
-#include "io/network.hpp"
+#include "core/numeric/codec.hpp"
+#include "core/host_transfers.hpp"
+#include "core/numeric/numbers.hpp"
+#include "io/tensors/network.hpp"
 #include "support/devices.hpp"
 #include "support/planted.hpp"
-#include "train/benchmark.hpp"
+#include "cases/train/case.hpp"
 
 namespace gemmscope::test {
 

@@ -1,7 +1,7 @@
 // Each device's StepOps against FP64 on the host, at awkward sizes. Every operation runs as a
 // recorded call, twice, and every array lies between guards.
 
-#include "train/ops.hpp"
+#include "core/ops/step_ops.hpp"
 
 #include <gmock/gmock.h>
 
@@ -9,10 +9,10 @@
 #include <cmath>
 #include <limits>
 
-#include "core/hash.hpp"
-#include "core/link.hpp"
-#include "core/numbers.hpp"
-#include "study/inputs.hpp"
+#include "core/numeric/hash.hpp"
+#include "core/host_transfers.hpp"
+#include "core/numeric/numbers.hpp"
+#include "verify/operands/inputs.hpp"
 #include "train/host.hpp"
 
 namespace gemmscope::test {

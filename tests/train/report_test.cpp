@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "analysis/cost.hpp"
-#include "analysis/train.hpp"
+#include "analysis/cases/train.hpp"
 #include "report/train.hpp"
 #include "support/program.hpp"
 
@@ -13,7 +13,7 @@ using testing::HasSubstr;
 using testing::Not;
 
 /// Made up. A cast of 100 us and a backward phase of 100 are part of its time.
-Result step_row(int batch, const char* precision, const char* kernel, double gemm_us,
+Row step_row(int batch, const char* precision, const char* kernel, double gemm_us,
                 double adam_us, double joules) {
   const bool fused = std::string_view(kernel) == "fused";
   return {.case_name = "train",
@@ -34,7 +34,7 @@ Result step_row(int batch, const char* precision, const char* kernel, double gem
 Run step_run() {
   return {.device = {.backend = Backend::cuda},
           .idle_watts = 100,
-          .results = {step_row(4096, "fp32", "cublas", 69'800, 2000, 40),
+          .rows = {step_row(4096, "fp32", "cublas", 69'800, 2000, 40),
                       step_row(4096, "bf16", "cublas", 5000, 2000, 4),
                       step_row(64, "fp32", "cublas", 1800, 2000, 2),
                       step_row(64, "bf16", "cublas", 300, 2000, 1.5),
@@ -53,7 +53,7 @@ TEST(StepReport, TheVerdictGivesEachBatchItsGainAndSaysWhatAdamHides) {
 
 TEST(StepReport, ClaimsNothingThatWasNotMeasured) {
   gemmscope::Run run = step_run();
-  run.results.resize(2);
+  run.rows.resize(2);
   run.idle_watts.reset();
   EXPECT_THAT(format_step_verdict(run, {}), Not(ContainsRegex("energy|Adam takes")));
   run.budget = 1e-6;
@@ -62,9 +62,9 @@ TEST(StepReport, ClaimsNothingThatWasNotMeasured) {
 
 TEST(StepReport, ARowShowsItsPhasesWithinThePagesWidth) {
   gemmscope::Run run = step_run();
-  run.results[3].status = Status::wrong;
-  run.results[3].reason = "planted";
-  const std::string text = format_step_group(std::span(run.results).subspan(2), run, {});
+  run.rows[3].status = Status::wrong;
+  run.rows[3].reason = "planted";
+  const std::string text = format_step_group(std::span(run.rows).subspan(2), run, {});
   EXPECT_THAT(text, ContainsRegex("fused +2.000 ms +- +32000 +2.00x\\* +0.100 +0.150 +0.100 +fused "
                                   "+1.65 +4 GiB +1.0e-03"));
   EXPECT_THAT(text, ContainsRegex("bf16 cublas +WRONG: planted"));
@@ -72,7 +72,7 @@ TEST(StepReport, ARowShowsItsPhasesWithinThePagesWidth) {
 }
 
 TEST(StepReport, TheCastIsNotCountedTwice) {
-  const Result row = step_row(64, "bf16", "cublas", 300, 2000, 1.5);
+  const Row row = step_row(64, "bf16", "cublas", 300, 2000, 1.5);
   EXPECT_EQ(total_us(row), 2500);
   EXPECT_EQ(total_joules(row), 1.5);
 }

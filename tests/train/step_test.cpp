@@ -1,16 +1,16 @@
 // Whole steps on real devices: against finite differences, and against the check of a benchmark.
 
-#include "train/step.hpp"
+#include "cases/train/step.hpp"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
 #include <set>
 
-#include "study/reference.hpp"
-#include "train/check.hpp"
+#include "verify/reference.hpp"
+#include "cases/train/check.hpp"
 #include "train/host.hpp"
-#include "train/simulate.hpp"
+#include "cases/train/simulate.hpp"
 
 namespace gemmscope::test {
 namespace {

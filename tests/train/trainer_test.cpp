@@ -1,8 +1,8 @@
-#include "train/trainer.hpp"
+#include "cases/train/trainer.hpp"
 
 #include <gmock/gmock.h>
 
-#include "core/hash.hpp"
+#include "core/numeric/hash.hpp"
 #include "input_error.hpp"
 #include "train/host.hpp"
 

@@ -1,6 +1,6 @@
 // What Nsight Compute prints.
 
-#include "profile/ncu.hpp"
+#include "io/ncu.hpp"
 
 #include <cmath>
 

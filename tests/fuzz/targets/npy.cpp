@@ -1,11 +1,11 @@
 // NumPy's .npy files.
 
-#include "io/npy.hpp"
+#include "io/tensors/npy.hpp"
 
 #include <algorithm>
 
 #include "fuzz/targets/target.hpp"
-#include "io/tensor_file.hpp"
+#include "io/tensors/tensor_file.hpp"
 
 namespace gemmscope::fuzz {
 namespace {

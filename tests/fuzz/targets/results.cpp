@@ -1,16 +1,16 @@
-// Result files, and what the gate, the report and --resume make of all that the readers accept.
+// Row files, and what the gate, the report and --resume make of all that the readers accept.
 
-#include "io/results.hpp"
+#include "io/results/results.hpp"
 
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "fuzz/targets/target.hpp"
-#include "io/read_results.hpp"
-#include "io/read_run.hpp"
+#include "io/results/read_results.hpp"
+#include "io/results/read_run.hpp"
 #include "made_up.hpp"
-#include "page/report.hpp"
+#include "report/page/report.hpp"
 #include "report/gate.hpp"
 
 namespace gemmscope::fuzz {
@@ -41,8 +41,8 @@ void read(std::string_view input) {
   require(saved.rows.size() == run.rows.size(), "both readers find the same rows");
   // What --resume does.
   Run resumed = saved.run;
-  resumed.results = rows_as_run(saved);
-  require(resumed.results.size() == run.rows.size(), "a resumed run has every row");
+  resumed.rows = rows_as_run(saved);
+  require(resumed.rows.size() == run.rows.size(), "a resumed run has every row");
   to_json(resumed);
   // Some sections need a second card of the model.
   SavedRun peer = saved;
@@ -54,7 +54,7 @@ void read(std::string_view input) {
 
 /// Without blanks, and with one sample a row, so that more mutations hit something.
 std::string seed_of(Run run) {
-  for (Result& row : run.results) {
+  for (Row& row : run.rows) {
     if (!row.samples.empty()) row.samples.resize(1);
   }
   return nlohmann::ordered_json::parse(to_json(run)).dump();
@@ -70,7 +70,7 @@ Run layer_run() {
 }
 
 Run loaded_run(const char* case_name) {
-  Result row = test::made_up_row("fp32", "cublas", 100);
+  Row row = test::made_up_row("fp32", "cublas", 100);
   row.case_name = case_name;
   row.size = "8";
   if (row.case_name == "pipeline") row.trip = Trip{{1, 2, 3, 4}, 5, 6, 7, 100};
@@ -88,17 +88,17 @@ Run loaded_run(const char* case_name) {
 Run jobs_run() {
   Run run = test::made_up_run(
       {test::made_up_row("bf16", "fused", 100), test::made_up_row("fp64", "cublas", 100)});
-  run.results[0].case_name = "train";
-  run.results[0].phases = StepPhases{1, 2, 3, 4, 5};
-  run.results[1].case_name = "solve";
-  run.results[1].solution = Solution{3, 1e-16, 1e-12, 0.5, 1, 2, 3, 4};
+  run.rows[0].case_name = "train";
+  run.rows[0].phases = StepPhases{1, 2, 3, 4, 5};
+  run.rows[1].case_name = "solve";
+  run.rows[1].solution = Solution{3, 1e-16, 1e-12, 0.5, 1, 2, 3, 4};
   run.context.insert({{"launch", "ab"}, {"launch_cards", "2"}, {"launch_card", "cuda:0"}});
   run.ceilings = run.peaks;
   return run;
 }
 
 Run workload_run() {
-  Result row = test::made_up_row("bf16", "cublas", 100);
+  Row row = test::made_up_row("bf16", "cublas", 100);
   row.case_name = "gemm";
   Run run = test::made_up_run({row});
   run.workloads = {{"list", {{"up", parse_gemm(row.size), &precision_named("bf16"), 3}}}};

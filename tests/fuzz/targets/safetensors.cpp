@@ -1,12 +1,12 @@
 // safetensors files, and the networks in them.
 
-#include "io/safetensors.hpp"
+#include "io/tensors/safetensors.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "fuzz/targets/target.hpp"
-#include "io/network.hpp"
+#include "io/tensors/network.hpp"
 
 namespace gemmscope::fuzz {
 namespace {

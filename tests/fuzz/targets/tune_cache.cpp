@@ -1,6 +1,6 @@
 // The tuning cache, which is never refused: a damaged one is ignored and left as it is.
 
-#include "study/tune_cache.hpp"
+#include "cases/gemm/tune_cache.hpp"
 
 #include "fuzz/targets/target.hpp"
 #include "paths.hpp"

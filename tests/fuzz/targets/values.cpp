@@ -1,14 +1,14 @@
 // Values from the command line. Every parser gets every input, and one has to accept it.
 
-#include "bench/values.hpp"
+#include "bench/options/values.hpp"
 
 #include <array>
 #include <cmath>
 
 #include "analysis/shards.hpp"
-#include "bench/device_choice.hpp"
+#include "bench/options/device_choice.hpp"
 #include "fuzz/targets/target.hpp"
-#include "study/benchmark_flags.hpp"
+#include "bench/options/benchmark_flags.hpp"
 
 namespace gemmscope::fuzz {
 namespace {

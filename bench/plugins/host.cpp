@@ -1,0 +1,129 @@
+#include "bench/plugins/host.hpp"
+
+#include <fmt/format.h>
+
+#include "bench/console.hpp"
+#include "bench/plugins/build.hpp"
+#include "bench/plugins/kernel.hpp"
+#include "core/errors.hpp"
+#include "os/os.hpp"
+#include "study/resume.hpp"
+#include "measure/trial.hpp"
+
+namespace gemmscope {
+namespace {
+
+constexpr std::string_view kJournal = "journal";
+
+Exit interrupted() {
+  console::note("interrupted: no file was replaced");
+  return Exit::interrupted;
+}
+
+}  // namespace
+
+PluginHost::PluginHost(PluginRequest request)
+    : request_(std::move(request)), watchdog_(request_.timeout_seconds) {}
+
+Exit PluginHost::supervise(const std::function<Exit()>& study) {
+  using Cause = os::Ending::Cause;
+  os::catch_interrupts();
+  // A row that has failed does not run again, so this loop ends.
+  while (true) {
+    watchdog_.expect_worker();
+    const os::Ending ending =
+        os::run_copy([&] { return static_cast<int>(work(study)); },
+                     [&](double seconds) { return watchdog_.overdue(seconds); });
+    const bool finished = watchdog_.worker_finished();
+    if ((finished && ending.cause == Cause::exit) || ending.cause == Cause::closed_pipe) {
+      return static_cast<Exit>(ending.status);
+    }
+    console::erase_line();
+    if (os::interrupted() || ending.cause == Cause::interrupt) return interrupted();
+    const auto failure = finished ? std::nullopt : watchdog_.blame(ending);
+    if (!failure) throw DeviceError(fmt::format("the study ended with status {}", ending.status));
+    console::warning(*failure);
+  }
+}
+
+Exit PluginHost::work(const std::function<Exit()>& study) {
+  const auto fail = [&](const std::exception& error, Exit exit) {
+    finish();
+    if (os::interrupted()) return interrupted();
+    console::error(error.what());
+    return exit;
+  };
+  try {
+    const Exit exit = study();
+    finish();
+    return exit;
+  } catch (const InputError& error) {
+    return fail(error, Exit::bad_input);
+  } catch (const OutOfMemory& error) {
+    return fail(error, Exit::device_fault);
+  } catch (const DeviceError& error) {
+    watchdog_.suspect_last_row(error.what());
+    return fail(error, Exit::device_fault);
+  } catch (const std::exception& error) {
+    return fail(error, Exit::device_fault);
+  }
+}
+
+std::span<const Kernel> PluginHost::load(const DeviceInfo& device, const StudyOptions& options) {
+  const auto libraries = build_plugins(request_.files, device, folder_);
+  diversion_.emplace();
+  kernels_ = registered_kernels();
+  for (std::size_t i = 0; i < libraries.size(); ++i) {
+    const PluginFile& file = request_.files[i];
+    PluginFunction function = nullptr;
+    if (!watchdog_.failed_to_load(file.name)) {
+      watchdog_.enter_loading(file.name);
+      function = load_plugin(file, libraries[i], device.backend);
+      watchdog_.leave();
+    }
+    kernels_.push_back(plugin_kernel(file, function, device.backend, options, watchdog_));
+  }
+  return kernels_;
+}
+
+std::filesystem::path PluginHost::code_of(const PluginFile& file) const {
+  return whole_code(file, folder_);
+}
+
+bool PluginHost::has_begun() const { return std::filesystem::exists(folder_ / kJournal); }
+
+Run PluginHost::run(const Plan& plan, Device& device, const Observer& observer) {
+  for (const PluginFile& file : request_.files) {
+    if (!file.renamed || has_begun()) continue;
+    console::note(fmt::format("the kernel of '{}' is named {}", file.path.string(), file.name));
+  }
+  watchdog_.begin_study(plan.row_names(), device.info().backend);
+  Observer relay = observer;
+  if (observer.started) {
+    relay.started = [&](const Run& run) { with_stdout([&] { observer.started(run); }); };
+  }
+  if (observer.group_done) {
+    relay.group_done = [&](std::span<const Row> group, const Run& run) {
+      with_stdout([&] { observer.group_done(fold_declined(group), run); });
+    };
+  }
+  Journal journal(folder_ / kJournal);
+  // A row may have been blamed after its group was finished.
+  return resume_study(plan, device, relay, journal, [&](Row& row) {
+    const auto ruling = watchdog_.ruling(row);
+    if (ruling && ruling->status == Status::wrong) reject(row, Status::wrong, ruling->reason);
+  });
+}
+
+void PluginHost::finish() {
+  watchdog_.finish();
+  diversion_.reset();
+}
+
+void PluginHost::with_stdout(const std::function<void()>& print) {
+  diversion_.reset();
+  print();
+  diversion_.emplace();
+}
+
+}  // namespace gemmscope

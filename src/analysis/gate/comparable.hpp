@@ -1,0 +1,30 @@
+#pragma once
+
+// What the gate asks of two runs before it judges their rows: the same work, timed in the same way.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/results/recorded.hpp"
+
+namespace gemmscope {
+
+/// A context key that bears on times. A run that lacks it has no value.
+struct Mismatch {
+  std::string key;
+  std::optional<std::string> base;
+  std::optional<std::string> next;
+};
+
+/// Throws InputError if either run's times decide nothing, or a setting makes rows of one name
+/// different work or differently timed.
+void require_comparable(const RecordedRun& base, const RecordedRun& next);
+
+/// Throws InputError if the two rows record different amounts of work.
+void require_same_work(const RecordedRow& base, const RecordedRow& next);
+
+/// How comparable runs differ in what did the work: the device, its software and its environment.
+std::vector<Mismatch> mismatches_of(const RecordedRun& base, const RecordedRun& next);
+
+}  // namespace gemmscope

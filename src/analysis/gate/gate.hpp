@@ -1,0 +1,76 @@
+#pragma once
+
+// The regression gate: a new run against a base run, row by row. docs/ci.md gives the rules.
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/gate/comparable.hpp"
+#include "core/results/recorded.hpp"
+
+namespace gemmscope {
+
+struct GateOptions {
+  double threshold = 0.03;
+  std::optional<double> noise_floor;  ///< Replaces the one that goes with a row's clock.
+  std::string relative_to;            ///< A kernel, or empty to compare times.
+};
+
+/// Gravest first.
+enum class Finding : std::uint8_t {
+  wrong,
+  missing,
+  less_accurate,
+  slower,
+  inconclusive,
+  still_wrong,
+  noisy,
+  no_reference,
+  faster,
+  fixed,
+  added,
+  reference,
+  same,
+};
+
+bool fails(Finding finding);
+
+struct ErrorRise {
+  std::string_view counter;
+  double before = 0;
+  double after = 0;
+};
+
+struct RowChange {
+  const RecordedRow* base = nullptr;  ///< One of these two may be null.
+  const RecordedRow* next = nullptr;
+  Finding finding = Finding::same;
+  std::optional<double> change;   ///< 0.05 is 5% more time.
+  std::optional<double> noise;    ///< The slowdown that chance could explain.
+  std::optional<ErrorRise> rise;  ///< What makes it less accurate.
+
+  [[nodiscard]] const std::string& name() const { return (next != nullptr ? next : base)->name; }
+};
+
+/// Points into the two runs.
+struct GateResult {
+  GateOptions options;
+  std::vector<RowChange> rows;  ///< Gravest first, and otherwise in the files' order.
+  std::vector<Mismatch> mismatches;
+  std::size_t compared = 0;        ///< Rows that have a change.
+  std::size_t without_spread = 0;  ///< Those of them whose noise is in part assumed.
+  std::optional<double> median_change;
+  std::optional<double> scatter;  ///< Robust standard deviation of the changes, if there are many.
+
+  [[nodiscard]] std::size_t count(Finding finding) const;
+  [[nodiscard]] bool failed() const;
+};
+
+/// Throws InputError if the runs are not comparable, or have no row in common that can be judged.
+GateResult run_gate(const RecordedRun& base, const RecordedRun& next, const GateOptions& options);
+
+}  // namespace gemmscope

@@ -1,0 +1,44 @@
+#pragma once
+
+// The logits of a trained MLP for every test image, a batch at a time.
+
+#include <span>
+#include <vector>
+
+#include "measure/trial.hpp"
+
+namespace gemmscope {
+
+struct TestLogits {
+  std::vector<float> values;  ///< [images, classes], unless one of these is set:
+  Refusal refusal;            ///< They cannot be had.
+  Fault fault;                ///< The kernel failed its check.
+};
+
+/// Each of these may throw OutOfMemory, and leaves images out after os::interrupted().
+class Classifier {
+ public:
+  /// `layers` are the network's, calibrated. The lab's MLP is scored.
+  Classifier(const Lab& lab, std::vector<Layer> layers);
+
+  /// From the vendor's fp32, on the operands as they are.
+  [[nodiscard]] TestLogits by_reference() const;
+  /// `problems` may be for any batch.
+  [[nodiscard]] TestLogits by_emulation(std::span<const Problem> problems) const;
+  /// One for each kernel, which is verified on the first batch as a row is.
+  [[nodiscard]] std::vector<TestLogits> by_kernels(std::span<const Problem> problems,
+                                                   std::span<const Kernel* const> kernels) const;
+
+ private:
+  [[nodiscard]] std::vector<Problem> resized(std::span<const Problem> problems) const;
+  [[nodiscard]] Inputs batch_at(std::int64_t first) const;
+  [[nodiscard]] bool has_batch_at(std::int64_t first) const;
+  void append(TestLogits& logits, const Output& y) const;
+
+  const Lab* lab_;
+  const MlpOptions* mlp_;
+  std::vector<Layer> layers_;
+  std::int64_t batch_;
+};
+
+}  // namespace gemmscope

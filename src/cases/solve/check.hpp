@@ -1,0 +1,27 @@
+#pragma once
+
+// An answer, judged without anything that its solver says or keeps.
+
+#include <span>
+
+#include "core/results/run.hpp"
+#include "core/ops/solver_ops.hpp"
+#include "cases/solve/solver.hpp"
+
+namespace gemmscope {
+
+/// ‖b − A · x‖∞ / (‖A‖∞ · ‖x‖∞ + ‖b‖∞) of the worst right-hand side; infinite for NaN. The products
+/// are the back end's, so a sample of their rows is held against sums on the host, and DeviceError
+/// is thrown if they differ.
+double checked_backward_error(Device& device, const SystemMatrix& a, std::span<const double> b,
+                              std::span<const double> x);
+
+/// The row of a solve that starts in `type`, without any figure of its own.
+Row solve_row(const DeviceInfo& device, Type type, bool rival, std::int64_t n,
+                 std::int64_t count);
+
+/// Gives `row` the answer's label and figures, with the checked error, and its status.
+void judge_answer(Row& row, const Answer& answer, Device& device, const SystemMatrix& a,
+                  std::span<const double> b);
+
+}  // namespace gemmscope

@@ -1,0 +1,58 @@
+#pragma once
+
+// FP64 vectors on the host.
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <numeric>
+#include <span>
+#include <vector>
+
+#include "core/numeric/hash.hpp"
+#include "core/parallel.hpp"
+
+namespace gemmscope {
+
+using Vector = std::vector<double>;
+
+inline constexpr double kRoundoff = 0x1p-53;
+
+/// The backward error at which a solve stops.
+inline double error_goal(std::int64_t n) { return std::sqrt(static_cast<double>(n)) * kRoundoff; }
+
+/// The goal, and the rounding of the residual that measures it. That tells only on a tiny system.
+inline double error_limit(std::int64_t n) { return error_goal(n) + 4 * kRoundoff; }
+
+inline double dot(std::span<const double> a, std::span<const double> b) {
+  return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
+}
+
+/// The largest magnitude. NaN counts as infinite.
+inline double largest(std::span<const double> values) {
+  return std::transform_reduce(
+      values.begin(), values.end(), 0.0, [](double a, double b) { return std::max(a, b); },
+      [](double value) {
+        return std::isnan(value) ? std::numeric_limits<double>::infinity() : std::abs(value);
+      });
+}
+
+/// Uniform in [−1, 1).
+inline Vector random_vector(std::size_t count, std::uint64_t key) {
+  Vector values(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    values[i] = static_cast<double>(split_mix(key, i) >> 11U) * 0x1p-52 - 1;
+  }
+  return values;
+}
+
+/// Calls `work(v)` for each of `count` vectors of `n` numbers, on several threads if that pays.
+template <typename Work>
+void for_each_vector(std::size_t count, std::size_t n, const Work& work) {
+  parallel_for(count, ceil_div(std::size_t{1} << 17U, n), [&](std::size_t begin, std::size_t end) {
+    for (std::size_t v = begin; v < end; ++v) work(v);
+  });
+}
+
+}  // namespace gemmscope

@@ -1,0 +1,30 @@
+#pragma once
+
+// Energy from a device's counter, which may step only ten times a second.
+
+#include <optional>
+
+#include "core/device.hpp"
+#include "core/results/run.hpp"
+
+namespace gemmscope {
+
+/// The mean power between two steps of the counter.
+struct Window {
+  double seconds = 0;
+  double watts = 0;
+  std::optional<double> sampled_watts;  ///< From the power sensor, as a check on the counter.
+};
+
+/// Watches the device for at least `seconds`, and gives it no work. Throws Unsupported, with the
+/// reason, if its counter cannot be read or stands still.
+Window watch_power(Device& device, double seconds);
+
+/// Repeats `burst`, which makes `calls` calls, without rests while another thread watches a window
+/// of `seconds`. Throws as watch_power does. After os::interrupted() the result is not to be used.
+Energy measure_energy(Device& device, const Burst& burst, int calls, double seconds);
+
+/// About how long measure_energy takes.
+double energy_duration(double seconds);
+
+}  // namespace gemmscope

@@ -1,0 +1,22 @@
+#pragma once
+
+// What a report says of many cards and of shards.
+
+#include <cstddef>
+#include <span>
+
+#include "analysis/shards.hpp"
+#include "report/page/document.hpp"
+
+namespace gemmscope::page {
+
+/// Of a first screen under --device all, what is left for the findings on all cards.
+inline constexpr std::size_t kFleetLines = 18;
+
+/// Each card against its peers, the throughput of cards that ran together, and a warning for each
+/// that is slow or absent. It is empty if no card has a peer.
+Document fleet_document(std::span<const SavedRun> files);
+
+std::vector<Sentence> shard_warnings(const Merged& merged);
+
+}  // namespace gemmscope::page

@@ -1,0 +1,120 @@
+#include "report/page/report.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "analysis/fleet.hpp"
+#include "analysis/rows.hpp"
+#include "core/errors.hpp"
+#include "core/results/profilers.hpp"
+#include "report/page/fleet.hpp"
+#include "report/page/sections.hpp"
+
+namespace gemmscope::page {
+namespace {
+
+/// Lengthens the titles that are shared, by whatever differs among the runs that share them.
+void tell_apart(std::vector<TitledRun>& runs) {
+  for (const std::string key :
+       {"host_name", kCardKey, "timing_mode", kSpacingKey, "cache_mode", "weights", "file"}) {
+    const auto detail = [&](const SavedRun& saved) {
+      return key == "file" ? saved.file : saved.context(key);
+    };
+    std::map<std::string, std::set<std::string>> details;
+    for (const TitledRun& run : runs) details[run.title].insert(detail(run.saved));
+    for (TitledRun& run : runs) {
+      if (details[run.title].size() < 2 || detail(run.saved).empty()) continue;
+      run.title += ", " + detail(run.saved);
+    }
+  }
+}
+
+void warn_of_doubts(const SavedRun& saved, std::vector<Sentence>& warnings) {
+  if (saved.run.context.contains(kIncompleteKey)) {
+    warnings.push_back({quote(saved.file), {" is of a run that did not finish"}});
+  }
+  if (saved.run.context.contains(kSharedKey)) {
+    warnings.push_back({quote(saved.file), {" was timed while another process was on its GPU"}});
+  }
+  if (saved.run.context.contains(kDryRunKey)) {
+    warnings.push_back({quote(saved.file), {" is of a dry run, so it has no verdict"}});
+  }
+}
+
+void warn_of_wrong_rows(const TitledRun& run, std::vector<Sentence>& warnings) {
+  const std::vector<Row>& rows = run.saved.run.rows;
+  const auto first = std::ranges::find(rows, Status::wrong, &Row::status);
+  if (first == rows.end()) return;
+  const auto more = std::ranges::count(rows, Status::wrong, &Row::status) - 1;
+  warnings.push_back({quote(first->name()),
+                      {more > 0 ? fmt::format(" and {} more", more) : ""},
+                      {" gave a wrong result on "},
+                      quote(run.title)});
+}
+
+/// Times taken in different ways must not pass for a difference between devices.
+void warn_of_settings(Runs runs, std::vector<Sentence>& warnings) {
+  // Only runs of the same case are set against each other.
+  const auto warn = [&](const char* key, const char* what, std::string_view only_case = "") {
+    std::map<std::string_view, std::set<std::string>> values;
+    for (const TitledRun& run : runs) {
+      for (const Row& row : run.saved.run.rows) {
+        if (only_case.empty() || row.case_name == only_case)
+          values[row.case_name].insert(run.saved.context(key));
+      }
+    }
+    if (std::ranges::none_of(values, [](const auto& one) { return one.second.size() > 1; })) return;
+    warnings.push_back({{"the runs differ in "}, quote(key), {", which alters their "}, {what}});
+  };
+  warn("data_source", "times", "solve");
+  for (const char* key :
+       {"timing_mode", kSpacingKey, "cache_mode", "fill", "hidden", "scales", "calibration"}) {
+    warn(key, "times");
+  }
+  for (const char* key : {"weights_hash", "normalization"}) warn(key, "errors and predictions");
+}
+
+}  // namespace
+
+Report make_report(std::vector<SavedRun> files) {
+  for (SavedRun& file : files) {
+    file.run.context[kSpacingKey] = call_spacing(file.run);
+    if (const char* variable = profiler_in(file.run.context)) {
+      throw InputError(fmt::format("'{}' was timed under a profiler or sanitizer ({} was set)",
+                                   file.file, variable));
+    }
+  }
+  Report report{.document = fleet_document(files)};
+  Document& document = report.document;
+  for (const SavedRun& file : files) warn_of_doubts(file, document.warnings);
+  Merged merged = merge_shards(std::move(files));
+  std::ranges::move(shard_warnings(merged), std::back_inserter(document.warnings));
+  // A shell lists "run.cuda0.json" before "run.json", whose card ran alone and so should lead.
+  std::ranges::stable_partition(merged.runs,
+                                [](const SavedRun& run) { return run.context(kCardKey).empty(); });
+  for (SavedRun& saved : merged.runs) {
+    std::string title = saved.run.device.name.empty() ? saved.file : saved.run.device.name;
+    report.runs.push_back({std::move(title), std::move(saved)});
+  }
+  tell_apart(report.runs);
+  for (const TitledRun& run : report.runs) warn_of_wrong_rows(run, document.warnings);
+  warn_of_settings(report.runs, document.warnings);
+
+  document.findings.insert(
+      document.findings.begin(),
+      {verdict_section(report.runs), predictions_section(report.runs), steps_section(report.runs),
+       solves_section(report.runs), totals_section(report.runs)});
+  document.findings.push_back(devices_section(report.runs));
+  for (const auto make : {shares_section, latency_section, rows_section, machine_section}) {
+    document.details.push_back(make(report.runs));
+  }
+  for (auto* sections : {&document.findings, &document.details}) {
+    std::erase_if(*sections, [](const Section& section) { return section.table.rows.empty(); });
+  }
+  return report;
+}
+
+}  // namespace gemmscope::page

@@ -1,0 +1,149 @@
+#include "verify/operands/inputs.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "core/numeric/hash.hpp"
+#include "core/host_transfers.hpp"
+#include "core/numeric/numbers.hpp"
+#include "core/parallel.hpp"
+#include "cases/mlp/trained.hpp"
+
+namespace gemmscope {
+namespace {
+
+/// The top 24 bits as a number in [0, 1).
+float unit_interval(std::uint64_t bits) {
+  return static_cast<float>(static_cast<std::int32_t>(bits >> 40U)) * 0x1p-24F;
+}
+
+/// Box and Muller's transform, which gives two independent values.
+std::array<float, 2> normal_pair(std::uint64_t bits, float deviation) {
+  const float radius = deviation * std::sqrt(-2 * std::log(1 - unit_interval(bits)));
+  const float angle = 2 * std::numbers::pi_v<float> * unit_interval(bits << 24U);
+  return {radius * std::cos(angle), radius * std::sin(angle)};
+}
+
+std::uint8_t pixel_at(std::span<const std::uint8_t> pixels, std::uint64_t key, std::size_t place) {
+  return pixels.empty() ? static_cast<std::uint8_t>(split_mix(key, place))
+                        : pixels[place % pixels.size()];
+}
+
+Source images(const MlpOptions& mlp, std::span<const std::uint8_t> pixels, std::uint64_t key) {
+  return [&mlp, pixels, key](std::size_t place, std::span<float> values) {
+    const Normalization normalize{mlp.mean, mlp.std};
+    for (float& value : values) value = normalize(pixel_at(pixels, key, place++));
+  };
+}
+
+}  // namespace
+
+std::vector<float> Layer::stored_bias(const Problem& problem) const {
+  // These are the types in which cuBLASLt takes a bias, and every kernel must be given the same.
+  const Type type = problem.precision->unit == Unit::tensor_fp8 ? Type::bf16 : problem.y.type;
+  std::vector<float> rounded = bias;
+  if (size_of(type) == 2) {
+    for (float& value : rounded) value = round_to(type, value);
+  }
+  return rounded;
+}
+
+const Stored& Layer::stored(Device& device, const Problem& problem) const {
+  const Problem key{.precision = problem.precision, .w = {problem.w.type, problem.w.scales}};
+  const auto found = std::ranges::find(*kept, key, &Kept::value_type::first);
+  if (found != kept->end()) return found->second;
+  return kept->emplace_back(key, Stored::w_of(device, problem, w)).second;
+}
+
+Calibration Inputs::calibration(std::size_t layer) const {
+  return layers[layer].calibration.value_or(
+      layer == 0 ? Calibration{x.profile.range, x.profile.integers} : Calibration{});
+}
+
+Inputs Inputs::second_layer(Matrix hidden) const {
+  Inputs second{.x = std::move(hidden), .layers = {layers.back()}};
+  second.layers.front().calibration = calibration(1);
+  return second;
+}
+
+Source filled(Fill fill, std::uint64_t key, float deviation) {
+  if (fill == Fill::normal) {
+    return [=](std::size_t first, std::span<float> values) {
+      std::array<float, 2> pair{};
+      for (std::size_t place = first; place < first + values.size(); ++place) {
+        if (place == first || place % 2 == 0) {
+          pair = normal_pair(split_mix(key, place / 2), deviation);
+        }
+        values[place - first] = pair[place % 2];
+      }
+    };
+  }
+  if (fill == Fill::uniform) {
+    return [=](std::size_t place, std::span<float> values) {
+      for (float& value : values) value = (2 * unit_interval(split_mix(key, place++))) - 1;
+    };
+  }
+  return [=](std::size_t /*first*/, std::span<float> values) {
+    std::ranges::fill(values, fill == Fill::ones ? 1.0F : 0.0F);
+  };
+}
+
+Layer make_layer(Device& device, std::int64_t n, std::int64_t k, Fill fill, std::uint64_t key) {
+  const float deviation = std::sqrt(2 / static_cast<float>(k));
+  Layer layer{.w = make_matrix(device, n, k, filled(fill, split_mix(key, 0), deviation)),
+              .bias = std::vector<float>(static_cast<std::size_t>(n))};
+  if (fill == Fill::normal || fill == Fill::uniform) {
+    filled(Fill::uniform, split_mix(key, 1))(0, layer.bias);
+    // Seven bits, which even bf16 holds: a library may want the bias in the output's type.
+    for (float& value : layer.bias) value = std::round(value * 64) / 256;
+  }
+  return layer;
+}
+
+bool has_images(const MlpOptions& mlp, Fill fill) {
+  return !mlp.pixels.empty() || fill == Fill::normal;
+}
+
+void write_pixels(const MlpOptions& mlp, std::uint64_t seed, std::span<std::uint8_t> pixels) {
+  const std::uint64_t key = split_mix(seed, 0);
+  parallel_for(pixels.size(), std::size_t{1} << 20, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t place = begin; place < end; ++place)
+      pixels[place] = pixel_at(mlp.pixels, key, place);
+  });
+}
+
+Inputs gemm_inputs(Device& device, const Shape& shape, Fill fill, std::uint64_t seed) {
+  return {.x = make_matrix(device, shape.m, shape.k, filled(fill, split_mix(seed, 0))),
+          .layers = {make_layer(device, shape.n, shape.k, fill, split_mix(seed, 1))}};
+}
+
+Inputs mlp_inputs(Device& device, const MlpOptions& mlp, std::int64_t batch, Fill fill,
+                  std::uint64_t seed) {
+  const std::uint64_t key = split_mix(seed, 0);
+  const auto seeded = [&] {
+    return std::vector{make_layer(device, mlp.hidden, mlp.features, fill, split_mix(seed, 1)),
+                       make_layer(device, mlp.classes, mlp.hidden, fill, split_mix(seed, 2))};
+  };
+  return {
+      .x = make_matrix(device, batch, mlp.features,
+                       has_images(mlp, fill) ? images(mlp, mlp.pixels, key) : filled(fill, key)),
+      .layers = mlp.network ? trained_layers(device, *mlp.network) : seeded()};
+}
+
+Matrix test_images(Device& device, const MlpOptions& mlp, std::int64_t first, std::int64_t count) {
+  const Source all = images(mlp, mlp.pixels, 0);
+  return make_matrix(device, count, mlp.features, [&](std::size_t place, std::span<float> values) {
+    all(elements(first, mlp.features) + place, values);
+  });
+}
+
+Matrix calibration_images(Device& device, const MlpOptions& mlp, Fill fill, std::uint64_t seed) {
+  const std::uint64_t key = split_mix(seed, 3);
+  return make_matrix(
+      device, mlp.calibration_count(), mlp.features,
+      has_images(mlp, fill) ? images(mlp, mlp.training_pixels, key) : filled(fill, key));
+}
+
+}  // namespace gemmscope

@@ -1,0 +1,76 @@
+#pragma once
+
+// Seeded operands. A value depends only on the seed and on its place, so it is the same on any
+// device and with any number of threads, and a small batch is the start of a larger one.
+
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/kernel.hpp"
+#include "core/shape.hpp"
+#include "verify/operands/matrix.hpp"
+#include "measure/options.hpp"
+#include "verify/operands/stored.hpp"
+
+namespace gemmscope {
+
+struct Layer {
+  Matrix w;
+  std::vector<float> bias;  ///< Read only by a problem with an epilogue.
+  std::optional<Calibration> calibration;
+
+  /// The bias as `problem` stores it: in 16 bits where its output has them, and in FP8.
+  [[nodiscard]] std::vector<float> stored_bias(const Problem& problem) const;
+  /// W as `problem` stores it. It is made once, and serves all batches and all copies of this.
+  [[nodiscard]] const Stored& stored(Device& device, const Problem& problem) const;
+
+  using Kept = std::list<std::pair<Problem, Stored>>;
+  std::shared_ptr<Kept> kept = std::make_shared<Kept>();
+};
+
+/// The operands of one GEMM, or of the two of an MLP. A problem may use only the first rows of `x`.
+struct Inputs {
+  Matrix x;
+  std::vector<Layer> layers;
+
+  /// Unless it has its own, the first layer is calibrated on X itself.
+  [[nodiscard]] Calibration calibration(std::size_t layer) const;
+  /// An MLP's second layer alone, as it runs on `hidden`.
+  [[nodiscard]] Inputs second_layer(Matrix hidden) const;
+
+  /// What an emulation of the first layer keeps for the next batch.
+  struct Sums {
+    Problem problem;
+    std::vector<float> values;
+    Refusal overflow;
+  };
+  std::shared_ptr<std::list<Sums>> emulated = std::make_shared<std::list<Sums>>();
+};
+
+/// `deviation` applies to Fill::normal alone.
+Source filled(Fill fill, std::uint64_t key, float deviation = 1);
+
+/// Normal weights have variance 2/k. The bias is exact in every output type.
+Layer make_layer(Device& device, std::int64_t n, std::int64_t k, Fill fill, std::uint64_t key);
+
+/// Whether the MLP's X is normalized pixels.
+bool has_images(const MlpOptions& mlp, Fill fill);
+/// The first pixels of that X.
+void write_pixels(const MlpOptions& mlp, std::uint64_t seed, std::span<std::uint8_t> pixels);
+
+Inputs gemm_inputs(Device& device, const Shape& shape, Fill fill, std::uint64_t seed);
+Inputs mlp_inputs(Device& device, const MlpOptions& mlp, std::int64_t batch, Fill fill,
+                  std::uint64_t seed);
+
+/// `count` of the MLP's own images as an X, from number `first` on, around and around.
+Matrix test_images(Device& device, const MlpOptions& mlp, std::int64_t first, std::int64_t count);
+
+/// An X to calibrate the MLP on, which is not the one that it is measured on: the training images,
+/// or else synthetic ones.
+Matrix calibration_images(Device& device, const MlpOptions& mlp, Fill fill, std::uint64_t seed);
+
+}  // namespace gemmscope

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "core/device.hpp"
+#include "core/watchdog.hpp"
+
+namespace gemmscope {
+
+/// Runs one row's code under its kernel's watchdog. Where there is none, it just runs it.
+class WatchedCall {
+ public:
+  WatchedCall() = default;
+  /// The row must outlive this and its bursts.
+  WatchedCall(PluginWatchdog* watchdog, const Row& row) : watchdog_(watchdog), row_(&row) {}
+
+  [[nodiscard]] bool is_plugin() const { return watchdog_ != nullptr; }
+
+  /// `work` makes at most `calls` calls. Of a plug-in's exceptions only OutOfMemory comes out.
+  void run(int calls, const std::function<void()>& work, std::string_view when = {}) const;
+  /// `burst`, with each replay run in that way.
+  [[nodiscard]] Burst around(Burst burst, int calls) const;
+  /// Device::record, with the recording and each replay run in that way.
+  [[nodiscard]] Burst record(Device& device, const Call& call, int calls,
+                             BurstMode mode = {}) const;
+
+  /// Only for a plug-in.
+  [[noreturn]] void abandon(std::string_view reason) const;
+
+ private:
+  PluginWatchdog* watchdog_ = nullptr;
+  const Row* row_ = nullptr;
+};
+
+}  // namespace gemmscope

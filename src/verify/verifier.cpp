@@ -1,0 +1,38 @@
+#include "verify/verifier.hpp"
+
+#include <algorithm>
+
+namespace gemmscope {
+
+Fault Verifier::check(const Burst& burst, int calls) {
+  pool_->poison();
+  burst();
+  if (Fault fault = pool_->repair_inputs()) return fault;
+
+  // Each look waits for the device, so a long burst is sampled, with its first and last calls.
+  constexpr std::size_t kMostLooks = 6;
+  const std::size_t used = std::min(static_cast<std::size_t>(calls), pool_->set_count());
+  const std::size_t looks = std::min(used, kMostLooks);
+  for (std::size_t look = 0; look < looks; ++look) {
+    if (Fault fault = check_set(look == 0 ? 0 : look * (used - 1) / (looks - 1))) return fault;
+  }
+  return std::nullopt;
+}
+
+Fault Verifier::check_set(std::size_t set) {
+  if (Fault fault = pool_->check_guards(set)) return fault;
+  const std::uint64_t checksum = pool_->output_checksum(set);
+  if (checksum == right_checksum_) return std::nullopt;
+  if (right_checksum_) repeatable_ = false;
+  const std::span<const Problem> layers = pool_->layers();
+  output_ = pool_->read_output(layers.size() - 1, set);
+  Fault fault = is_requantized(layers)
+                    ? reference_->check_each(pool_->read_output(0, set), output_, layers, units_)
+                    : reference_->check(output_, layers, units_);
+  // Equal sums stand for equal values.
+  if (!output_.sums.empty()) output_ = {.floats = reference_->fp32()};
+  if (!fault) right_checksum_ = checksum;
+  return fault;
+}
+
+}  // namespace gemmscope

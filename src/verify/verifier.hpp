@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "verify/reference.hpp"
+#include "verify/operands/pool.hpp"
+
+namespace gemmscope {
+
+/// Runs one kernel's bursts on poisoned outputs and examines all that they could have touched.
+class Verifier {
+ public:
+  /// `units` has the unit of each layer. The pool and the reference must outlive this.
+  Verifier(OperandPool& pool, const Reference& reference, std::vector<Unit> units)
+      : pool_(&pool), reference_(&reference), units_(std::move(units)) {}
+
+  /// Replays `burst`, which makes `calls` calls. Leaves the inputs as they should be.
+  Fault check(const Burst& burst, int calls);
+
+  /// The real values that the latest check had to compare in full, if it passed; valid until the
+  /// pool's output is read again.
+  [[nodiscard]] const Output& output() const { return output_; }
+  /// Whether all outputs so far were the same, bit for bit.
+  [[nodiscard]] bool repeatable() const { return repeatable_; }
+
+ private:
+  Fault check_set(std::size_t set);
+
+  OperandPool* pool_;
+  const Reference* reference_;
+  std::vector<Unit> units_;
+  Output output_;
+  std::optional<std::uint64_t> right_checksum_;
+  bool repeatable_ = true;
+};
+
+}  // namespace gemmscope
