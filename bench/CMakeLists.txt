@@ -7,15 +7,15 @@ add_custom_target(gemmscope_version
           -DOUTPUT=${version_source} -P ${PROJECT_SOURCE_DIR}/cmake/version.cmake
   BYPRODUCTS ${version_source} COMMENT "Reading the commit" VERBATIM)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(gemmscope_bench STATIC ${sources} ${version_source})
 add_dependencies(gemmscope_bench gemmscope_version)
 set_source_files_properties(${version_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(gemmscope_bench PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(gemmscope_bench
-  PUBLIC gemmscope_study gemmscope_sources gemmscope_train gemmscope_solver
-  PRIVATE gemmscope_page gemmscope_profile gemmscope_cpu gemmscope_cuda CLI11::CLI11)
+  PUBLIC gemmscope_cases gemmscope_sources
+  PRIVATE gemmscope_report gemmscope_cpu gemmscope_cuda CLI11::CLI11)
 # CLI11 is slow to optimize, and runs once.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -1,8 +1,8 @@
 # What keeps a clean build short.
 
-set(calculators core study train solver)
+set(calculators os core verify measure cases)
 set(readers analysis io sources)
-set(clerks report page profile bench)
+set(clerks report bench)
 # Every file that registers a GEMM kernel has the same private names, so their folders are not here.
 set(devices cpu cuda kernels_common kernels_solver kernels_train)
 

@@ -20,7 +20,7 @@ if(TARGET gemmscope_library)
   write_basic_package_version_file(${version_file} COMPATIBILITY AnyNewerVersion)
   install(TARGETS gemmscope_library EXPORT gemmscope
           INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-  install(DIRECTORY library/gemmscope TYPE INCLUDE)
+  install(DIRECTORY src/api/gemmscope TYPE INCLUDE)
   install(EXPORT gemmscope NAMESPACE gemmscope:: FILE gemmscopeConfig.cmake DESTINATION ${folder})
   install(FILES ${version_file} DESTINATION ${folder})
 endif()

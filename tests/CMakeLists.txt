@@ -4,20 +4,20 @@ find_package(nlohmann_json 3 REQUIRED)
 # One program and one process for all tests, since starting a GPU takes seconds.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 if(NOT GEMMSCOPE_HAVE_CUDA)
-  list(FILTER sources EXCLUDE REGEX "/tests/(kernels|library)/[^/]*$")
+  list(FILTER sources EXCLUDE REGEX "/tests/(kernels|api)/[^/]*$")
 endif()
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp fuzz/targets/*.cpp)
 add_executable(gemmscope_tests made_up.cpp paths.cpp ${support} ${sources})
 target_include_directories(gemmscope_tests PRIVATE ${PROJECT_SOURCE_DIR} .)
 target_link_libraries(gemmscope_tests PRIVATE GTest::gmock GTest::gtest_main
                                               nlohmann_json::nlohmann_json)
-foreach(part core analysis io sources report page cpu cuda kernels study train solver profile bench)
+foreach(part report cpu cuda kernels bench)
   target_link_libraries(gemmscope_tests PRIVATE $<TARGET_NAME_IF_EXISTS:gemmscope_${part}>)
 endforeach()
 if(GEMMSCOPE_HAVE_CUDA)
   # The shared library would bring a second copy of every kernel.
-  target_sources(gemmscope_tests PRIVATE ${PROJECT_SOURCE_DIR}/library/gemm.cpp)
-  target_include_directories(gemmscope_tests PRIVATE ${PROJECT_SOURCE_DIR}/library)
+  target_sources(gemmscope_tests PRIVATE ${PROJECT_SOURCE_DIR}/src/api/gemm.cpp)
+  target_include_directories(gemmscope_tests PRIVATE ${PROJECT_SOURCE_DIR}/src/api)
   # So that the example meets our warnings and linters. install_test.sh builds it as a user would.
   add_executable(gemmscope_consumer ${PROJECT_SOURCE_DIR}/docs/consumer/main.cpp)
   target_link_libraries(gemmscope_consumer PRIVATE gemmscope::gemm CUDA::cudart_static)
@@ -45,7 +45,7 @@ if(GEMMSCOPE_SANITIZE)
   # These work on matrices in plain loops, where UBSan would keep even a span's [] from being
   # inlined. The libraries that they call keep all their checks.
   set_source_files_properties(
-    conformance/quantize_test.cpp study/predictions_test.cpp study/tolerance_test.cpp
+    conformance/quantize_test.cpp cases/predictions_test.cpp verify/tolerance_test.cpp
     support/planted.cpp support/scripted_device.cpp
     PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=undefined" SKIP_PRECOMPILE_HEADERS ON)
 endif()
@@ -69,8 +69,8 @@ target_include_directories(gemmscope_fuzz_main PRIVATE .)
 target_link_libraries(gemmscope_fuzz_main PRIVATE gemmscope_core)
 
 # Two types of one name would link in silence. In one file, they do not compile.
-file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*/*.hpp ${PROJECT_SOURCE_DIR}/bench/*.hpp)
-list(FILTER headers EXCLUDE REGEX "/src/(cpu|cuda)/[^/]*$")
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.hpp ${PROJECT_SOURCE_DIR}/bench/*.hpp)
+list(FILTER headers EXCLUDE REGEX "/src/(api|cpu|cuda)/")
 list(TRANSFORM headers REPLACE ".+" "#include \"\\0\"\n")
 string(JOIN "" includes ${headers})
 file(CONFIGURE OUTPUT all_headers.cpp CONTENT "@includes@" @ONLY)

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/results/run.hpp"
+#include "core/results/row.hpp"
 
 namespace gemmscope {
 

@@ -1,7 +1,7 @@
 if(GEMMSCOPE_HAVE_CUDA)
-  add_library(gemmscope_cuda STATIC arrays.cu burst_timer.cpp cast.cu ceilings.cpp cublas_handle.cpp
-                                    describe.cpp device.cpp dot_int8.cu graph.cpp libraries.cpp
-                                    link.cpp loops.cu nvml.cpp quantize.cu)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.cu)
+  list(FILTER sources EXCLUDE REGEX "/absent\\.cpp$")
+  add_library(gemmscope_cuda STATIC ${sources})
   target_link_libraries(gemmscope_cuda PUBLIC CUDA::cudart_static)
   # Where libraries.cpp finds cuBLAS and cuSOLVER.
   target_link_options(gemmscope_cuda PUBLIC "LINKER:-rpath,${CUDAToolkit_LIBRARY_DIR}")

@@ -13,9 +13,9 @@ namespace {
 
 OwnedEvent event_of(const Marker& marker) { return std::static_pointer_cast<CUevent_st>(marker); }
 
-class GpuLink final : public HostTransfers {
+class GpuTransfers final : public HostTransfers {
  public:
-  explicit GpuLink(OwnedStream stream) : stream_(std::move(stream)) {}
+  explicit GpuTransfers(OwnedStream stream) : stream_(std::move(stream)) {}
 
   // With unified addressing, the host's pointer is the device's too.
   Buffer allocate_pinned(std::size_t bytes) override {
@@ -84,7 +84,7 @@ class GpuLink final : public HostTransfers {
 }  // namespace
 
 std::unique_ptr<HostTransfers> make_host_transfers(OwnedStream stream) {
-  return std::make_unique<GpuLink>(std::move(stream));
+  return std::make_unique<GpuTransfers>(std::move(stream));
 }
 
 }  // namespace gemmscope::cuda

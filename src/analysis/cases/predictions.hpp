@@ -9,9 +9,6 @@
 
 namespace gemmscope {
 
-/// In Run::context: how many test images the FP32 reference gets right, whichever rows were run.
-inline constexpr const char* kReferenceCorrectKey = "fp32_correct";
-
 struct Accuracy {
   double top1_pct = 0;
   double low_pct = 0;  ///< Wilson's 95% confidence interval.

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "core/results/run.hpp"
+#include "core/results/row.hpp"
 
 namespace gemmscope {
 

@@ -1,4 +1,6 @@
-find_package(nlohmann_json 3 REQUIRED)
+# Builds the style and the scripts of HTML reports into gemmscope_report.
+
+set(page ${PROJECT_SOURCE_DIR}/src/report/page)
 
 find_file(GEMMSCOPE_CHART_JS NAMES chart.min.js chart.umd.min.js chart.umd.js
           PATH_SUFFIXES share/javascript/chart.js DOC "Chart.js 3 or later, for reports")
@@ -11,19 +13,16 @@ if(NOT CHART_JS MATCHES "Chart\\.js v[3-9]")
   set(CHART_JS "")
 endif()
 
-file(READ assets/style.css STYLE)
+file(READ ${page}/assets/style.css STYLE)
 set(SCRIPT "")
 set(scripts tables.js drawing.js charts.js main.js)
-list(TRANSFORM scripts PREPEND assets/)
+list(TRANSFORM scripts PREPEND ${page}/assets/)
 foreach(script IN LISTS scripts)
   file(READ ${script} text)
   string(APPEND SCRIPT "${text}")
 endforeach()
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS assets/style.css ${scripts})
-configure_file(assets.cpp.in assets.cpp @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page}/assets/style.css ${scripts})
+configure_file(${page}/assets.cpp.in assets.cpp @ONLY)
 set(assets ${CMAKE_CURRENT_BINARY_DIR}/assets.cpp)
 set_source_files_properties(${assets} PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
-
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(gemmscope_page STATIC ${sources} ${assets})
-target_link_libraries(gemmscope_page PUBLIC gemmscope_report PRIVATE nlohmann_json::nlohmann_json)
+target_sources(gemmscope_report PRIVATE ${assets})

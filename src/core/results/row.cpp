@@ -1,0 +1,40 @@
+#include "core/results/row.hpp"
+
+#include "core/numeric/statistics.hpp"
+
+namespace gemmscope {
+
+std::string Row::name() const { return group_name() + '/' + precision + '/' + kernel; }
+
+double Row::time_us() const {
+  std::vector<double> times;
+  times.reserve(samples.size());
+  for (const Sample& sample : samples) times.push_back(sample.device_us);
+  return median(times);
+}
+
+std::optional<double> Row::get(MetricName name) const {
+  const auto found = metrics.find(name.metric().name);
+  return found == metrics.end() ? std::nullopt : std::optional(found->second);
+}
+
+void Row::set(MetricName name, std::optional<double> value) {
+  const std::string key(name.metric().name);
+  if (value) {
+    metrics[key] = *value;
+  } else {
+    metrics.erase(key);
+  }
+}
+
+void Row::reject(Status outcome, std::string why) {
+  status = outcome;
+  reason = std::move(why);
+  samples.clear();
+  trace.clear();
+  std::erase_if(metrics, [](const auto& metric) {
+    return metric.first != "overflows" && metric.first != "saturations" && metric.first != "flushes";
+  });
+}
+
+}  // namespace gemmscope
