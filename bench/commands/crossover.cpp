@@ -1,6 +1,6 @@
 // gemmscope crossover: the batch or size at which Tensor Cores start to pay.
 
-#include "cases/crossover/search.hpp"
+#include "report/crossover.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -9,18 +9,14 @@
 #include <array>
 #include <memory>
 
-#include "analysis/roofline.hpp"
 #include "bench/console.hpp"
-#include "bench/run/delivery.hpp"
-#include "bench/options/values.hpp"
-#include "core/errors.hpp"
-#include "os/os.hpp"
-#include "io/results/results.hpp"
-#include "report/crossover.hpp"
-#include "report/names.hpp"
-#include "report/table.hpp"
 #include "bench/options/benchmark_flags.hpp"
-#include "bench/run/environment.hpp"
+#include "bench/options/values.hpp"
+#include "bench/run/study_runner.hpp"
+#include "cases/crossover/search.hpp"
+#include "cases/mlp/options.hpp"
+#include "core/errors.hpp"
+#include "report/names.hpp"
 
 namespace gemmscope {
 namespace {
@@ -69,60 +65,52 @@ Option timing_flag(const std::string& name, std::string value_name, std::string 
           }};
 }
 
-Exit search(CrossoverRequest request, const Arguments& arguments) {
-  StudyRequest& study = request.study;
-  std::vector<Sweep> sweeps = sweeps_of(arguments.operands, request.mlp);
-  const Outputs outputs = claim_outputs(study);
-  const Environment environment = clean_environment();
-  const auto [device, fallback_note] = open_device(study.device);
-  const Backend backend = device->info().backend;
+std::vector<SweepPlan> plan_sweeps(std::vector<Sweep> sweeps, std::optional<std::int64_t> up_to,
+                                   const StudyOptions& options, Device& device) {
   std::vector<SweepPlan> plans;
   for (Sweep& sweep : sweeps) {
     SearchRange& range = sweep.range;
-    range.last =
-        request.up_to.value_or(std::max(range.last, default_last_size(sweep, device->info())));
+    range.last = up_to.value_or(std::max(range.last, default_last_size(sweep, device.info())));
     range.first = std::min(range.first, range.last);
     // A processor takes seconds over each large size, and is too noisy to tell closer ones apart.
-    if (backend == Backend::cpu) range.resolution = 0.25;
-    plans.push_back(plan_sweep(sweep, study.options, *device));
+    if (device.info().backend == Backend::cpu) range.resolution = 0.25;
+    plans.push_back(plan_sweep(sweep, options, device));
   }
-
-  if (!study.out.empty()) console::outlive_reader();
-  announce(fallback_note, environment);
-  if (study.options.precisions.empty() && plans.front().plan.groups.front().trials.size() == 1) {
+  if (options.precisions.empty() && plans.front().largest.trials.size() == 1) {
     console::note(fmt::format("this device has no {}, so only fp32's bound is searched for",
-                              unit_names(backend, Unit::tensor_bf16).tensor_unit));
+                              unit_names(device.info().backend, Unit::tensor_bf16).tensor_unit));
   }
+  return plans;
+}
 
-  std::vector<std::string> names;
-  for (const SweepPlan& plan : plans)
-    std::ranges::move(plan.plan.row_names(), std::back_inserter(names));
-  Partial partial(study, settings_of(study, names), program_context(environment));
-  Context context;
+Exit search(const CrossoverRequest& request, const Arguments& arguments) {
+  const std::vector<Sweep> sweeps = sweeps_of(arguments.operands, request.mlp);
+  std::vector<SweepPlan> plans;
   std::vector<SweepResult> results;
-  const SweepListener observer{
-      .started = [header = study.verbose ? format_crossover_header : format_screen_header](
-                     const Run& run) { console::print(header(run, stdout_style())); },
-      .progress = console::progress,
-      .sweep_done =
-          [&](const SweepResult& result, const Run& run) {
-            if (study.verbose) console::print(format_sweep(result, run, stdout_style()));
-            results.push_back(result);
-            context.merge(sweep_context(result));
-          },
-      .warning = console::warning,
-      .keeper = partial.keeper()};
-  os::catch_interrupts();
-  Run run = run_sweeps(plans, *device, observer);
-  run.context.merge(context);
-  raise_measured_peaks(run);
-  if (!study.verbose && !results.empty()) {
-    console::print(format_crossover_screen(results, run, stdout_style()));
-  }
-  return finish_run(run, partial, [&] {
-    for (const std::filesystem::path& path : study.out) write_results(path, run);
-    return Exit::done;
-  });
+  const auto plan = [&](const StudyOptions& options, Device& device, auto /*kernels*/) {
+    plans = plan_sweeps(sweeps, request.up_to, options, device);
+    return sweeps_case(plans);
+  };
+  const auto measure = [&](Session& session, const Case& study) {
+    session.begin(study);
+    try {
+      for (const SweepPlan& sweep : plans) {
+        const SweepResult& result = results.emplace_back(search_sweep(sweep, session));
+        if (request.study.verbose)
+          console::print(format_sweep(result, session.current(), stdout_style()));
+      }
+    } catch (const Interrupted&) {
+      return session.current();
+    }
+    Run run = session.current();
+    for (const SweepResult& result : results) run.context.merge(sweep_context(result));
+    return run;
+  };
+  const auto findings = [&](const Run& run, bool verbose) {
+    return verbose || results.empty() ? "" : format_crossover_screen(results, run, stdout_style());
+  };
+  return run_study_command(request.study, {},
+                           {plan, measure, format_crossover_header, nullptr, findings});
 }
 
 }  // namespace

@@ -3,8 +3,9 @@
 #include <memory>
 
 #include "bench/options/source_options.hpp"
-#include "bench/run/study_runner.hpp"
 #include "bench/options/values.hpp"
+#include "bench/run/study_runner.hpp"
+#include "cases/gemm/case.hpp"
 #include "core/errors.hpp"
 #include "sources/models/builtin.hpp"
 
@@ -39,11 +40,11 @@ Command gemm_command() {
     for (const std::string& word : arguments.operands) {
       if (names_source_file(word)) request->sources.emplace_back(word == "-" ? "/dev/stdin" : word);
     }
-    return run_study_command(
-        *request, arguments.benchmark_flags,
-        [&](const StudyOptions& options, Device& device, std::span<const Kernel> kernels) {
-          return plan_workloads(workloads, options, device, kernels);
-        });
+    return run_study_command(*request, arguments.benchmark_flags,
+                             gemm_study([&](const StudyOptions& options, Device& device,
+                                            std::span<const Kernel> kernels) {
+                               return plan_workloads(workloads, options, device, kernels);
+                             }));
   };
   return command;
 }

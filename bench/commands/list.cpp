@@ -9,12 +9,12 @@
 
 #include "bench/console.hpp"
 #include "bench/options/device_choice.hpp"
+#include "cases/gemm/candidate.hpp"
+#include "cases/mlp/case.hpp"
 #include "report/style.hpp"
 #include "report/text.hpp"
 #include "sources/models/builtin.hpp"
-#include "cases/gemm/candidate.hpp"
 #include "verify/emulate.hpp"
-#include "cases/gemm/study.hpp"
 
 namespace gemmscope {
 namespace {
@@ -29,7 +29,7 @@ Refusal refusal(const Kernel& kernel, const Precision& precision, const DeviceIn
   const MlpOptions mlp;
   const Shape shape{kBatch, mlp.hidden, mlp.features};
   return refusal_of(kernel,
-                    kernel.configs ? std::vector{problem_of(shape, precision)}
+                    kernel.configs ? std::vector{problem_of({shape}, precision)}
                                    : mlp_layers(shape, mlp.classes, precision),
                     device);
 }

@@ -8,9 +8,13 @@
 #include <memory>
 #include <utility>
 
-#include "bench/run/study_runner.hpp"
+#include "bench/console.hpp"
 #include "bench/options/values.hpp"
+#include "bench/run/study_runner.hpp"
+#include "cases/gemm/plan.hpp"
+#include "cases/mlp/case.hpp"
 #include "core/errors.hpp"
+#include "io/tensors/npy.hpp"
 #include "io/tensors/stl10.hpp"
 #include "verify/operands/calibrate.hpp"
 
@@ -74,9 +78,31 @@ void read_weights(const MlpRequest& request, MlpOptions& mlp) {
   }
 }
 
-Plan plan(const MlpRequest& request, const StudyOptions& options, Device& device) {
+/// The MLP's output, and the row that computed it.
+struct Logits {
+  std::vector<float> values;
+  Row row;
+};
+
+Exit save_logits(const std::filesystem::path& path, const Logits& logits) {
+  if (logits.values.empty()) {
+    console::error("no logits were written, since no mlp row ran and was verified");
+    return Exit::bad_input;
+  }
+  const auto batch = static_cast<std::size_t>(logits.row.m);
+  write_npy(path, logits.values, batch, logits.values.size() / batch);
+  console::note(fmt::format("wrote the logits of {} to {}", logits.row.name(), path.string()));
+  return Exit::done;
+}
+
+Case plan(const MlpRequest& request, Logits& logits, const StudyOptions& options, Device& device,
+          std::span<const Kernel> kernels) {
   MlpOptions mlp = request.mlp;
-  mlp.keep_logits = request.study.logits.has_value();
+  if (request.study.logits) {
+    mlp.take_logits = [&logits](std::span<const float> values, const Row& row) {
+      logits = {{values.begin(), values.end()}, row};
+    };
+  }
   if (request.weights) read_weights(request, mlp);
   mlp.hidden = request.hidden.value_or(mlp.hidden);
   mlp.mean = request.mean.value_or(mlp.mean);
@@ -93,7 +119,7 @@ Plan plan(const MlpRequest& request, const StudyOptions& options, Device& device
     mlp.pixel_source = (folder / "test_X.bin").string();
     if (calibrates(options)) read_calibration_images(folder, mlp);
   }
-  return plan_mlp(std::move(mlp), options, device);
+  return plan_mlp(std::move(mlp), options, device, kernels);
 }
 
 }  // namespace
@@ -129,8 +155,11 @@ Command mlp_command() {
   };
   add_study_options(command, request->study);
   command.run = [request](const Arguments& arguments) {
-    return run_study_command(request->study, arguments.benchmark_flags,
-                             std::bind_front(plan, std::cref(*request)));
+    Logits logits;
+    StudyCommand study = gemm_study(std::bind_front(plan, std::cref(*request), std::ref(logits)));
+    if (const auto& path = request->study.logits)
+      study.write_more = [&] { return save_logits(*path, logits); };
+    return run_study_command(request->study, arguments.benchmark_flags, study);
   };
   return command;
 }

@@ -4,23 +4,24 @@
 // then to replay them under one. A variable tells each its step. The first process opens no device,
 // so a GPU in exclusive mode is free for the others.
 
+#include "report/profile.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <memory>
 
 #include "bench/console.hpp"
-#include "bench/run/outputs.hpp"
+#include "bench/options/benchmark_flags.hpp"
 #include "bench/options/source_options.hpp"
 #include "bench/options/study_options.hpp"
+#include "bench/run/outputs.hpp"
+#include "cases/profile/replay.hpp"
 #include "core/errors.hpp"
+#include "io/results/results.hpp"
 #include "os/os.hpp"
 #include "os/process.hpp"
 #include "os/write.hpp"
-#include "io/results/read_run.hpp"
-#include "cases/profile/replay.hpp"
-#include "report/profile.hpp"
-#include "bench/options/benchmark_flags.hpp"
 
 namespace gemmscope {
 namespace {
@@ -125,7 +126,7 @@ Exit profile(const ProfileSettings& settings, const StudyRequest& study,
     if (measured == Exit::done) console::print(scratch.contents("study"));  // The list of rows.
     return measured;
   }
-  const Run run = read_run(results).run;
+  const Run run = read_run(results);
   const auto rows = std::ranges::count(run.rows, Status::ok, &Row::status);
   if (rows == 0) return measured;
   console::note(fmt::format("running {} row{} under {}", rows, rows == 1 ? "" : "s", tool.title));
@@ -153,22 +154,23 @@ Exit profile(const ProfileSettings& settings, const StudyRequest& study,
 }
 
 /// Nsight Compute sees only kernels, and a pipeline's are those of an mlp row.
-void drop_pipelines(Plan& plan) {
-  std::erase_if(plan.groups, [](const Group& group) { return group.case_name == "pipeline"; });
-  if (plan.groups.empty()) {
+void drop_pipelines(Case& study) {
+  std::erase_if(study.groups,
+                [](const Group& group) { return group.first_row().case_name == "pipeline"; });
+  if (study.groups.empty()) {
     throw InputError("only pipeline rows are selected, and those need --timeline");
   }
 }
 
-void replay_rows(const fs::path& results, const Plan& plan, Device& device) {
+void replay_rows(const fs::path& results, Case study, Device& device) {
   std::map<std::string, std::string> labels;
-  for (const Row& row : read_run(results).run.rows) {
+  for (const Row& row : read_run(results).rows) {
     if (row.status == Status::ok) labels[row.name()] = row.label;
   }
   const auto progress = [](std::size_t done, std::size_t total, std::string_view name) {
     console::progress(fmt::format("[{}/{}] {}", done + 1, total, name));
   };
-  replay(plan, device, labels, {.progress = progress});
+  replay(std::move(study), device, labels, {.progress = progress});
   console::print("");  // Erases the progress line.
 }
 

@@ -9,15 +9,11 @@
 #include <memory>
 #include <set>
 
-#include "bench/console.hpp"
-#include "bench/run/delivery.hpp"
-#include "bench/run/printing.hpp"
 #include "bench/options/values.hpp"
-#include "core/errors.hpp"
-#include "os/os.hpp"
-#include "core/peaks.hpp"
-#include "report/solve.hpp"
+#include "bench/run/study_runner.hpp"
 #include "cases/solve/case.hpp"
+#include "core/errors.hpp"
+#include "report/solve.hpp"
 
 namespace gemmscope {
 namespace {
@@ -28,7 +24,7 @@ constexpr std::array<std::string_view, 6> kOptionsOfSolve{"--device", "--out",  
 
 struct SolveRequest {
   StudyRequest study;
-  RaceOptions race;
+  SolveOptions systems;
   SystemFiles files;
   std::set<std::string> given;  ///< The options that were used.
 
@@ -45,47 +41,27 @@ struct SolveRequest {
   }
 };
 
-Exit benchmark(SolveRequest request, const Arguments& arguments) {
-  RaceOptions& options = request.race;
-  options.study = request.study.options;
-  const BenchmarkOutput output = read_benchmark_flags(arguments.benchmark_flags, options.study);
-  const Outputs outputs = claim_outputs(request.study, output);
-  request.study.options = options.study;
-  const Environment environment = clean_environment();
-  const auto [device, fallback_note] = open_device(request.study.device);
-  const std::vector<Race> races = plan_races(options, *device);
-  std::vector<std::string> names;
-  for (const Race& race : races) {
-    for (const Row& row : race.rows) names.push_back(row.name());
-  }
-
-  const bool writes = writes_files(request.study, output);
-  if (writes) console::outlive_reader();
-  announce(fallback_note, environment, output);
-  if (output.list_tests) return list_rows(names);
-
-  Partial partial(request.study, settings_of(request.study, names),
-                  program_context(environment, output));
-  os::catch_interrupts();
-  Observer observer = plain_listener(partial);
-  if (output.format == BenchmarkFormat::console) {
-    print_as_it_runs(observer, request.study.verbose, format_solve_header, format_solves);
-  }
-  Run run = run_races(races, options, *device, observer);
-  if (options.study.timing.dry_run) run.context[kDryRunKey] = "true";
-  const std::vector<Reach> reaches =
-      options.regression ? std::vector<Reach>() : search_reaches(run, options, *device);
-  // Only files hold the shares of the peaks.
-  if (writes || output.format != BenchmarkFormat::console) {
-    run.peaks = choose_peaks(run.device, run.ceilings.emplace(device->measure_ceilings()));
-  }
-  run.context.merge(solve_context(run, reaches));
-  return finish_run(run, partial, [&] {
-    const auto report = request.study.verbose ? format_solve_findings : format_solve_screen;
-    deliver(run, request.study, output,
-            [&](const Run& all) { return report(all, reaches, stdout_style()); });
-    return Exit::done;
-  });
+Exit benchmark(const SolveRequest& request, const Arguments& arguments) {
+  const SolveOptions& systems = request.systems;
+  std::vector<Reach> reaches;
+  const auto plan = [&](const StudyOptions& options, Device& device, auto /*kernels*/) {
+    return plan_solves(systems, options, device);
+  };
+  const auto measure = [&](Session& session, Case study) {
+    Run run = session.run(std::move(study));
+    try {
+      if (!systems.regression) reaches = search_reaches(run, systems, session);
+    } catch (const Interrupted&) {
+      return run;
+    }
+    run.context.merge(solve_context(run, reaches));
+    return run;
+  };
+  const auto findings = [&](const Run& run, bool verbose) {
+    return (verbose ? format_solve_findings : format_solve_screen)(run, reaches, stdout_style());
+  };
+  return run_study_command(request.study, arguments.benchmark_flags,
+                           {plan, measure, format_solve_header, format_solves, findings});
 }
 
 Exit solve(const SolveRequest& request, const Arguments& arguments) {
@@ -99,12 +75,12 @@ Exit solve(const SolveRequest& request, const Arguments& arguments) {
     }
     return solve_files(request.files, request.study);
   }
-  if (request.race.regression) request.refuse({"--cond", "--spectrum", "--nrhs"}, "--gp");
+  if (request.systems.regression) request.refuse({"--cond", "--spectrum", "--nrhs"}, "--gp");
   return benchmark(request, arguments);
 }
 
 std::vector<Option> own_options(SolveRequest& request) {
-  RaceOptions& race = request.race;
+  SolveOptions& systems = request.systems;
   return {{"--matrix", "FILE", "A symmetric positive definite matrix of your own, as .npy",
            [&](const std::string& value) { request.files.matrix = value; }},
           {"--rhs", "FILE", "Its right-hand side, or one in each column",
@@ -113,21 +89,21 @@ std::vector<Option> own_options(SolveRequest& request) {
            [&](const std::string& value) { request.files.solution = value; }},
           {"--n", "LIST", "Sizes of generated systems (the default depends on the device)",
            [&](const std::string& value) {
-             std::ranges::copy(parse_sizes(value, "--n"), std::back_inserter(race.sizes));
+             std::ranges::copy(parse_sizes(value, "--n"), std::back_inserter(systems.sizes));
            }},
           {"--cond", "LIST",
            fmt::format("Their condition numbers (default {})", condition_text(kDefaultCondition)),
            [&](const std::string& value) {
              for (const std::string& item : parse_list(value, "--cond")) {
-               race.conditions.push_back(parse_at_least(item, 1, "--cond"));
+               systems.conditions.push_back(parse_at_least(item, 1, "--cond"));
              }
            }},
           {"--spectrum", "NAME", "Their eigenvalues: arithmetic (default), geometric or clustered",
-           [&](const std::string& value) { race.spectrum = spectrum_named(lower_case(value)); }},
+           [&](const std::string& value) { systems.spectrum = spectrum_named(lower_case(value)); }},
           {"--nrhs", "N", "Their number of right-hand sides (default 1)",
-           [&](const std::string& value) { race.count = parse_size(value, "--nrhs"); }},
+           [&](const std::string& value) { systems.count = parse_size(value, "--nrhs"); }},
           {"--gp", "", "Race on Gaussian-process regression, with energy where it can be read",
-           [&](const std::string&) { race.regression = true; }},
+           [&](const std::string&) { systems.regression = true; }},
           {"--precision", "LIST", "Where to start: fp16, bf16, fp32 or fp64 (default by device)",
            [&](const std::string& value) {
              std::ranges::move(parse_list(value, "--precision"),

@@ -6,17 +6,17 @@
 #include <ctime>
 #include <utility>
 
+#include "bench/commands/solve.hpp"
 #include "bench/console.hpp"
 #include "bench/run/delivery.hpp"
-#include "bench/commands/solve.hpp"
-#include "core/errors.hpp"
-#include "os/os.hpp"
-#include "io/results/results.hpp"
-#include "report/solve.hpp"
+#include "bench/run/environment.hpp"
+#include "cases/solve/case.hpp"
 #include "cases/solve/check.hpp"
 #include "cases/solve/given.hpp"
-#include "cases/solve/case.hpp"
-#include "bench/run/environment.hpp"
+#include "core/errors.hpp"
+#include "io/results/results.hpp"
+#include "os/os.hpp"
+#include "report/solve.hpp"
 
 namespace gemmscope {
 namespace {
@@ -63,13 +63,12 @@ Exit solve_files(const SystemFiles& files, const StudyRequest& request) {
   Run run;
   run.device = device->info();
   run.context = program_context(environment);
-  Row& row =
-      run.rows.emplace_back(solve_row(run.device, first, false, system.n, system.count()));
-  judge_answer(row, answer, *device, matrix, system.b);
-  if (row.status != Status::ok) {
-    console::error(fmt::format("no solution was written: {}", row.reason));
+  Row& row = run.rows.emplace_back(solve_row(run.device, first, false, system.n, system.count()));
+  if (const Fault fault = judge_answer(row, answer, *device, matrix, system.b)) {
+    console::error(fmt::format("no solution was written: {}", *fault));
     return Exit::wrong_result;
   }
+  row.status = Status::ok;
   row.samples = {{.calls = 1, .device_us = 1e6 * answer.seconds(), .host_us = host_us}};
   run.context["data_source"] = fmt::format("{}, {}", files.matrix.string(), files.rhs.string());
 
@@ -81,7 +80,7 @@ Exit solve_files(const SystemFiles& files, const StudyRequest& request) {
   if (fallback_note) console::note(*fallback_note);
   console::print(format_solve_header(run, stdout_style()) +
                  format_solves(run.rows, run, stdout_style()));
-  if (answer.condition * std::max(row.solution->backward_error, kRoundoff) > kDoubtfulError) {
+  if (answer.condition * std::max(row.get("backward_error").value(), kRoundoff) > kDoubtfulError) {
     console::warning(fmt::format(
         "the condition number is about {:.0e}, so the solution may have few right digits",
         answer.condition));

@@ -9,7 +9,9 @@
 #include <memory>
 
 #include "bench/options/values.hpp"
+#include "bench/run/study_runner.hpp"
 #include "core/errors.hpp"
+#include "report/train.hpp"
 
 namespace gemmscope {
 namespace {
@@ -116,6 +118,21 @@ Exit run(Asked& asked, const Arguments& arguments) {
 
 }  // namespace
 
+Exit time_steps(const TrainRequest& request, std::span<const std::string> benchmark_flags,
+                std::span<const Kernel> kernels) {
+  const auto plan = [&](const StudyOptions& options, Device& device, auto /*registered*/) {
+    return plan_steps(request.sizes, options, device, step_ops(device.info().backend), kernels);
+  };
+  const auto findings = [](const Run& run, bool verbose) {
+    return (verbose ? format_step_verdict : format_step_screen)(run, stdout_style());
+  };
+  return run_study_command(request.study, benchmark_flags,
+                           {.plan = plan,
+                            .header = format_step_header,
+                            .group = format_step_group,
+                            .findings = findings});
+}
+
 Command train_command() {
   const auto asked = std::make_shared<Asked>();
   TrainRequest& request = asked->request;
@@ -125,7 +142,7 @@ Command train_command() {
                   .takes_benchmark_flags = true,
                   .run = [asked](const Arguments& arguments) { return run(*asked, arguments); }};
   add_noted(command,
-            study_options_named(request.study, {"--out", "--resume", "--budget", "--sustained",
+            study_options_named(request.study, {"--out", "--resume", "--budget", "--sustained", "--back-to-back",
                                                 "--energy", "--minimize"}),
             asked->for_timing);
   add_noted(command, training_options(request), asked->for_training);

@@ -20,7 +20,7 @@ struct TrainRequest {
 };
 
 /// Times the step on those of `kernels` that the request selects.
-Exit time_steps(TrainRequest request, std::span<const std::string> benchmark_flags,
+Exit time_steps(const TrainRequest& request, std::span<const std::string> benchmark_flags,
                 std::span<const Kernel> kernels = registered_kernels());
 
 /// Trains a classifier on `data`, and writes it to `weights`.

@@ -6,15 +6,15 @@
 #include <cmath>
 #include <limits>
 
-#include "bench/console.hpp"
-#include "bench/run/outputs.hpp"
 #include "bench/commands/train.hpp"
+#include "bench/console.hpp"
+#include "bench/run/environment.hpp"
+#include "bench/run/outputs.hpp"
+#include "cases/gemm/plan.hpp"
 #include "core/errors.hpp"
 #include "os/os.hpp"
 #include "report/names.hpp"
 #include "report/text.hpp"
-#include "bench/run/environment.hpp"
-#include "cases/gemm/plan.hpp"
 
 namespace gemmscope {
 namespace {
@@ -43,7 +43,7 @@ void check_weights_name(const fs::path& path) {
 }
 
 std::vector<Method> chosen_methods(const StudyOptions& options, Device& device) {
-  const Planner checks_kernel_names(options, device, registered_kernels());
+  check_names(options, registered_kernels(), device.info());
   std::vector<Method> methods = methods_of(registered_kernels(), step_ops(device.info().backend));
   std::erase_if(methods, [&](const Method& method) {
     return !options.kernels.empty() && std::ranges::count(options.kernels, method.name) == 0;
@@ -92,10 +92,13 @@ Exit train_classifier(const TrainRequest& request) {
   os::catch_interrupts();
   console::print(heading(trainer, images, folder, device->info()));
   Epoch last;
-  const std::optional<Network> network = trainer.run([&](const Epoch& epoch) {
-    last = epoch;
-    console::progress(fmt::format("[{}/{}] {}", epoch.number, options.epochs, epoch_text(epoch)));
-  });
+  const std::optional<Network> network = trainer.run(
+      [&](const Epoch& epoch) {
+        last = epoch;
+        console::progress(
+            fmt::format("[{}/{}] {}", epoch.number, options.epochs, epoch_text(epoch)));
+      },
+      os::interrupt_token());
   if (!network) {
     console::note("interrupted: no file was written");
     return Exit::interrupted;

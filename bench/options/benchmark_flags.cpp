@@ -13,7 +13,7 @@
 namespace gemmscope {
 namespace {
 
-constexpr std::string_view kPrefix = "--benchmark_";
+constexpr std::string_view kFlagPrefix = "--benchmark_";
 
 // These shape the library's own reports, in whose place gemmscope writes its own.
 constexpr std::array<std::string_view, 6> kWithoutEffect{
@@ -25,7 +25,7 @@ struct Flag {
   std::string_view value;
 
   [[noreturn]] void refuse(std::string_view wanted) const {
-    throw InputError(fmt::format("{}{} must be {}, not '{}'", kPrefix, name, wanted, value));
+    throw InputError(fmt::format("{}{} must be {}, not '{}'", kFlagPrefix, name, wanted, value));
   }
 
   template <typename Number>
@@ -98,7 +98,7 @@ bool read_output(const Flag& flag, BenchmarkOutput& output) {
       output.context[pair.substr(0, equals)] = pair.substr(equals + 1);
     }
   } else if (std::ranges::count(kWithoutEffect, flag.name) > 0) {
-    output.warnings.push_back(fmt::format("{}{} has no effect in gemmscope", kPrefix, flag.name));
+    output.warnings.push_back(fmt::format("{}{} has no effect in gemmscope", kFlagPrefix, flag.name));
   } else {
     return false;
   }
@@ -111,9 +111,9 @@ BenchmarkOutput read_benchmark_flags(std::span<const std::string> flags, StudyOp
   BenchmarkOutput output;
   for (const std::string_view text : flags) {
     Flag flag;
-    if (text.starts_with(kPrefix)) {
+    if (text.starts_with(kFlagPrefix)) {
       const std::size_t equals = std::min(text.find('='), text.size());
-      flag = {.name = text.substr(kPrefix.size(), equals - kPrefix.size()),
+      flag = {.name = text.substr(kFlagPrefix.size(), equals - kFlagPrefix.size()),
               .value = text.substr(std::min(equals + 1, text.size()))};
     }
     if (flag.name == "filter") {

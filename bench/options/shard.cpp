@@ -5,15 +5,14 @@
 
 #include "core/errors.hpp"
 #include "core/numeric/hash.hpp"
-#include "cases/gemm/study.hpp"
-#include "cases/mlp/trained.hpp"
+#include "measure/case.hpp"
 
 namespace gemmscope {
 namespace {
 
 /// Of what was asked for, and not of the rows, since those depend on the card.
-std::string study_hash(const Plan& plan) {
-  const StudyOptions& options = plan.options;
+std::string study_hash(const Case& study) {
+  const StudyOptions& options = study.options;
   std::string text =
       fmt::format("{} {} {} {} {} {} {} {} {}", options.precisions, options.kernels, options.filter,
                   options.seed, name_of(options.fill), options.fp32_output, options.timing.warm,
@@ -22,12 +21,8 @@ std::string study_hash(const Plan& plan) {
   text += fmt::format(" {} {} {} {}", quantizing.scaling ? name_of(*quantizing.scaling) : "",
                       quantizing.percentile.value_or(0), quantizing.dynamic, quantizing.fast_accum);
   text += fmt::format(" {} {}", options.timing.back_to_back, options.timing.dry_run);
-  if (plan.mlp) text += fmt::format(" {} {}", plan.mlp->hidden, plan.mlp->pixels.empty());
-  if (const auto& mlp = plan.mlp; mlp && mlp->network) {
-    text += fmt::format(" {} {} {} {} {}", hash_of(*mlp->network), mlp->mean, mlp->std,
-                        mlp->labels.size(), options.budget_top1.value_or(-1));
-  }
-  for (const Group& group : plan.groups) text += ' ' + group.name();
+  text += fmt::format(" {} {}", options.budget_top1.value_or(-1), study.identity);
+  for (const Group& group : study.groups) text += ' ' + group.name();
   std::uint64_t hash = 0;
   for (const char c : text) hash = split_mix(hash, static_cast<unsigned char>(c));
   return fmt::format("{:016x}", hash);
@@ -46,20 +41,20 @@ Option shard_option(std::optional<Shard>& shard) {
           }};
 }
 
-std::map<std::string, std::string> keep_shard(Plan& plan, const Shard& shard) {
+std::map<std::string, std::string> keep_shard(Case& study, const Shard& shard) {
   // Every shard refuses, so that a mistake fails a whole array at once.
-  if (shard.count > plan.groups.size()) {
+  if (shard.count > study.groups.size()) {
     throw InputError(fmt::format(
         "--shard: the rows of one size stay together, so this study makes at most {}, not {}",
-        plan.groups.size(), shard.count));
+        study.groups.size(), shard.count));
   }
   std::map<std::string, std::string> context{
-      {kShardKey, fmt::format("{}/{}", shard.number, shard.count)}, {kStudyKey, study_hash(plan)}};
+      {kShardKey, fmt::format("{}/{}", shard.number, shard.count)}, {kStudyKey, study_hash(study)}};
   std::vector<Group> kept;
-  for (std::size_t i = 0; i < plan.groups.size(); ++i) {
-    if (shard.has(i)) kept.push_back(std::move(plan.groups[i]));
+  for (std::size_t i = 0; i < study.groups.size(); ++i) {
+    if (shard.has(i)) kept.push_back(std::move(study.groups[i]));
   }
-  plan.groups = std::move(kept);
+  study.groups = std::move(kept);
   return context;
 }
 

@@ -13,14 +13,14 @@
 
 namespace gemmscope {
 
-struct Plan;
+struct Case;
 
 /// What every command that runs a study is asked for.
 struct StudyRequest {
   DeviceChoice device;
   StudyOptions options;
   std::vector<std::filesystem::path> out;
-  std::optional<std::filesystem::path> logits;  ///< Where the logits go, if the plan keeps them.
+  std::optional<std::filesystem::path> logits;  ///< Where the MLP's logits go.
   std::vector<std::filesystem::path> sources;   ///< The files among the operands.
   bool resume = false;
   bool tune = false;
@@ -29,8 +29,8 @@ struct StudyRequest {
   PluginRequest plugins;
 
   // For a command that is built on another.
-  std::function<void(Plan&)> narrow;                  ///< Takes rows out of the plan.
-  std::function<void(const Plan&, Device&)> instead;  ///< Runs in place of the study.
+  std::function<void(Case&)> narrow;           ///< Takes rows out of the study.
+  std::function<void(Case, Device&)> instead;  ///< Runs in place of the study.
 };
 
 /// Adds to `command` the options that store in `request`.

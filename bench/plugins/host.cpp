@@ -2,18 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <fstream>
+
 #include "bench/console.hpp"
 #include "bench/plugins/build.hpp"
 #include "bench/plugins/kernel.hpp"
 #include "core/errors.hpp"
 #include "os/os.hpp"
-#include "study/resume.hpp"
-#include "measure/trial.hpp"
 
 namespace gemmscope {
 namespace {
-
-constexpr std::string_view kJournal = "journal";
 
 Exit interrupted() {
   console::note("interrupted: no file was replaced");
@@ -90,29 +88,46 @@ std::filesystem::path PluginHost::code_of(const PluginFile& file) const {
   return whole_code(file, folder_);
 }
 
-bool PluginHost::has_begun() const { return std::filesystem::exists(folder_ / kJournal); }
+std::filesystem::path PluginHost::mark_of(std::string_view event) const {
+  return folder_ / fmt::format("event-{:x}", std::hash<std::string_view>()(event));
+}
 
-Run PluginHost::run(const Plan& plan, Device& device, const Observer& observer) {
+bool PluginHost::has_happened(std::string_view event) const {
+  return std::filesystem::exists(mark_of(event));
+}
+
+bool PluginHost::first_time(std::string_view event) {
+  if (has_happened(event)) return false;
+  const std::ofstream mark(mark_of(event));
+  return true;
+}
+
+Observer PluginHost::begin(const Case& study, const DeviceInfo& device, Checkpoint& checkpoint,
+                           const Observer& observer) {
   for (const PluginFile& file : request_.files) {
-    if (!file.renamed || has_begun()) continue;
+    if (!file.renamed || !first_time("renamed " + file.name)) continue;
     console::note(fmt::format("the kernel of '{}' is named {}", file.path.string(), file.name));
   }
-  watchdog_.begin_study(plan.row_names(), device.info().backend);
-  Observer relay = observer;
-  if (observer.started) {
-    relay.started = [&](const Run& run) { with_stdout([&] { observer.started(run); }); };
-  }
-  if (observer.group_done) {
-    relay.group_done = [&](std::span<const Row> group, const Run& run) {
-      with_stdout([&] { observer.group_done(fold_declined(group), run); });
-    };
-  }
-  Journal journal(folder_ / kJournal);
-  // A row may have been blamed after its group was finished.
-  return resume_study(plan, device, relay, journal, [&](Row& row) {
+  watchdog_.begin_study(study.row_names(), device.backend);
+  checkpoint.amend([&](Row& row) {
     const auto ruling = watchdog_.ruling(row);
-    if (ruling && ruling->status == Status::wrong) reject(row, Status::wrong, ruling->reason);
+    if (ruling && ruling->status == Status::wrong) row.reject(Status::wrong, ruling->reason);
   });
+  Observer relay;
+  relay.started = [this, observer](const Run& run) {
+    if (first_time("started")) with_stdout([&] { observer.started(run); });
+  };
+  relay.progress = [this, observer](std::size_t done, std::size_t total, std::string_view name) {
+    if (!has_happened(name)) observer.progress(done, total, name);
+  };
+  relay.group_done = [this, observer](std::span<const Row> group, const Run& run) {
+    if (!first_time(group.front().group_name()) || !observer.group_done) return;
+    with_stdout([&] { observer.group_done(fold_declined(group), run); });
+  };
+  relay.warning = [this, observer](std::string_view message) {
+    if (first_time(message)) observer.warning(message);
+  };
+  return relay;
 }
 
 void PluginHost::finish() {

@@ -11,8 +11,9 @@
 
 #include "bench/options/plugin_options.hpp"
 #include "bench/plugins/watchdog.hpp"
+#include "measure/checkpoint.hpp"
+#include "measure/session.hpp"
 #include "os/process.hpp"
-#include "cases/gemm/study.hpp"
 
 namespace gemmscope {
 
@@ -29,14 +30,21 @@ class PluginHost {
   std::span<const Kernel> load(const DeviceInfo& device, const StudyOptions& options);
   /// A file that changes when the plug-in's code does.
   [[nodiscard]] std::filesystem::path code_of(const PluginFile& file) const;
-  /// Whether an earlier worker has said all that is to be said before a study.
-  [[nodiscard]] bool has_begun() const;
-  Run run(const Plan& plan, Device& device, const Observer& observer);
+  /// Where the workers keep the run's checkpoint.
+  [[nodiscard]] std::filesystem::path checkpoint_path() const { return folder_ / "checkpoint"; }
+  /// Whether neither this worker nor an earlier one has come to `event`. From now on, one has.
+  bool first_time(std::string_view event);
+  [[nodiscard]] bool has_happened(std::string_view event) const;
+  /// Marks the rows that have been blamed since they were saved. Returns an observer that tells
+  /// `observer` nothing that an earlier worker has told.
+  Observer begin(const Case& study, const DeviceInfo& device, Checkpoint& checkpoint,
+                 const Observer& observer);
   /// No plug-in runs from now on, and stdout is the caller's again.
   void finish();
 
  private:
   Exit work(const std::function<Exit()>& study);
+  [[nodiscard]] std::filesystem::path mark_of(std::string_view event) const;
   void with_stdout(const std::function<void()>& print);
 
   PluginRequest request_;

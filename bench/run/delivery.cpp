@@ -7,10 +7,11 @@
 #include <ctime>
 
 #include "bench/console.hpp"
+#include "bench/run/partial.hpp"
 #include "bench/version.hpp"
 #include "core/errors.hpp"
-#include "os/os.hpp"
 #include "io/results/results.hpp"
+#include "os/os.hpp"
 
 namespace gemmscope {
 
@@ -70,19 +71,10 @@ Exit list_rows(std::span<const std::string> names) {
   return Exit::done;
 }
 
-Observer plain_listener(Partial& partial) {
-  return {.progress =
-              [](std::size_t done, std::size_t total, std::string_view name) {
-                console::progress(fmt::format("[{}/{}] {}", done + 1, total, name));
-              },
-          .warning = console::warning,
-          .keeper = partial.keeper()};
-}
-
 void deliver(const Run& run, const StudyRequest& request, const BenchmarkOutput& output,
-             const std::function<std::string(const Run&)>& report) {
+             const std::function<std::string()>& report) {
   const auto text = [&](BenchmarkFormat format) {
-    if (format == BenchmarkFormat::console) return report(run);
+    if (format == BenchmarkFormat::console) return report();
     return format == BenchmarkFormat::json ? to_json(run) : to_csv(run);
   };
   console::print(text(output.format));
@@ -90,25 +82,19 @@ void deliver(const Run& run, const StudyRequest& request, const BenchmarkOutput&
   if (output.out) os::replace_file(*output.out, text(output.out_format));
 }
 
-Exit finish_run(Run& run, Partial& partial, const std::function<Exit()>& hand_over) {
-  if (os::interrupted()) {
-    console::note(partial.has_rows() ? "interrupted" : "interrupted: no file was written");
-    return Exit::interrupted;
-  }
-  const auto count = [&](Status status) {
-    return std::ranges::count(run.rows, status, &Row::status);
-  };
-  const auto wrong = count(Status::wrong);
-  if (wrong == 0 && count(Status::ok) == 0 && count(Status::accuracy_only) == 0) {
+void require_results(const Run& run, const StudyRequest& request) {
+  const auto is_skipped = [](const Row& row) { return row.status == Status::skipped; };
+  if (std::ranges::all_of(run.rows, is_skipped)) {
     const Row& first = run.rows.at(0);
     throw InputError(fmt::format("no row could run: {}: {}", first.name(), first.reason));
   }
-  partial.complete(run);
-  const Exit delivered = hand_over();
-  partial.discard();
-  if (wrong == 0) return delivered;
-  console::error(fmt::format("{} of {} rows gave a wrong result", wrong, run.rows.size()));
-  return Exit::wrong_result;
+  for (const PluginFile& file : request.plugins.files) {
+    std::vector<Row> rows = run.rows;
+    std::erase_if(rows, [&](const Row& row) { return row.kernel != file.name; });
+    if (request.shard || rows.empty() || !std::ranges::all_of(rows, is_skipped)) continue;
+    throw InputError(fmt::format("plug-in '{}' ran no row: {}: {}", file.path.string(),
+                                 rows.front().name(), rows.front().reason));
+  }
 }
 
 }  // namespace gemmscope

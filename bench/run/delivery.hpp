@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "bench/run/outputs.hpp"
-#include "bench/run/partial.hpp"
 #include "bench/options/benchmark_flags.hpp"
+#include "bench/options/study_options.hpp"
 #include "bench/run/environment.hpp"
+#include "bench/run/outputs.hpp"
 
 namespace gemmscope {
 
@@ -34,16 +34,13 @@ void announce(const std::optional<std::string>& fallback_note, const Environment
 
 Exit list_rows(std::span<const std::string> names);
 
-/// Shows progress by the group and warnings, and has `partial` keep the rows.
-Observer plain_listener(Partial& partial);
-
 /// Prints the run, and writes the files of --out and --benchmark_out. `report` gives what the
 /// console is told.
 void deliver(const Run& run, const StudyRequest& request, const BenchmarkOutput& output,
-             const std::function<std::string(const Run&)>& report);
+             const std::function<std::string()>& report);
 
-/// Completes the context and calls `hand_over`, unless the run was interrupted. A wrong row
-/// overrides its exit status. Throws InputError, without calling it, if every row was skipped.
-Exit finish_run(Run& run, Partial& partial, const std::function<Exit()>& hand_over);
+/// Throws InputError if every row was skipped, or every row of a plug-in. A shard may hold only
+/// shapes that a plug-in declines.
+void require_results(const Run& run, const StudyRequest& request);
 
 }  // namespace gemmscope

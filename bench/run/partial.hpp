@@ -1,67 +1,44 @@
 #pragma once
 
-// FILE.partial: the finished groups of a run that has yet to write FILE.
+// FILE.partial, which is where a command keeps the checkpoint of a run that has yet to write FILE.
 
-#include <chrono>
 #include <filesystem>
-#include <map>
 #include <optional>
-#include <string>
 #include <vector>
 
-#include "bench/run/settings.hpp"
+#include "bench/options/study_options.hpp"
+#include "bench/plugins/host.hpp"
+#include "measure/checkpoint.hpp"
+#include "measure/session.hpp"
 
 namespace gemmscope {
-
-using Context = std::map<std::string, std::string>;
 
 /// Empty for a pipe or a descriptor.
 std::optional<std::filesystem::path> partial_path(std::filesystem::path out);
 
 class Partial {
  public:
-  /// With --resume it reads the file, or throws InputError. `context` is what the run's own lacks.
-  /// `quiet` is for a process that goes on where another, which said it all, has crashed.
-  Partial(const StudyRequest& request, Settings settings, Context context, bool quiet = false);
+  /// Loads an earlier run under --resume, and its own after a plug-in's crash. `context` is what
+  /// the run's own lacks, and `host` is null unless there are plug-ins. Throws InputError.
+  Partial(const StudyRequest& request, const Case& study, const Context& context, PluginHost* host);
   Partial(const Partial&) = delete;
   Partial& operator=(const Partial&) = delete;
-  /// Unless discarded, it saves what is unsaved and tells the user how to go on.
+  /// Unless the checkpoint was discarded, it saves what is unsaved and tells the user how to go on.
   ~Partial();
 
-  /// Its first checkpoint throws InputError if the file is of another device or other settings.
-  /// It renames the files that other runs left, so that none is replaced.
-  [[nodiscard]] Keeper keeper();
-
-  /// Adds what the run's context lacks. The first value of a key stays, so --benchmark_context
-  /// cannot disguise what was run.
-  void complete(Run& run) const;
-  /// Removes the files, once the results are safe elsewhere.
-  void discard();
-  [[nodiscard]] bool has_rows() const { return saved_ > 0; }
+  [[nodiscard]] Checkpoint& checkpoint() { return checkpoint_; }
+  /// Once the run has started, the files that other runs left are renamed, so that none is
+  /// replaced.
+  [[nodiscard]] Observer watch(Observer observer);
+  [[nodiscard]] bool has_rows() const { return !paths_.empty() && checkpoint_.rows_saved() > 0; }
 
  private:
-  void read(const std::filesystem::path& path);
-  void begin(const Run& run);
   void rename_other_runs() const;
-  void checkpoint(const Run& run);
-  void save();
 
   std::vector<std::filesystem::path> paths_;
-  Settings settings_;
-  Context context_;
-  bool quiet_;
-
-  std::filesystem::path resumed_;  ///< Empty unless a file was read.
-  Settings earlier_settings_;
-  std::map<std::string, std::vector<Row>> earlier_;
-
-  Run kept_;
-  bool begun_ = false;
-  std::size_t seen_ = 0;   ///< Of the run's rows.
-  std::size_t saved_ = 0;  ///< Of those in `kept_`.
-  std::filesystem::path saved_in_;
-  bool has_failed_ = false;
-  std::chrono::steady_clock::time_point next_save_;
+  Checkpoint checkpoint_;
+  bool resumes_ = false;
+  bool started_ = false;
 };
 
 }  // namespace gemmscope

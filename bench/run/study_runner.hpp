@@ -1,26 +1,41 @@
 #pragma once
 
+// The one driver of the commands that measure rows.
+
 #include <functional>
 #include <span>
 #include <string>
 
 #include "bench/options/study_options.hpp"
-#include "cases/gemm/study.hpp"
+#include "measure/session.hpp"
+#include "report/style.hpp"
 
 namespace gemmscope {
 
-/// Loads a study's inputs and plans it. Throws InputError.
-using PlanMaker = std::function<Plan(const StudyOptions& options, Device& device)>;
+/// What is particular to a command.
+struct StudyCommand {
+  /// Loads the inputs and plans the study on `kernels`, plug-ins included. Throws InputError.
+  std::function<Case(const StudyOptions& options, Device& device, std::span<const Kernel> kernels)>
+      plan;
+  std::function<Run(Session& session, Case study)> measure = &Session::run;
 
-/// The same for a command that takes plug-ins, which are among `kernels`.
-using KernelPlanMaker = std::function<Plan(const StudyOptions& options, Device& device,
-                                           std::span<const Kernel> kernels)>;
+  // With --verbose: what comes before the rows, and each group as soon as it is measured.
+  std::string (*header)(const Run& run, Style style) = nullptr;
+  std::string (*group)(std::span<const Row> rows, const Run& run, Style style) = nullptr;
+  /// What ends the output. Without --verbose, that is all of the screen but its header.
+  std::function<std::string(const Run& run, bool verbose)> findings;
+
+  /// Writes any file besides the results. May be empty.
+  std::function<Exit()> write_more;
+  bool runs_on_all_cards = false;
+};
+
+/// For `mlp` and `gemm`, which differ only in their plan.
+StudyCommand gemm_study(decltype(StudyCommand::plan) plan);
 
 /// Checks every input, runs the study, prints it and writes its files. Files are replaced only by a
 /// run that finished: after an interrupt or an exception, its rows are in FILE.partial.
 Exit run_study_command(StudyRequest request, std::span<const std::string> benchmark_flags,
-                       const PlanMaker& planner);
-Exit run_study_command(StudyRequest request, std::span<const std::string> benchmark_flags,
-                       const KernelPlanMaker& planner);
+                       const StudyCommand& command);
 
 }  // namespace gemmscope

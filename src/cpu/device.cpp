@@ -31,7 +31,10 @@ constexpr int kCachedPrimitives = 32;
 class CpuDevice final : public Device {
  public:
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
-  Peaks measure_ceilings() override { return cpu::measure_ceilings(*this, isa_); }
+  Peaks measure_ceilings() override {
+ if (!ceilings_) ceilings_ = cpu::measure_ceilings(*this, isa_);
+ return *ceilings_;
+}
 
   /// Describes the last burst. Its threads spin while they wait for each other, so one that loses
   /// its core to another process can make a short call many times slower.
@@ -126,6 +129,7 @@ class CpuDevice final : public Device {
   cpu::Rapl rapl_;
   Buffer evictor_;
   bool crowded_ = false;
+  std::optional<Peaks> ceilings_;
 };
 
 }  // namespace

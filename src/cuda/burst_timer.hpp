@@ -2,7 +2,7 @@
 
 // Times calls on a GPU. A burst is one graph, whose own events time it, so neither the launch's
 // delay nor a stalled host thread counts. Nothing on the GPU ever waits for the host, so blocking
-// launches cannot deadlock it.
+// launches cannot deadlock it. Calls that no graph can hold are made again for each replay.
 
 #include <functional>
 #include <optional>
@@ -25,8 +25,9 @@ class BurstTimer {
     double each = 0;   ///< Of the others.
   };
 
-  Burst record_graph(const std::function<void()>& enqueue, bool cold);
-  Burst record_spaced(const Call& call, int calls, bool cold);
+  /// Times all that `enqueue` puts on the stream.
+  Burst time_between_events(const std::function<void()>& enqueue, BurstMode mode);
+  Burst record_spaced(const Call& call, int calls, BurstMode mode);
   const SpacerTimes& spacer_times();
 
   Device* device_;

@@ -33,7 +33,10 @@ class Gpu final : public Device {
   }
 
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
-  Peaks measure_ceilings() override { return cuda::measure_ceilings(*this); }
+  Peaks measure_ceilings() override {
+ if (!ceilings_) ceilings_ = cuda::measure_ceilings(*this);
+ return *ceilings_;
+}
   Telemetry telemetry() override { return nvml_.telemetry(); }
   int other_processes() override { return std::max(nvml_.processes() - 1, 0); }
   Sensors sensors() override { return nvml_.sensors(); }
@@ -162,6 +165,7 @@ class Gpu final : public Device {
   std::unique_ptr<HostTransfers> transfers_;
   Buffer word_;  // Scratch for results of one word.
   BurstTimer timer_;
+  std::optional<Peaks> ceilings_;
 };
 
 }  // namespace

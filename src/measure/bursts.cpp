@@ -6,7 +6,6 @@
 #include <limits>
 #include <vector>
 
-#include "os/os.hpp"
 #include "core/numeric/statistics.hpp"
 
 namespace gemmscope {
@@ -16,13 +15,12 @@ constexpr double kBurstSeconds = 2e-3;
 constexpr double kLongestBurstSeconds = 10e-3;
 constexpr double kSustainedSampleSeconds = 0.1;
 constexpr double kLongestRestSeconds = 20e-3;
-// Bounds the cost of recording, and the number of operand sets that a kernel prepares.
-constexpr int kMostCalls = 256;
 // A call this long has warmed the device up by the time that it has been verified.
 constexpr double kSlowCallSeconds = 20e-3;
 
 double sample_seconds(const Timing& timing) {
-  return timing.burst_seconds.value_or(timing.sustained ? kSustainedSampleSeconds : kBurstSeconds);
+  return timing.burst_seconds.value_or(timing.sustained ? kSustainedSampleSeconds
+                                                        : timing.usual_burst_seconds);
 }
 
 /// How many of `each` it takes to fill `total`, from 1 to `most`.
@@ -71,36 +69,32 @@ Recording size_bursts(double call_seconds, const Timing& timing, int most_calls)
   return recording;
 }
 
-Recording record_bursts(const OperandPool& pool, const Call& call, double call_seconds,
-                        const Timing& timing) {
+BurstLimits limits_for(const OperandPool& pool, const Timing& timing) {
   double bytes = 0;
   for (const Problem& layer : pool.layers()) bytes += layer.least_bytes();
   // A call that passes more than the cache holds evicts its own operands. Otherwise a burst begins
   // with an eviction and uses no set twice.
-  const bool evict =
-      !timing.warm && bytes <= static_cast<double>(cold_distance(pool.device().info()));
-  Recording recording =
-      size_bursts(call_seconds, timing, evict ? static_cast<int>(pool.set_count()) : kMostCalls);
-  recording.burst = pool.device().record(call, recording.calls, timing.mode(evict));
-  return recording;
+  if (timing.warm || bytes > static_cast<double>(cold_distance(pool.device().info()))) return {};
+  return {.most_calls = static_cast<int>(pool.set_count()), .evict = true};
 }
 
-double probe(const OperandPool& pool, const Call& call, const Timing& timing, double best_seconds) {
-  const Burst once = pool.device().record(call, 1, {});
+double probe(Device& device, const Call& call, const Timing& timing, const BurstLimits& limits,
+             double best_seconds) {
+  constexpr double kProbeSeconds = kBurstSeconds / 4;
+  const Burst once = device.record(call, 1, {.graph = limits.graph});
   once();  // The first call may load code.
   const double seconds = once();
-  const bool long_enough = seconds > kBurstSeconds / 4;
-  if (seconds > kSlowCallSeconds || (long_enough && seconds > 1.5 * best_seconds)) {
-    rest_after(pool.device(), 2 * seconds);
+  if (seconds > kSlowCallSeconds || (seconds > kProbeSeconds && seconds > 1.5 * best_seconds)) {
+    rest_after(device, 2 * seconds);
     return seconds;
   }
-  const Timing brief{
-      .warm = timing.warm, .back_to_back = timing.back_to_back, .burst_seconds = kBurstSeconds / 4};
-  const Recording recording = record_bursts(pool, call, seconds, brief);
+  const int calls = count_in(kProbeSeconds, seconds, limits.most_calls);
+  const Burst burst =
+      device.record(call, calls, {limits.evict, !timing.back_to_back, limits.graph});
   std::array<double, 3> times{};
-  for (double& time : times) time = recording.burst();
-  rest_after(pool.device(), times[0] + times[1] + times[2]);
-  return median(times) / recording.calls;
+  for (double& time : times) time = burst();
+  rest_after(device, times[0] + times[1] + times[2]);
+  return median(times) / calls;
 }
 
 void rest_after(Device& device, double burst_seconds) {
@@ -110,7 +104,7 @@ void rest_after(Device& device, double burst_seconds) {
 void warm_up(Device& device, std::span<const Recording* const> recordings, double least_seconds) {
   constexpr double kPatienceSeconds = 0.1;
   const double start = device.now();
-  for (double before = -1; !os::interrupted();) {
+  for (double before = -1;;) {
     double round = 0;
     for (const Recording* recording : recordings) {
       if (recording->seconds > kSlowCallSeconds && device.now() - start >= least_seconds) continue;
@@ -125,15 +119,15 @@ void warm_up(Device& device, std::span<const Recording* const> recordings, doubl
   }
 }
 
-Heat heat_up(Device& device, const Recording& recording, double least_seconds) {
+void heat_up(Device& device, const Recording& recording, double least_seconds, Row& row) {
   constexpr double kWindowSeconds = 0.25;
   constexpr double kPatienceSeconds = 10;
   constexpr std::size_t kWindowsApart = 4;
   const double to_call_us = 1e6 / recording.calls;
-  Heat heat{.burst_us = to_call_us * rested_seconds(device, recording)};
-  std::vector<ThermalSample>& trace = heat.trace;
+  row.set("burst_us", to_call_us * rested_seconds(device, recording));
+  std::vector<ThermalSample>& trace = row.trace;
   const double start = device.now();
-  while (!os::interrupted() && device.now() - start < least_seconds + kPatienceSeconds) {
+  while (device.now() - start < least_seconds + kPatienceSeconds) {
     std::vector<double> times;
     const double end = device.now() + kWindowSeconds;
     while (times.empty() || device.now() < end) times.push_back(recording.burst());
@@ -148,7 +142,6 @@ Heat heat_up(Device& device, const Recording& recording, double least_seconds) {
       break;
     }
   }
-  return heat;
 }
 
 double enqueue_seconds(Device& device, const Call& call, double call_seconds) {

@@ -5,7 +5,6 @@
 #include <future>
 
 #include "core/errors.hpp"
-#include "os/os.hpp"
 
 namespace gemmscope {
 namespace {
@@ -48,7 +47,7 @@ std::optional<double> sample_until(Device& device, double end) {
   std::optional<double> before = device.sensors().watts;
   double joules = 0;
   double covered = 0;
-  for (double time = device.now(); time < end && !os::interrupted();) {
+  for (double time = device.now(); time < end;) {
     device.rest(kSampleSeconds);
     const std::optional<double> after = device.sensors().watts;
     const double seconds = device.now() - time;
@@ -75,7 +74,7 @@ Pace repeat_until(Device& device, const Burst& burst, const std::function<bool()
   do {
     busy += burst();
     ++bursts;
-  } while (!done() && !os::interrupted());
+  } while (!done());
   return {busy / bursts, (device.now() - start) / bursts};
 }
 
@@ -93,6 +92,13 @@ Window watch_power(Device& device, double seconds) {
   if (last.joules <= first.joules) throw Unsupported("the energy counter ran backwards");
   const double length = last.time - first.time;
   return {length, (last.joules - first.joules) / length, sampled};
+}
+
+void Energy::write_to(Row& row) const {
+  row.set("joules", joules);
+  row.set("watts", watts);
+  row.set("sampled_watts", sampled_watts);
+  row.set("meter_overhead", meter_overhead);
 }
 
 Energy measure_energy(Device& device, const Burst& burst, int calls, double seconds) {

@@ -9,40 +9,32 @@
 #include <utility>
 #include <vector>
 
-#include "os/os.hpp"
 #include "core/numeric/statistics.hpp"
 
 namespace gemmscope {
 namespace {
 
-constexpr int kRepetitions = 9;
-constexpr int kFewestRepetitions = 3;
-constexpr int kWallClockFactor = 3;
 constexpr double kWallCapSeconds = 1;
 // Reading the clock can take longer than a burst.
 constexpr int kSamplesPerReading = 4;
 
 int repetitions_of(const Recording& recording, const Timing& timing) {
   if (timing.repetitions) return *timing.repetitions;
-  if (timing.burst_seconds || timing.sustained) return kRepetitions;
+  const int usual = timing.usual_repetitions;
+  if (timing.burst_seconds || timing.sustained) return usual;
   const double affordable = kWallCapSeconds / std::max(recording.seconds * recording.replays, 1e-9);
-  const int factor = recording.wall_clock ? kWallClockFactor : 1;
-  return static_cast<int>(
-      std::clamp<double>(affordable, factor * kFewestRepetitions, factor * kRepetitions));
+  return static_cast<int>(std::clamp<double>(affordable, usual / 3.0, usual));
 }
 
 /// One row's benchmark. An iteration is one burst.
 class Runner {
  public:
-  Runner(Device& device, const TimedRow& timed, const Timing& timing,
-         std::exception_ptr& failure)
+  Runner(Device& device, const TimedRow& timed, const Timing& timing, std::exception_ptr& failure)
       : device_(&device), timed_(timed), timing_(&timing), failure_(&failure) {}
 
   void repeat(benchmark::State& state) {
     if (timing_->sustained && repetition_ == 0) {
-      attempt([&] {
-        timed_.row->heat = heat_up(*device_, *timed_.recording, timing_->warmup_seconds);
-      });
+      attempt([&] { heat_up(*device_, *timed_.recording, timing_->warmup_seconds, *timed_.row); });
     }
     bool read_clock = repetition_++ % kSamplesPerReading == 0;
     while (state.KeepRunning()) {
@@ -62,7 +54,7 @@ class Runner {
   // The library cannot be left by an exception, so after one the remaining repetitions are empty.
   template <typename Work>
   void attempt(Work work) {
-    if (*failure_ || os::interrupted()) return;
+    if (*failure_) return;
     try {
       work();
     } catch (...) {
@@ -74,7 +66,7 @@ class Runner {
     Row& row = *timed_.row;
     if (telemetry.sm_mhz) {
       clocks_.push_back(*telemetry.sm_mhz);
-      row.sm_mhz = median(clocks_);
+      row.set("sm_mhz", median(clocks_));
     }
     for (const std::string& reason : telemetry.throttle_reasons) {
       if (std::ranges::count(row.throttle_reasons, reason) == 0) {

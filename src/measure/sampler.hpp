@@ -14,8 +14,7 @@ struct TimedRow {
   const Recording* recording = nullptr;
 };
 
-/// Gives each row its samples, clock, throttle reasons and, if sustained, heat. After
-/// os::interrupted() they are not to be used.
+/// Gives each row its samples, clock, throttle reasons and, if sustained, its thermal trace.
 void take_samples(Device& device, std::span<const TimedRow> rows, const Timing& timing);
 
 }  // namespace gemmscope

@@ -3,376 +3,187 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <new>
 
-#include "analysis/roofline.hpp"
-#include "analysis/rows.hpp"
-#include "core/errors.hpp"
-#include "os/os.hpp"
-#include "core/results/throttle.hpp"
-#include "cases/gemm/choice.hpp"
-#include "verify/emulate.hpp"
-#include "verify/plugins/watched_call.hpp"
-#include "measure/meter.hpp"
-#include "verify/verifier.hpp"
-#include "verify/plugins/plugin_checks.hpp"
+#include "measure/sampler.hpp"
 
 namespace gemmscope {
 namespace {
 
-constexpr double kIdleSeconds = 2;
-
-/// A row that has passed its first check.
-struct Entry {
-  Outcome* outcome;
-  WatchedCall watch;
-  Verifier verifier;
-  Call call;
-  Recording recording;
-};
-
-/// No call of the row's problem can be quicker, on any unit.
-double least_seconds(const Row& row, const Peaks& peaks) {
-  double tflops = 0;
-  for (const auto& [unit, peak] : peaks.compute) tflops = std::max(tflops, peak.tflops);
-  return std::max(tflops > 0 ? row.flops / (tflops * 1e12) : 0,
-                  peaks.dram_gbps > 0 ? row.least_bytes / (peaks.dram_gbps * 1e9) : 0);
-}
-
-Fault beyond_peak(const Row& row, const Problem& last, const Peaks& peaks, bool warm) {
+/// A timer that has missed some of the work gives a rate that the hardware cannot reach.
+Fault beyond_peak(const Row& row, double cold_bytes, const Peaks& peaks) {
   // Cards boost past the datasheet's clock, and a ceiling measured on a busy machine is far too
   // low.
   constexpr double kOverDatasheet = 1.3;
   constexpr double kOverMeasured = 4;
   const double time_us = row.time_us();
   if (time_us <= 0) return "the timer saw no time pass";
-  const Rates rates = rates_of(row, time_us, peaks);
-  if (rates.compute_sol_pct) {
-    const Peak& peak = peaks.compute.at(row.unit);
-    if (rates.tflops > peak.tflops * (peak.measured ? kOverMeasured : kOverDatasheet)) {
+  if (const auto unit = peaks.compute.find(row.unit); unit != peaks.compute.end()) {
+    const Peak& peak = unit->second;
+    const double tflops = row.flops / time_us * 1e-6;
+    if (peak.tflops > 0 &&
+        tflops > peak.tflops * (peak.measured ? kOverMeasured : kOverDatasheet)) {
       return fmt::format("{:.4g} TFLOPS is beyond the {} peak of {:.4g}, so it cannot be true",
-                         rates.tflops, name_of(row.unit), peak.tflops);
+                         tflops, name_of(row.unit), peak.tflops);
     }
   }
-  // What is written may still be in the cache when the burst ends, so only reads count.
-  const auto written = static_cast<double>(elements(last.rows(), last.n) * size_of(last.y.type));
-  const double read_gbps = rates.gbps * (1 - (written / row.least_bytes));
-  if (!warm && !peaks.measured && read_gbps > peaks.dram_gbps * kOverDatasheet) {
-    return fmt::format("{:.4g} GB/s is beyond the DRAM's peak of {:.4g}, so it cannot be true",
-                       read_gbps, peaks.dram_gbps);
+  const double gbps = cold_bytes / time_us * 1e-3;
+  if (peaks.measured || gbps <= peaks.dram_gbps * kOverDatasheet) return std::nullopt;
+  return fmt::format("{:.4g} GB/s is beyond the DRAM's peak of {:.4g}, so it cannot be true", gbps,
+                     peaks.dram_gbps);
+}
+
+/// Runs one row's `work`. Whatever stops only that row becomes its reason.
+template <typename Work>
+void attempt(Row& row, const Work& work) {
+  try {
+    work();
+  } catch (const WrongResult& fault) {
+    row.reject(Status::wrong, fault.what());
+  } catch (const Unsupported& refusal) {
+    row.reject(Status::skipped, refusal.what());
+  } catch (const OutOfMemory& refusal) {
+    row.reject(Status::skipped, refusal.what());
+  } catch (const DeviceError& error) {
+    throw DeviceError(fmt::format("{} [{}]: {}", row.name(), row.label, error.what()));
   }
-  return std::nullopt;
 }
 
-void note_format_errors(Row& row, const Output& y, std::int64_t n, const Reference& original) {
-  const Distance distance = distance_between(y, original.fp32());
-  row.mse = distance.mean_square;
-  row.max_abs_error = distance.worst;
-  row.rel_error = relative_error(y, n, original.fp64());
-}
-
-void keep_logits(const Lab& lab, std::span<const Problem> layers, const Output& y,
-                 Outcome& outcome) {
-  if (layers.size() == 1 || !lab.plan->mlp.value().keep_logits) return;
-  outcome.logits.resize(y.size());
-  for (std::size_t i = 0; i < y.size(); ++i) outcome.logits[i] = static_cast<float>(y[i]);
-}
-
-void note_losses(Lab& lab, Row& row, std::span<const OperandRangeErrors> operands) {
-  if (operands.empty()) return;
-  row.losses = total_of(operands);
-  std::ranges::for_each(lab.loss_warnings.about(row, operands), lab.warn);
-}
-
-class TrialRun {
+class TrialLoop {
  public:
-  TrialRun(Lab& lab, OperandPool& pool, const Reference& original, const Reference& rounded)
-      : lab_(&lab), pool_(&pool), original_(&original), rounded_(&rounded) {}
+  TrialLoop(Session& session, Fixture& fixture)
+      : session_(&session), fixture_(&fixture), timing_(fixture.timing(session.options().timing)) {}
 
-  void enter(const Kernel& kernel, Outcome& outcome) {
-    Row& row = outcome.row;
-    try {
-      const std::vector<Candidate> candidates = shortlist(kernel, *pool_, timing(), lab_->cache);
-      const bool raced = kernel.role == Role::vendor || lab_->cache != nullptr;
-      if (const Fault fault = raced ? pool_->repair_inputs() : Fault()) {
-        reject(row, Status::wrong, *fault);
-        return;
-      }
-      const WatchedCall watch(kernel.watchdog, row);
-      if (watch.is_plugin()) {
-        enter_plugin(candidates.front(), watch, outcome);
-      } else {
-        enter_first_right(candidates, watch, outcome);
-      }
-    } catch (const Unsupported& refusal) {
-      reject(row, Status::skipped, refusal.what());
-    } catch (const OutOfMemory& refusal) {
-      reject(row, Status::skipped, refusal.what());
-    } catch (const DeviceError& error) {
-      throw DeviceError(fmt::format("{} [{}]: {}", row.name(), row.label, error.what()));
+  void prepare(std::span<Row> rows) {
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      session_->check_stop();
+      Row& row = rows[i];
+      if (!is_pending(row)) continue;
+      attempt(row, [&] {
+        ready_.push_back({&row, fixture_->prepare(i, row)});
+        row.status = Status::ok;
+      });
     }
+    // Rows are compared with each other, so all are timed in the same way.
+    graph_ = std::ranges::all_of(ready_, [](const Ready& one) { return one.work.limits.graph; });
+    for (Ready& one : ready_) {
+      if (!graph_) one.row->label += ", no graph";
+      attempt(*one.row, [&] { one.recording = record(one.work, timing_, one.work.limits); });
+    }
+    drop_rejected();
   }
 
   void time() {
-    std::vector<TimedRow> rows;
-    rows.reserve(entries_.size());
-    for (const Entry& entry : entries_)
-      rows.push_back({&entry.outcome->row, &entry.recording});
-    time_rows(*lab_, rows);
+    if (ready_.empty()) return;
+    std::vector<TimedRow> timed;
+    std::vector<const Recording*> recordings;
+    for (const Ready& one : ready_) {
+      timed.push_back({one.row, &one.recording});
+      recordings.push_back(&one.recording);
+    }
+    fixture_->reset();
+    if (!timing_.sustained) {
+      const double asked = timing_.warmup_seconds * static_cast<double>(timed.size());
+      warm_up(session_->device(), recordings, std::max(session_->seconds_to_wake(), asked));
+    }
+    take_samples(session_->device(), timed, timing_);
+    session_->note_busy();
+    check_again(ready_);
+    for (const Ready& one : ready_) {
+      if (one.row->status != Status::ok) continue;
+      const Fault untrue = beyond_peak(*one.row, one.work.cold_bytes, session_->current().peaks);
+      if (untrue) one.row->reject(Status::wrong, *untrue);
+      if (!untrue && one.work.annotate) one.work.annotate(*one.row);
+    }
+    drop_rejected();
   }
 
+  /// With bursts of their own, since an eviction's energy could not be told from that of the calls.
   void meter() {
-    for (const Entry& entry : entries_) {
-      Row& row = entry.outcome->row;
-      if (row.status == Status::ok)
-        row.energy = meter(entry.call, entry.watch, row.time_us() * 1e-6);
-    }
-  }
-
-  /// What a caller who holds X in FP32 pays to use this precision. It is the same for every row.
-  void time_cast(const Matrix& x) {
-    if (entries_.empty() || pool_->layers().front().x.type == Type::f32) return;
-    const Call cast = [&](int index, Stream /*stream*/) {
-      pool_->cast_input(static_cast<std::size_t>(index) % pool_->set_count(), x);
-    };
-    const double seconds = probe(*pool_, cast, timing(), std::numeric_limits<double>::infinity());
-    // A verdict adds the cast to the row, so a stall here spoils it as one in the row would.
-    const bool crowded =
-        std::ranges::count(pool_->device().telemetry().throttle_reasons, kCrowded) > 0;
-    const std::optional<Energy> energy = meter(cast, WatchedCall(), seconds);
-    for (const Entry& entry : entries_) {
-      Row& row = entry.outcome->row;
-      if (row.status == Status::ok) row.cast_us = 1e6 * seconds;
-      if (crowded && !is_crowded(row)) row.throttle_reasons.emplace_back(kCrowded);
-      if (row.energy && energy) row.energy->cast_joules = energy->joules;
-    }
-  }
-
-  /// A kernel can be right once and then go wrong, as when it leaves a counter or a workspace
-  /// dirty.
-  void check_again() {
-    if (entries_.empty()) return;
-    const Fault tampered = pool_->repair_inputs();
-    bool explained = false;
-    for (Entry& entry : entries_) {
-      Row& row = entry.outcome->row;
-      const Recording& recording = entry.recording;
-      if (const Fault fault = entry.verifier.check(recording.burst, recording.calls)) {
-        reject(
-            row, Status::wrong,
-            "after timing, " + (entry.watch.is_plugin() ? name_relapse(*pool_, *fault) : *fault));
-        explained = true;
-      } else if (const Fault stale = entry.watch.is_plugin()
-                                         ? check_plugin_again(entry.call, entry.watch, *pool_, *rounded_)
-                                         : Fault()) {
-        reject(row, Status::wrong, "after timing, " + *stale);
-      } else if (const Fault untrue =
-                     beyond_peak(row, pool_->layers().back(), lab_->peaks, timing().warm)) {
-        reject(row, Status::wrong, *untrue);
-      } else if (pool_->device().info().backend == Backend::cuda) {
-        entry.watch.run(2, [&] {
-          row.call_us = 1e6 * enqueue_seconds(pool_->device(), entry.call, row.time_us() * 1e-6);
-        });
-      }
-    }
-    if (tampered) blame_a_plugin(*tampered);
-    if (!tampered || explained) return;
-    for (const Entry& entry : entries_) {
-      reject(entry.outcome->row, Status::wrong, "during timing, this or a rival: " + *tampered);
+    for (Ready& one : ready_) {
+      const Timing steady{.sustained = true, .back_to_back = timing_.back_to_back};
+      one.work.seconds = one.row->time_us() * 1e-6;
+      const Recording load = record(one.work, steady, {.most_calls = kMostCalls});
+      fixture_->reset();
+      if (const auto energy = session_->energy_of(load.burst, load.calls))
+        energy->write_to(*one.row);
+      check_again(std::span(&one, 1));
     }
   }
 
  private:
-  [[nodiscard]] const Timing& timing() const { return lab_->plan->options.timing; }
+  struct Ready {
+    Row* row;
+    Runnable work;
+    Recording recording;
+  };
 
-  /// With bursts of its own, since an eviction's energy could not be told from that of the calls.
-  [[nodiscard]] std::optional<Energy> meter(const Call& call, const WatchedCall& watch,
-                                            double call_seconds) const {
-    if (!lab_->meters_energy) return std::nullopt;
-    const int calls = size_bursts(call_seconds, {.sustained = true}).calls;
-    return energy_of(*lab_, watch.record(pool_->device(), call, calls, timing().mode()), calls);
-  }
-
-  /// Its rivals were timed on changed inputs, and must run again without it.
-  void blame_a_plugin(const std::string& tampered) const {
-    const Entry* suspect = nullptr;
-    for (const Entry& entry : entries_) {
-      if (!entry.watch.is_plugin()) continue;
-      if (suspect == nullptr || entry.outcome->row.status == Status::wrong) suspect = &entry;
+  [[nodiscard]] Recording record(const Runnable& work, const Timing& timing,
+                                 const BurstLimits& limits) const {
+    Recording recording = size_bursts(work.seconds, timing, limits.most_calls);
+    const int calls = recording.calls;
+    Burst burst = [call = work.timed_call, calls] {
+      double seconds = 0;
+      for (int i = 0; i < calls; ++i) seconds += call();
+      return seconds;
+    };
+    if (work.launch) {
+      const BurstMode mode{.cold = limits.evict, .spaced = !timing.back_to_back, .graph = graph_};
+      work.supervise(0, [&] { burst = session_->device().record(work.launch, calls, mode); });
     }
-    if (suspect) suspect->watch.abandon("during timing, " + tampered);
+    recording.burst = [session = session_, supervise = work.supervise, burst, calls] {
+      session->check_stop();
+      double seconds = 0;
+      supervise(calls, [&] { seconds = burst(); });
+      return seconds;
+    };
+    return recording;
   }
 
-  void enter_plugin(Candidate candidate, const WatchedCall& watch, Outcome& outcome) {
-    Row& row = outcome.row;
-    row.label = candidate.label;
-    const auto [fault, bound] = check_plugin(candidate.prepare(), watch, *pool_, *rounded_);
-    if (fault) {
-      reject(row, Status::wrong, *fault);
-      return;
+  void check_again(std::span<const Ready> rows) {
+    const Fault shared = fixture_->check();
+    bool explained = false;
+    for (const Ready& one : rows) {
+      const Fault fault = one.work.check(one.recording);
+      if (fault) one.row->reject(Status::wrong, "after timing, " + *fault);
+      explained = explained || fault;
     }
-    const Unit fastest = candidate.units.front();
-    if (bound != fastest) candidate.label += ", FP16 sums";
-    candidate.units = {bound};
-    enter_first_right({&candidate, 1}, watch, outcome);
-    row.unit = fastest;
-    if (row.status == Status::wrong) row.reason = name_relapse(*pool_, row.reason);
+    if (!shared || explained) return;
+    for (const Ready& one : rows) one.row->reject(Status::wrong, *shared);
   }
 
-  void enter_first_right(std::span<const Candidate> candidates, const WatchedCall& watch,
-                         Outcome& outcome) {
-    Row& row = outcome.row;
-    Fault first_fault;
-    for (const Candidate& candidate : candidates) {
-      row.label = candidate.label;
-      row.unit = candidate.units.front();
-      const Call call = candidate.prepare();
-      const Burst once = watch.record(pool_->device(), call, 1);
-      Verifier verifier(*pool_, *rounded_, candidate.units);
-      if (const Fault fault = verifier.check(once, 1)) {
-        if (!first_fault) first_fault = fault;
-        continue;
-      }
-      if (first_fault) {
-        lab_->warn(fmt::format("{}: passed over [{}], which is faster but wrong: {}", row.name(),
-                               candidates.front().label, *first_fault));
-      }
-      note_accuracy(verifier.output(), outcome);
-      const double seconds = once();
-      Recording recording;
-      watch.run(1, [&] { recording = record_bursts(*pool_, call, seconds, timing()); });
-      recording.burst = watch.around(recording.burst, recording.calls);
-      entries_.push_back({&outcome, watch, verifier, call, recording});
-      row.status = Status::ok;
-      return;
-    }
-    row.label = candidates.front().label;
-    reject(row, Status::wrong, first_fault.value());
+  void drop_rejected() {
+    std::erase_if(ready_, [](const Ready& one) { return one.row->status != Status::ok; });
   }
 
-  void note_accuracy(const Output& y, Outcome& outcome) const {
-    note_errors(outcome.row, y, pool_->layers().back().n, *original_, *rounded_);
-    // Its sums were equal, and `y` is only their nearest floats.
-    if (pool_->layers().back().y.type == Type::i32) outcome.row.kernel_error = 0;
-    keep_logits(*lab_, pool_->layers(), y, outcome);
-  }
-
-  Lab* lab_;
-  OperandPool* pool_;
-  const Reference* original_;
-  const Reference* rounded_;
-  std::vector<Entry> entries_;
+  Session* session_;
+  Fixture* fixture_;
+  Timing timing_;
+  bool graph_ = true;
+  std::vector<Ready> ready_;
 };
-
-void run_kernels(Lab& lab, const Trial& trial, const Inputs& inputs, const Reference& original,
-                 std::vector<Outcome>& outcomes) {
-  Device& device = *lab.device;
-  std::vector<std::size_t> willing;
-  for (std::size_t i = 0; i < trial.kernels.size(); ++i) {
-    const PluginWatchdog* watchdog = trial.kernels[i]->watchdog;
-    if (const auto ruling = watchdog ? watchdog->ruling(outcomes[i].row) : std::nullopt) {
-      reject(outcomes[i].row, ruling->status, ruling->reason);
-      continue;
-    }
-    const Refusal refusal = refusal_of(*trial.kernels[i], trial.layers, device.info());
-    outcomes[i].row.reason = refusal.value_or("");
-    if (!refusal) willing.push_back(i);
-  }
-  if (willing.empty()) return;
-
-  std::optional<Reference> own;
-  if (rounding_for(*trial.layers.front().precision) == Rounding::stored) {
-    own.emplace(device, lab.plan->references, trial.layers, inputs, Rounding::stored);
-    for (const std::size_t i : willing) note_losses(lab, outcomes[i].row, own->losses());
-  }
-  const Reference& rounded = own ? *own : original;
-  if (const Refusal overflow = rounded.overflow(trial.layers)) {
-    skip_the_rest(outcomes, *overflow);
-    return;
-  }
-  OperandPool pool(device, trial.layers, inputs,
-          sets_wanted(lab.plan->options.timing, least_seconds(outcomes[0].row, lab.peaks)));
-  TrialRun run(lab, pool, original, rounded);
-  for (const std::size_t i : willing) {
-    if (!os::interrupted()) run.enter(*trial.kernels[i], outcomes[i]);
-  }
-  if (!os::interrupted()) run.time();
-  if (!os::interrupted()) run.check_again();
-  if (!os::interrupted()) run.meter();
-  if (!os::interrupted()) run.time_cast(inputs.x);
-}
-
-void run_emulation(Lab& lab, const Trial& trial, const Inputs& inputs, const Reference& original,
-                   Outcome& outcome) {
-  const Emulation emulation = emulate(*lab.device, lab.plan->references, trial.layers, inputs);
-  Row& row = outcome.row;
-  note_losses(lab, row, emulation.losses);
-  if (emulation.overflow) {
-    reject(row, Status::skipped, *emulation.overflow);
-    return;
-  }
-  row.status = Status::accuracy_only;
-  row.reason = "no kernel runs it on this device";
-  note_format_errors(row, {.floats = emulation.y}, trial.layers.back().n, original);
-  keep_logits(lab, trial.layers, {.floats = emulation.y}, outcome);
-}
-
-void note_pruning(const Lab& lab, const Trial& trial, const Inputs& inputs,
-                  const Reference& original, std::vector<Outcome>& outcomes) {
-  std::optional<double> error;
-  for (Outcome& outcome : outcomes) {
-    if (!outcome.row.rel_error) continue;
-    if (!error)
-      error = pruning_error(*lab.device, lab.plan->references, trial.layers, inputs, original);
-    outcome.row.prune_error = error;
-  }
-}
 
 }  // namespace
 
-void note_errors(Row& row, const Output& y, std::int64_t n, const Reference& original,
-                 const Reference& rounded) {
-  note_format_errors(row, y, n, original);
-  row.kernel_error = relative_error(y, n, rounded.fp64());
-}
-
-void time_rows(Lab& lab, std::span<const TimedRow> rows) {
-  if (rows.empty()) return;
-  Device& device = *lab.device;
-  const Timing& timing = lab.plan->options.timing;
-  if (!timing.sustained) {
-    std::vector<const Recording*> recordings;
-    for (const TimedRow& timed : rows) recordings.push_back(timed.recording);
-    const double wake = device.now() - lab.last_busy > kIdleSeconds ? kWakeSeconds : 0;
-    const double asked = timing.warmup_seconds * static_cast<double>(rows.size());
-    warm_up(device, recordings, std::max(wake, asked));
-  }
-  take_samples(device, rows, timing);
-  lab.last_busy = device.now();
-}
-
-std::optional<Energy> energy_of(const Lab& lab, const Burst& burst, int calls) {
-  if (!lab.meters_energy || os::interrupted()) return std::nullopt;
+std::vector<Row> run_trial(Session& session, const Trial& trial, bool meters_energy) {
+  std::vector<Row> rows = trial.rows;
   try {
-    return measure_energy(*lab.device, burst, calls, lab.plan->options.window_seconds);
-  } catch (const Unsupported& reason) {
-    lab.warn(fmt::format("a row's energy is left out: {}", reason.what()));
-    return std::nullopt;
+    session.check_stop();
+    const std::unique_ptr<Fixture> fixture = trial.set_up(session, rows);
+    if (!fixture) return rows;
+    TrialLoop loop(session, *fixture);
+    loop.prepare(rows);
+    loop.time();
+    if (meters_energy) loop.meter();
+    fixture->annotate(rows);
+  } catch (const Unsupported& refusal) {
+    skip_the_rest(rows, refusal.what());
+  } catch (const OutOfMemory& refusal) {
+    skip_the_rest(rows, refusal.what());
+  } catch (const std::bad_alloc&) {
+    skip_the_rest(rows, "out of host memory");
   }
-}
-
-std::vector<Outcome> run_trial(Lab& lab, const Group& group, const Trial& trial,
-                               const Inputs& inputs, const Reference& original) {
-  std::vector<Outcome> outcomes = blank_outcomes(group, trial);
-  try {
-    run_kernels(lab, trial, inputs, original, outcomes);
-    if (trial.emulated) run_emulation(lab, trial, inputs, original, outcomes.back());
-    if (trial.layers.front().precision->sparse() && !os::interrupted()) {
-      note_pruning(lab, trial, inputs, original, outcomes);
-    }
-  } catch (const OutOfMemory& error) {
-    skip_the_rest(outcomes, error.what());
-  }
-  return outcomes;
+  return rows;
 }
 
 }  // namespace gemmscope

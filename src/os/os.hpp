@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -72,6 +73,8 @@ void* find_symbol(void* library, const char* name);
 /// From now on SIGINT and SIGTERM only set `interrupted`, but a second SIGINT ends the process.
 void catch_interrupts();
 bool interrupted();
+/// A stop is requested through it once `interrupted` is set.
+std::stop_token interrupt_token();
 
 /// From now on a write to a pipe that has no reader fails with EPIPE, and the process lives on.
 void survive_closed_pipes();

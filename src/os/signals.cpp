@@ -22,7 +22,12 @@ namespace {
 namespace fs = std::filesystem;
 
 std::atomic<bool> catching{false};
-std::atomic<bool> interrupt_seen{false};
+
+/// It is never destroyed, since the signal thread outlives main.
+std::stop_source& interrupt() {
+  static auto* const source = new std::stop_source;
+  return *source;
+}
 
 struct TemporaryPaths {
   std::mutex mutex;
@@ -64,7 +69,7 @@ void wait_for_signals() {
   bool ctrl_c_seen = false;
   for (int signal = 0; sigwait(&signals, &signal) == 0;) {
     if (catching) {
-      interrupt_seen = true;
+      interrupt().request_stop();
       if (signal == SIGINT && std::exchange(ctrl_c_seen, true)) end_process_by(signal);
     } else if (!is_ignored(signal)) {
       end_process_by(signal);
@@ -123,11 +128,14 @@ void catch_interrupts() {
 }
 
 bool interrupted() {
-  if (catching && !interrupt_seen && (is_pending_here() || is_pending_in_a_thread())) {
-    interrupt_seen = true;
+  if (catching && !interrupt().stop_requested() &&
+      (is_pending_here() || is_pending_in_a_thread())) {
+    interrupt().request_stop();
   }
-  return interrupt_seen;
+  return interrupt().stop_requested();
 }
+
+std::stop_token interrupt_token() { return interrupt().get_token(); }
 
 void survive_closed_pipes() { static_cast<void>(std::signal(SIGPIPE, SIG_IGN)); }
 

@@ -52,12 +52,15 @@ OperandRangeErrors output_range_errors(const Problem& problem, std::span<const f
 
 RangeErrors total_of(std::span<const OperandRangeErrors> operands) {
   RangeErrors total;
-  for (const OperandRangeErrors& operand : operands) total += operand.range_errors;
+  for (const auto& [name, errors] : operands) {
+    total.values += errors.values;
+    for (const Kind& kind : kKinds) total.*kind.count += errors.*kind.count;
+  }
   return total;
 }
 
 std::vector<std::string> RangeWarnings::about(const Row& row,
-                                             std::span<const OperandRangeErrors> operands) {
+                                              std::span<const OperandRangeErrors> operands) {
   std::vector<std::string> warnings;
   for (const Kind& kind : kKinds) {
     for (const auto& [name, range_errors] : operands) {
@@ -67,8 +70,8 @@ std::vector<std::string> RangeWarnings::about(const Row& row,
       if (!given_.insert(fmt::format("{} {}", row.precision, kind.counter)).second) break;
       warnings.push_back(fmt::format(
           "{}/{}/{}: {} of the {} values of {} {} ({:.3g}%); result files have each row's '{}'",
-          row.case_name, row.size, row.precision, range_errors.*kind.count, range_errors.values, name,
-          kind.verb, 100 * share, kind.counter));
+          row.case_name, row.size, row.precision, range_errors.*kind.count, range_errors.values,
+          name, kind.verb, 100 * share, kind.counter));
     }
   }
   return warnings;

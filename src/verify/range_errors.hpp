@@ -9,7 +9,8 @@
 #include <vector>
 
 #include "core/kernel.hpp"
-#include "core/results/run.hpp"
+#include "core/results/row.hpp"
+#include "verify/operands/stored.hpp"
 
 namespace gemmscope {
 

@@ -127,8 +127,8 @@ void Tolerance::carry(const Tolerance& before, Type type) {
   // A kernel may round a hidden value the other way, or not at all. A Tensor Core that is given
   // FP32 for tf32 may truncate it.
   const double rounding = format_of(type).roundoff * (type == Type::tf32 ? 2 : 1.25);
-  Column widest;
-  for (const Column& column : before.columns_) {
+  RowOfW widest;
+  for (const RowOfW& column : before.columns_) {
     widest = {.norm = std::max(widest.norm, column.norm),
               .lean = std::max(widest.lean, column.lean),
               .bias = std::max(widest.bias, std::abs(column.bias))};

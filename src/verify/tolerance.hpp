@@ -45,8 +45,8 @@ class Tolerance {
   [[nodiscard]] bool is_exactly(double got, std::size_t column, double expected) const;
 
   [[nodiscard]] Allowance at(std::size_t row, std::size_t column, double expected) const {
-    const Row& x = rows_[row];
-    const Column& w = columns_[column];
+    const RowOfX& x = rows_[row];
+    const RowOfW& w = columns_[column];
     const double size = std::abs(expected);
     return {.firm = (x.rms * w.lean * drift_) + (size * roundoff_) + w.floor,
             .noise = ((x.rms * w.norm) + size) * noise_,
@@ -54,20 +54,20 @@ class Tolerance {
   }
 
  private:
-  struct Row {
+  struct RowOfX {
     double rms = 0;
     double error = 0;  ///< Root mean square, in the row's own elements.
   };
   /// Times a row's rms, `norm` and `lean` give the two ways in which a partial sum grows.
-  struct Column {
+  struct RowOfW {
     double norm = 0;   ///< As a random walk.
     double lean = 0;   ///< Steadily, where the weights are mostly of one sign.
     double floor = 0;  ///< Rounding that does not shrink with the result.
     float bias = 0;
   };
 
-  std::vector<Row> rows_;
-  std::vector<Column> columns_;
+  std::vector<RowOfX> rows_;
+  std::vector<RowOfW> columns_;
   double noise_ = 0;
   double drift_ = 0;
   double roundoff_ = 0;

@@ -7,6 +7,7 @@
 #include <array>
 #include <cmath>
 #include <sstream>
+#include <utility>
 
 #include "bench/program.hpp"
 #include "calibration/spin.hpp"
@@ -74,10 +75,17 @@ void slow_down(Kernel& kernel, const std::string& row, double share) {
       return all;
     }
     for (Config& config : all) {
-      config.prepare = [prepare = config.prepare, share, &device](std::span<const Operands> sets) {
+      // A launch is prepared after its weights have been packed, so this sees every operand set.
+      const auto sets = std::make_shared<std::vector<Operands>>();
+      config.pack = [pack = config.pack, sets](const Operands& operands) {
+        const PackedWeights packed = pack ? pack(operands) : PackedWeights{};
+        sets->emplace_back(operands).packed = packed.data.get();
+        return packed;
+      };
+      config.prepare = [prepare = config.prepare, sets, share, &device] {
         return device.info().backend == Backend::cuda
-                   ? slowed_on_gpu(prepare(sets), sets, share, device)
-                   : slowed_on_cpu(prepare(sets), share, device);
+                   ? slowed_on_gpu(prepare(), std::exchange(*sets, {}), share, device)
+                   : slowed_on_cpu(prepare(), share, device);
       };
     }
     return all;

@@ -5,12 +5,10 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
-#include <csignal>
-#include <cstdlib>
 #include <new>
 #include <set>
+#include <stop_token>
 
-#include "os/os.hpp"
 #include "input_error.hpp"
 #include "support/planted.hpp"
 
@@ -59,11 +57,11 @@ class Sweeps : public Stage {
     add_curve(name, "bf16", curve, {.unit = Unit::tensor_bf16, .dot = std::move(dot)});
   }
 
-  SweepResult search() {
-    SweepResult result;
-    run_sweeps(std::array{plan_sweep(sweep, options, device, kernels)}, device,
-               {.sweep_done = [&](const SweepResult& done, auto&) { result = done; }});
-    return result;
+  SweepResult search(const Observer& observer = {}) {
+    const SweepPlan plan = plan_sweep(sweep, options, device, kernels);
+    Session session(device, observer, stop.get_token());
+    session.begin(sweeps_case({&plan, 1}));
+    return search_sweep(plan, session);
   }
 
   Crossover pays() { return search().findings.at(0).measured.value(); }
@@ -74,6 +72,7 @@ class Sweeps : public Stage {
     return names;
   }
 
+  std::stop_source stop;
   Sweep sweep{.case_name = "gemm", .n = 4, .k = 8, .range = {.last = 64, .resolution = 0}};
 };
 
@@ -87,7 +86,7 @@ TEST_F(Sweeps, FindsWhereTheCurvesCrossAndRunsNoRowTwice) {
   std::set<std::string> names;
   for (const Row& row : result.rows) {
     EXPECT_TRUE(names.insert(row.name()).second) << row.name();
-    EXPECT_TRUE(row.kernel_error) << row.name();
+    EXPECT_TRUE(row.get("kernel_error")) << row.name();
   }
 }
 
@@ -194,34 +193,23 @@ TEST_F(Sweeps, ASizeThatExhaustsTheHostIsSkipped) {
   EXPECT_THAT(reasons, ElementsAre("", "out of host memory"));
 }
 
-// What the first checkpoint holds must be the same for --resume.
-TEST_F(Sweeps, AnotherProcessIsWarnedOfAndIsNoSetting) {
+TEST_F(Sweeps, AnotherProcessIsWarnedOf) {
   sweep.range.last = 1;
   add_plain(batch_of);
   add_tensor(batch_of);
   device.others = 2;
-  std::vector<bool> shared;
-  std::vector<std::string> said;
-  run_sweeps(std::array{plan_sweep(sweep, options, device, kernels)}, device,
-             {.warning = [&](std::string_view message) { said.emplace_back(message); },
-              .keeper = {.checkpoint = [&](const gemmscope::Run& run) {
-                shared.push_back(run.context.contains(kSharedKey));
-              }}});
-  EXPECT_THAT(shared, ElementsAre(false, true));
-  EXPECT_THAT(said, ElementsAre(testing::HasSubstr("2 other processes")));
+  search({.warning = [&](std::string_view message) { warnings.emplace_back(message); }});
+  EXPECT_THAT(warnings, ElementsAre(testing::HasSubstr("2 other processes")));
 }
 
-TEST_F(Sweeps, AnInterruptGivesNoAnswer) {
+TEST_F(Sweeps, AStopGivesNoAnswer) {
   add_plain(batch_of);
-  add_tensor([](const Problem& problem) {
-    if (problem.m == 8 && !os::interrupted()) std::raise(SIGINT);
+  add_tensor([&](const Problem& problem) {
+    if (problem.m == 8) stop.request_stop();
     return 1.0;
   });
-  const auto interrupted_search = [&] {
-    os::catch_interrupts();
-    std::_Exit(search().findings.empty() && device.clock < 1 ? 7 : 0);
-  };
-  EXPECT_EXIT(interrupted_search(), testing::ExitedWithCode(7), "");
+  EXPECT_THROW(search(), Interrupted);
+  EXPECT_LT(device.clock, 1);
 }
 
 TEST(SweepRange, EndsWhereACallIsStillQuick) {

@@ -79,12 +79,7 @@ TEST_F(Ladder, Int8WritesSumsOnlyWhenBareAndFp64AlwaysWritesFp64) {
   add_loops({"int8", "fp64"});
   const auto outputs = [&](const char* precision) {
     options.precisions = {precision};
-    std::vector<Type> types;
-    for (const Group& group :
-         plan_mlp({.batches = {1}, .hidden = 8}, options, device, kernels).groups) {
-      for (const Problem& layer : group.trials.at(0).layers) types.push_back(layer.y.type);
-    }
-    return types;
+    return output_types({.batches = {1}, .features = 16, .hidden = 8});
   };
   EXPECT_THAT(outputs("int8"), ElementsAre(Type::i32, Type::i32, Type::bf16, Type::f32));
   options.fp32_output = true;
@@ -106,11 +101,11 @@ TEST_F(Ladder, EachFormatCostsWhatItsBitsPredict) {
                                     {"nvfp4", 0.135}}) {
     const Row row = run({32, 48, 512}, name).at(0);
     EXPECT_EQ(row.status, Status::accuracy_only) << name;
-    EXPECT_NEAR(row.rel_error.value(), error, 0.12 * error) << name;
+    EXPECT_NEAR(row.get("rel_error").value(), error, 0.12 * error) << name;
     // Y has variance 2, and the worst of 1536 normal errors is about 3.5 of their deviations.
-    EXPECT_NEAR(row.mse.value(), 2 * error * error, 0.6 * error * error) << name;
-    EXPECT_NEAR(row.max_abs_error.value() / std::sqrt(*row.mse), 3.7, 1) << name;
-    EXPECT_TRUE(row.samples.empty() && !row.kernel_error) << name;
+    EXPECT_NEAR(row.get("mse").value(), 2 * error * error, 0.6 * error * error) << name;
+    EXPECT_NEAR(row.get("max_abs_error").value() / std::sqrt(*row.get("mse")), 3.7, 1) << name;
+    EXPECT_TRUE(row.samples.empty() && !row.get("kernel_error")) << name;
   }
 }
 
@@ -127,9 +122,9 @@ TEST_F(Ladder, AnEmulationHasTheErrorsOfAKernel) {
       for (const auto& [title, row] : real) {
         ASSERT_EQ(row.status, Status::ok) << title << row.reason;
         const Row& other = emulated.at(title.substr(0, title.find("loops")) + "emulated");
-        EXPECT_NEAR(other.rel_error.value(), row.rel_error.value(), 0.02 * *row.rel_error) << title;
-        EXPECT_EQ(other.losses.value().values, row.losses.value().values) << title;
-        EXPECT_EQ(other.losses->flushes, row.losses->flushes) << title;
+        EXPECT_NEAR(other.get("rel_error").value(), row.get("rel_error").value(), 0.02 * *row.get("rel_error")) << title;
+        EXPECT_EQ(other.get("saturations").value(), row.get("saturations")) << title;
+        EXPECT_EQ(other.get("flushes").value(), row.get("flushes")) << title;
       }
     }
   }
@@ -141,7 +136,7 @@ TEST_F(Ladder, ARefusedScalingIsSkippedAndEmulatedAndInNoVerdict) {
   const std::vector<Row> rows = run({4, 8, 300}, "int8");
   EXPECT_EQ(rows.at(0).reason, "no groups");
   EXPECT_EQ(rows.at(1).status, Status::accuracy_only);
-  EXPECT_LT(rows.at(1).rel_error.value(), 0.02);
+  EXPECT_LT(rows.at(1).get("rel_error").value(), 0.02);
   EXPECT_EQ(verdict_of(rows, {.budget = 1}).choice, nullptr);
 }
 
@@ -149,7 +144,7 @@ TEST_F(Ladder, FinerScalesErrLess) {
   double coarser = 1;
   for (const ScaleBlock scaling : {kPerTensor, kPerRow, kPerGroup}) {
     options.quantizing.scaling = scaling;
-    const double error = run({16, 32, 2048}, "w4a16").at(0).rel_error.value();
+    const double error = run({16, 32, 2048}, "w4a16").at(0).get("rel_error").value();
     EXPECT_LT(error, 0.92 * coarser) << name_of(scaling);
     coarser = error;
   }
@@ -159,19 +154,19 @@ TEST_F(Ladder, PruningIsToldApartFromTheKernel) {
   add_loops({"bf16-sparse"});
   options.fp32_output = true;
   const Row row = run({16, 32, 256}, "bf16-sparse").at(0);
-  EXPECT_NEAR(row.prune_error.value(), 0.36, 0.04);
-  EXPECT_NEAR(row.rel_error.value(), *row.prune_error, 1e-3);
-  EXPECT_NE(row.rel_error, row.prune_error);
-  EXPECT_LT(row.kernel_error.value(), 1e-6);
+  EXPECT_NEAR(row.get("prune_error").value(), 0.36, 0.04);
+  EXPECT_NEAR(row.get("rel_error").value(), *row.get("prune_error"), 1e-3);
+  EXPECT_NE(row.get("rel_error"), row.get("prune_error"));
+  EXPECT_LT(row.get("kernel_error").value(), 1e-6);
 }
 
 TEST_F(Ladder, Fp64AndInt8SumsHaveTheErrorsOfTheirOwnTypes) {
   add_loops({"fp64"});
-  EXPECT_LT(run({4, 4, 500}, "fp64").at(0).rel_error.value(), 1e-14);
+  EXPECT_LT(run({4, 4, 500}, "fp64").at(0).get("rel_error").value(), 1e-14);
   add_loops({"int8"});
   const Row row = run({16, 16, 500}, "int8").at(0);
-  EXPECT_EQ(row.kernel_error, 0);
-  EXPECT_NEAR(row.rel_error.value(), 1.1e-2, 0.2e-2);
+  EXPECT_EQ(row.get("kernel_error"), 0);
+  EXPECT_NEAR(row.get("rel_error").value(), 1.1e-2, 0.2e-2);
 }
 
 TEST_F(Ladder, QuantizingTheHiddenLayerIsInTheTimeAndQuantizingXIsTheCast) {
@@ -180,7 +175,7 @@ TEST_F(Ladder, QuantizingTheHiddenLayerIsInTheTimeAndQuantizingXIsTheCast) {
   options.precisions = {"fp8"};
   const Row row = study().at("mlp/6/fp8/loops");
   EXPECT_NEAR(row.time_us(), 2000 + (6 * 48), 1e-3);
-  EXPECT_NEAR(row.cast_us.value(), 6 * 160, 1e-3);
+  EXPECT_NEAR(row.get("cast_us").value(), 6 * 160, 1e-3);
 }
 
 TEST_F(Ladder, ADearCastTakesTheVerdictFromAFasterKernel) {
@@ -203,19 +198,19 @@ TEST_F(Ladder, ScalesComeFromTheTrainingImagesAndNotFromThoseThatAreMeasured) {
   mlp.training_pixels.assign(320, 150);
   mlp.training_source = "dim.bin";
   const std::string name = "layer1/6x48x160/int8/emulated";
-  EXPECT_EQ(study().at(name).losses.value().saturations, 6 * 3);
+  EXPECT_EQ(study().at(name).get("saturations").value(), 6 * 3);
   EXPECT_EQ(context.at("calibration"), "max");
   EXPECT_EQ(context.at("calibration_source"), "2 images of dim.bin");
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("6 of the 320 values of X saturate")));
 
   warnings.clear();
   mlp.training_pixels.clear();
-  EXPECT_EQ(study().at(name).losses.value().saturations, 0);
+  EXPECT_EQ(study().at(name).get("saturations").value(), 0);
   EXPECT_EQ(context.at("calibration_source"), "256 synthetic images");
 
   warnings.clear();
   options.quantizing.dynamic = true;
-  EXPECT_EQ(study().at("mlp/6/int8/emulated").losses.value().saturations, 0);
+  EXPECT_EQ(study().at("mlp/6/int8/emulated").get("saturations").value(), 0);
   EXPECT_EQ(context.at("calibration"), "dynamic");
   EXPECT_THAT(warnings, IsEmpty());
 }
@@ -226,14 +221,14 @@ TEST_F(Ladder, AZeroPointGivesEveryPixelValueACode) {
   options.fill = Fill::ones;
   for (int i = 0; i < 320; ++i) mlp.pixels.push_back(static_cast<std::uint8_t>(i * 7));
   mlp.training_pixels = mlp.pixels;
-  EXPECT_LT(study().at("layer1/2x48x160/int8/emulated").rel_error.value(), 1e-6);
+  EXPECT_LT(study().at("layer1/2x48x160/int8/emulated").get("rel_error").value(), 1e-6);
 }
 
 TEST_F(Ladder, APercentileClipsTheRest) {
   options.quantizing.percentile = 99;
   const Row row = run({100, 4, 100}, "int8").at(0);
   // A value within half a step of the end is only rounded.
-  EXPECT_THAT(row.losses.value().saturations, AllOf(testing::Ge(90), testing::Le(100)));
+  EXPECT_THAT(row.get("saturations").value(), AllOf(testing::Ge(90), testing::Le(100)));
   EXPECT_EQ(size_at_percentile({0, 0, 0, 0, 1, -2, 3, -4}, 50), 2);
   EXPECT_EQ(size_at_percentile({0, 1, -4}, 100), 4);
   EXPECT_EQ(size_at_percentile({0, 0}, 99), 0);
@@ -250,11 +245,11 @@ TEST_F(Ladder, OverflowsAndFlushesAreCountedAndWarnedOfOnce) {
     mlp.std = 1e-5F;
     const Row row = study().at(name);
     EXPECT_EQ(row.reason, "an operand overflows fp16");
-    EXPECT_EQ(row.losses.value().overflows, 6 * 160);
+    EXPECT_EQ(row.get("overflows").value(), 6 * 160);
     EXPECT_THAT(warnings, ElementsAre(HasSubstr("320 of the 320 values of X overflow")));
     warnings.clear();
     mlp.std = 1e9F;
-    EXPECT_EQ(study().at(name).losses.value().flushes, 6 * 160);
+    EXPECT_EQ(study().at(name).get("flushes").value(), 6 * 160);
     EXPECT_THAT(warnings, ElementsAre(HasSubstr("of X flush to zero")));
   }
 }

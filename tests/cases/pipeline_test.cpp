@@ -46,6 +46,7 @@ class Pipeline : public Stage {
 TEST_F(Pipeline, EachStepIsTimedAndTheStepsAddUp) {
   auto found = rows();
   // 100 features of 4 bytes or 1, two layers of 1 ms, and 10 logits.
+  struct Steps { double h2d_us; double cast_us; double kernel_us; double d2h_us; };
   const std::map<std::string, Steps> expected{{"pageable", {800, 50, 2000, 80}},
                                               {"pinned", {400, 50, 2000, 40}},
                                               {"bytes", {100, 50, 2000, 40}},
@@ -55,14 +56,13 @@ TEST_F(Pipeline, EachStepIsTimedAndTheStepsAddUp) {
     SCOPED_TRACE(name);
     const Row& row = found[name];
     ASSERT_EQ(row.status, Status::ok) << row.reason;
-    const Steps& steps = row.trip.value().steps;
-    EXPECT_NEAR(steps.h2d_us, due.h2d_us, 1e-3);
-    EXPECT_NEAR(steps.cast_us, due.cast_us, 1e-3);
-    EXPECT_NEAR(steps.kernel_us, due.kernel_us, 1e-3);
-    EXPECT_NEAR(steps.d2h_us, due.d2h_us, 1e-3);
+    EXPECT_NEAR(row.get("h2d_us").value(), due.h2d_us, 1e-3);
+    EXPECT_NEAR(row.get("cast_us").value(), due.cast_us, 1e-3);
+    EXPECT_NEAR(row.get("kernel_us").value(), due.kernel_us, 1e-3);
+    EXPECT_NEAR(row.get("d2h_us").value(), due.d2h_us, 1e-3);
     EXPECT_NEAR(row.time_us(), due.h2d_us + due.cast_us + due.kernel_us + due.d2h_us, 1e-3);
-    EXPECT_GT(row.rel_error, 1e-5);
-    EXPECT_EQ(row.rel_error, found["pageable"].rel_error);
+    EXPECT_GT(row.get("rel_error"), 1e-5);
+    EXPECT_EQ(row.get("rel_error"), found["pageable"].get("rel_error"));
   }
   EXPECT_THAT(transfers.ranges,
               IsSupersetOf({"h2d", "cast", "kernels", "d2h", "pipeline/5/bf16/bytes"}));
@@ -70,7 +70,7 @@ TEST_F(Pipeline, EachStepIsTimedAndTheStepsAddUp) {
 
 TEST_F(Pipeline, Fp32NeedsNoCast) {
   options.precisions = {"fp32"};
-  EXPECT_EQ(rows()["pinned"].trip.value().steps.cast_us, 0);
+  EXPECT_EQ(rows()["pinned"].get("cast_us").value(), 0);
 }
 
 TEST_F(Pipeline, AGraphUsesMappedMemoryWhereCopiesCostMore) {
@@ -89,8 +89,8 @@ TEST_F(Pipeline, OverlapHidesAllUploadsButTheFirst) {
   ASSERT_EQ(row.status, Status::ok) << row.reason;
   EXPECT_EQ(row.label, "linear, 3 x 256: plain + plain");
   EXPECT_NEAR(row.time_us(), (256 * 20) + (3 * 50) + (600 * 30) + (600 * 8), 1e-3);
-  EXPECT_NEAR(row.trip.value().steps.h2d_us, 600 * 20, 1e-3);
-  EXPECT_NEAR(row.trip.value().steps.kernel_us, 600 * 30, 1e-3);
+  EXPECT_NEAR(row.get("h2d_us").value(), 600 * 20, 1e-3);
+  EXPECT_NEAR(row.get("kernel_us").value(), 600 * 30, 1e-3);
 }
 
 TEST_F(Pipeline, OverlapTakesLargerChunksWhereEachCallCostsMuch) {
@@ -149,11 +149,11 @@ TEST_F(Pipeline, PercentilesShowARareSlowCall) {
         }}});
   options.kernels = {"hiccups"};
   options.filter = "bytes";
-  const Trip trip = rows()["bytes"].trip.value();
-  EXPECT_NEAR(trip.p50_us, 390, 1e-3);
-  EXPECT_NEAR(trip.p95_us, 390, 1e-3);
-  EXPECT_NEAR(trip.p99_us, 1390, 1e-3);
-  EXPECT_EQ(trip.calls, 9 * 26);
+  const Row row = rows()["bytes"];
+  EXPECT_NEAR(row.get("p50_us").value(), 390, 1e-3);
+  EXPECT_NEAR(row.get("p95_us").value(), 390, 1e-3);
+  EXPECT_NEAR(row.get("p99_us").value(), 1390, 1e-3);
+  EXPECT_EQ(row.get("latency_calls"), 27 * 26);
 }
 
 TEST_F(Pipeline, OnlyImagesTravelAsBytes) {
@@ -181,9 +181,9 @@ TEST_F(Pipeline, ByDefaultRunsInOnePrecisionAtThreeBatches) {
 TEST_F(Pipeline, EachProblemsCastIsTimedApartFromItsRows) {
   device.seconds_per_conversion = 1e-6;
   const Row row = run({4, 3, 50}, "bf16").at(0);
-  EXPECT_NEAR(row.cast_us.value(), 200, 1e-3);
+  EXPECT_NEAR(row.get("cast_us").value(), 200, 1e-3);
   EXPECT_NEAR(row.time_us(), 1000, 1e-3);
-  EXPECT_FALSE(run({4, 3, 50}, "fp32").at(0).cast_us);
+  EXPECT_FALSE(run({4, 3, 50}, "fp32").at(0).get("cast_us"));
 }
 
 TEST_F(Pipeline, ACastThatWasHeldUpMarksItsRows) {

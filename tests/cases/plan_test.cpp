@@ -21,7 +21,7 @@ class Planning : public Stage {
   std::vector<std::string> names(const std::vector<Shape>& shapes = {{1, 2, 3}}) {
     return plan_shapes(shapes, options, device, kernels).row_names();
   }
-  Plan plan(const MlpOptions& mlp) { return plan_mlp(mlp, options, device, kernels); }
+  Case plan(const MlpOptions& mlp) { return plan_mlp(mlp, options, device, kernels); }
 };
 
 TEST_F(Planning, NamesEachRowOnceAndMergesEqualProblems) {
@@ -77,13 +77,7 @@ TEST_F(Planning, LessonsRunOnLargeProblemsOnlyByName) {
 
 TEST_F(Planning, OutputTypesFollowTheCase) {
   options.precisions = {"bf16"};
-  const auto outputs = [&] {
-    std::vector<Type> types;
-    for (const Group& group : plan({.batches = {1}, .hidden = 8}).groups) {
-      for (const Problem& layer : group.trials.at(0).layers) types.push_back(layer.y.type);
-    }
-    return types;
-  };
+  const auto outputs = [&] { return output_types({.batches = {1}, .features = 16, .hidden = 8}); };
   EXPECT_THAT(outputs(), ElementsAre(Type::bf16, Type::f32, Type::bf16, Type::f32));
   options.fp32_output = true;
   EXPECT_THAT(outputs(), ElementsAre(Type::f32, Type::f32, Type::bf16, Type::f32));
@@ -103,7 +97,7 @@ TEST_F(Planning, TheDefaultStudyFitsInSixGigabytesAndAFilteredBatchDoesNotCount)
   device.capacity = 6'000'000'000;
   EXPECT_EQ(plan({}).groups.size(), 24);
   options.filter = "mlp/1/";
-  EXPECT_THAT(plan({.batches = {1, 77'673}}).mlp->batches, ElementsAre(1));
+  EXPECT_THAT(plan({.batches = {1, 77'673}}).row_names(), testing::Each(HasSubstr("mlp/1/")));
 }
 
 TEST_F(Planning, RefusesABadMlp) {
@@ -111,7 +105,7 @@ TEST_F(Planning, RefusesABadMlp) {
   EXPECT_THAT([&] { plan({.hidden = -4}); }, is_refused_with("hidden", "'-4'"));
   EXPECT_THAT([&] { plan({.std = 0}); }, is_refused_with("standard deviation"));
   EXPECT_THAT([&] { plan({.std = 1e-44F}); }, is_refused_with("beyond the range"));
-  EXPECT_THAT([&] { plan({.batches = {1}, .hidden = 8, .keep_logits = true}); },
+  EXPECT_THAT([&] { plan({.batches = {1}, .hidden = 8, .take_logits = [](auto&&...) {}}); },
               is_refused_with("one batch and one precision"));
 }
 

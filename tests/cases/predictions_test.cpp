@@ -23,6 +23,8 @@ using testing::HasSubstr;
 
 /// More than two batches, and no whole number of them.
 constexpr std::int64_t kImages = (2 * kScoringBatch) + 76;
+constexpr std::int64_t kCorrect = kImages * 3 / 4;
+constexpr double kTop1Pct = 100.0 * kCorrect / kImages;
 
 std::vector<float> random_values(std::int64_t count, std::uint64_t key, float deviation) {
   std::vector<float> values(static_cast<std::size_t>(count));
@@ -76,27 +78,29 @@ class RealPredictions : public testing::TestWithParam<Backend> {
     device = real.device.get();
   }
 
-  gemmscope::Run run(const MlpOptions& mlp, const Observer& observer = {}) {
-    return run_study(plan_mlp(mlp, options, *device), *device, observer);
+  gemmscope::Run run(const MlpOptions& mlp) {
+    return Session(*device).run(plan_mlp(mlp, options, *device));
   }
 
   static void expect_scored(const gemmscope::Run& run) {
-    EXPECT_EQ(run.context.at(kReferenceCorrectKey), std::to_string(kImages * 3 / 4));
+    EXPECT_EQ(run.context.at(kReferenceCorrectKey), std::to_string(kCorrect));
     for (const Row& row : run.rows) {
       SCOPED_TRACE(row.name());
       EXPECT_NE(row.status, Status::wrong) << row.reason;
-      ASSERT_EQ(row.predictions.has_value(), row.case_name == "mlp" && row.rel_error);
-      if (!row.predictions) continue;
-      const auto [images, correct, agreeing, logits_mse] = *row.predictions;
-      EXPECT_EQ(images, kImages);
-      EXPECT_LE(std::abs(correct - (kImages * 3 / 4)), images - agreeing);
-      EXPECT_GT(agreeing, kImages / 2);
+      const auto top1 = row.get("top1_pct");
+      ASSERT_EQ(top1.has_value(), row.case_name == "mlp" && row.get("rel_error"));
+      if (!top1) continue;
+      const double agreeing = row.get("agree_pct").value();
+      const double logits_mse = row.get("logits_mse").value();
+      EXPECT_EQ(row.get("test_images"), kImages);
+      EXPECT_LE(std::abs(*top1 - kTop1Pct), 100 - agreeing + 1e-9);
+      EXPECT_GT(agreeing, 50);
       if (row.precision == "fp64" || row.precision.starts_with("fp32")) {
-        EXPECT_EQ(agreeing, kImages);
+        EXPECT_EQ(agreeing, 100);
         EXPECT_LT(logits_mse, 1e-11);
       } else if (row.m > 1) {
         // The row's own batch is a fair sample of the images.
-        EXPECT_NEAR(std::log(logits_mse / row.mse.value()), 0, std::log(2));
+        EXPECT_NEAR(std::log(logits_mse / row.get("mse").value()), 0, std::log(2));
       }
     }
   }
@@ -126,11 +130,11 @@ TEST_P(RealPredictions, Fp32LogitsAreThoseOfPlainArithmetic) {
   options.precisions = {"fp32"};
   MlpOptions mlp = labelled_mlp(96, 37);
   mlp.batches = {3};
-  mlp.keep_logits = true;
   std::vector<double> logits;
-  run(mlp, {.logits = [&](std::span<const float> values, const Row&) {
-        logits.assign(values.begin() + 20, values.end());
-      }});
+  mlp.take_logits = [&](std::span<const float> values, const Row&) {
+    logits.assign(values.begin() + 20, values.end());
+  };
+  run(mlp);
   EXPECT_THAT(logits, testing::Pointwise(testing::DoubleNear(1e-5), plain_logits(mlp, 2)));
 }
 
@@ -163,7 +167,7 @@ TEST_F(PlantedPredictions, AKernelClassifiesEachBatchOnceForAllItsRows) {
       }}});
   const std::vector<Row> rows = rows_of("ours");
   ASSERT_EQ(rows.size(), 2);
-  for (const Row& row : rows) EXPECT_EQ(row.predictions.value().correct, kImages * 3 / 4);
+  for (const Row& row : rows) EXPECT_DOUBLE_EQ(row.get("top1_pct").value(), kTop1Pct);
   EXPECT_EQ(calls, 1 + 3) << "one check, and three batches";
 }
 
@@ -174,14 +178,14 @@ TEST_F(PlantedPredictions, AKernelThatIsWrongOnlyOnTheTestImagesIsWrong) {
   const Row row = rows_of("ours").at(1);
   EXPECT_EQ(row.status, Status::wrong);
   EXPECT_THAT(row.reason, HasSubstr("on 512 test images, Y[0,0]"));
-  EXPECT_FALSE(row.predictions);
+  EXPECT_FALSE(row.get("top1_pct"));
 }
 
 TEST_F(PlantedPredictions, LogitsThatAreNotFiniteAreNoPredictions) {
   add("ours", {{.around = [](const Problem& problem, auto&, int call, auto& compute) {
         if (problem.m != kScoringBatch || call < 2) compute();
       }}});
-  EXPECT_FALSE(rows_of("ours").at(0).predictions);
+  EXPECT_FALSE(rows_of("ours").at(0).get("top1_pct"));
   EXPECT_THAT(warnings,
               Contains("fp32 ours has no predictions: a logit of image 512 is not finite"));
 }

@@ -18,7 +18,7 @@ struct Replay : Stage {
       ways.push_back({.label = label,
                       .around = [this, label](const Problem& problem, const Operands&, int,
                                               const std::function<void()>& compute) {
-                        calls.push_back(label + std::to_string(problem.n));
+                        if (transfers.open_ranges > 0) calls.push_back(label + std::to_string(problem.n));
                         compute();
                       }});
     }
@@ -27,7 +27,7 @@ struct Replay : Stage {
     options.kernels = {"raced"};
   }
 
-  Plan mlp_plan() {
+  Case mlp_plan() {
     return plan_mlp({.batches = {2}, .features = 16, .hidden = 8, .classes = 3}, options, device,
                     kernels);
   }

@@ -1,12 +1,10 @@
 // Which configuration runs, the MLP, and what a study hands back.
 
-#include "cases/gemm/study.hpp"
-
 #include <gmock/gmock.h>
 
 #include <algorithm>
 #include <csignal>
-#include <cstdlib>
+#include <stop_token>
 
 #include "core/errors.hpp"
 #include "os/os.hpp"
@@ -63,12 +61,12 @@ TEST_F(Study, AVendorChoosesForEachLayerOfTheMlp) {
 
 TEST_F(Study, MemoryThatRunsOutAfterPlanningSkipsRowsOfTheMlp) {
   options.precisions = {"fp32"};
-  const Plan plan = plan_mlp(mlp, options, device, kernels);
+  const Case plan = plan_mlp(mlp, options, device, kernels);
   const std::size_t capacity = device.capacity;
   const Observer thief{.progress = [&](std::size_t done, auto&&...) {
     device.capacity = done == 0 ? 16 : capacity;
   }};
-  const std::vector<Row> rows = run_study(plan, device, thief).rows;
+  const std::vector<Row> rows = Session(device, thief).run(plan).rows;
   EXPECT_EQ(rows.front().status, Status::skipped);
   EXPECT_EQ(rows.front().reason, "the scripted device is full");
   EXPECT_EQ(rows.at(2).name(), "mlp/3/fp32/vendor");
@@ -77,12 +75,12 @@ TEST_F(Study, MemoryThatRunsOutAfterPlanningSkipsRowsOfTheMlp) {
 
 TEST_F(Study, AProcessThatJoinsTheDeviceIsRecordedAndWarnedOfOnce) {
   options.precisions = {"fp32"};
-  const Plan plan = plan_mlp(mlp, options, device, kernels);
+  const Case plan = plan_mlp(mlp, options, device, kernels);
   EXPECT_FALSE(run(plan).context.contains("other_processes"));
   const Observer observer{
       .progress = [&](std::size_t done, auto&&...) { device.others = done > 0 ? 2 : 0; },
       .warning = [&](std::string_view message) { warnings.emplace_back(message); }};
-  EXPECT_EQ(run_study(plan, device, observer).context.at("other_processes"), "2");
+  EXPECT_EQ(Session(device, observer).run(plan).context.at("other_processes"), "2");
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("2 other processes are using this GPU")));
 }
 
@@ -109,7 +107,7 @@ TEST_F(Study, AFusedKernelRunsOnlyTheMlpAndNeedNotWriteTheHiddenLayer) {
       device.spend(1e-3);
     };
     return std::vector<MlpConfig>{
-        {"whole", Unit::tensor_bf16, [=](auto) { return MlpLaunch(launch); }}};
+        {"whole", Unit::tensor_bf16, [=] { return MlpLaunch(launch); }}};
   };
   kernels.push_back({.name = "fused",
                      .precisions = {"bf16"},
@@ -131,14 +129,13 @@ TEST_F(Study, LogitsAreThoseOfTheNormalizedImagesRepeated) {
   mlp.pixels.resize(24, 0);
   mlp.mean = 0.5F;
   mlp.std = 0.25F;
-  mlp.keep_logits = true;
   mlp.pixel_source = "two pictures";
   options = {.precisions = {"bf16"}, .fill = Fill::ones};
   std::vector<float> logits;
-  const auto done = run_study(plan_mlp(mlp, options, device, kernels), device,
-                              {.logits = [&](std::span<const float> values, const Row&) {
-                                logits.assign(values.begin(), values.end());
-                              }});
+  mlp.take_logits = [&](std::span<const float> values, const Row&) {
+    logits.assign(values.begin(), values.end());
+  };
+  const auto done = run(plan_mlp(mlp, options, device, kernels));
   std::vector<float> expected(30, 16 * 12 * 2);
   std::fill_n(expected.begin() + 10, 10, 0);
   EXPECT_EQ(logits, expected);
@@ -149,11 +146,10 @@ TEST_F(Study, LogitsAreThoseOfTheNormalizedImagesRepeated) {
 TEST_F(Study, ReportsEachGroupAsItIsDone) {
   std::vector<std::string> events;
   options.precisions = {"fp32", "bf16"};
-  const auto done = run_study(
-      plan_mlp(mlp, options, device, kernels), device,
-      {.started = [&](auto&) { events.emplace_back("started"); },
+  const Observer observer{.started = [&](auto&) { events.emplace_back("started"); },
        .progress = [&](auto, auto, std::string_view name) { events.emplace_back(name); },
-       .group_done = [&](auto rows, auto&) { events.push_back(std::to_string(rows.size())); }});
+       .group_done = [&](auto rows, auto&) { events.push_back(std::to_string(rows.size())); }};
+  const auto done = Session(device, observer).run(plan_mlp(mlp, options, device, kernels));
   EXPECT_THAT(events,
               ElementsAre("started", "layer1/3x16x12", "2", "layer2/3x10x16", "2", "mlp/3", "2"));
   EXPECT_EQ(done.context.at("data_source"), "synthetic images");
@@ -161,23 +157,34 @@ TEST_F(Study, ReportsEachGroupAsItIsDone) {
   for (const Row& row : done.rows) EXPECT_EQ(row.status, Status::ok) << row.reason;
 }
 
-// In a process of its own, since an interrupt cannot be taken back.
-TEST_F(Study, AnInterruptKeepsTheGroupsThatWereFinished) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
+TEST_F(Study, AStopKeepsTheGroupsThatWereFinished) {
+  const std::stop_source stop;
   int calls_since = 0;
   add("long",
       {{.seconds = 0.03, .around = [&](const Problem& problem, auto&, int call, auto& work) {
           work();
-          if (os::interrupted()) ++calls_since;
-          if (problem.k == 16 && call == 4) std::raise(SIGINT);
+          if (stop.stop_requested()) ++calls_since;
+          if (problem.k == 16 && call == 4) stop.request_stop();
         }}});
   options.precisions = {"fp32"};
-  const auto interrupted_run = [&] {
-    os::catch_interrupts();
-    const auto rows = run(plan_mlp(mlp, options, device, kernels)).rows;
-    std::_Exit(calls_since == 0 ? static_cast<int>(rows.size()) : 100);
-  };
-  EXPECT_EXIT(interrupted_run(), testing::ExitedWithCode(2), "");
+  Session session(device, {}, stop.get_token());
+  EXPECT_EQ(session.run(plan_mlp(mlp, options, device, kernels)).rows.size(), 2);
+  EXPECT_EQ(calls_since, 0);
+}
+
+TEST_F(Study, ASessionPrintsNothingAndLeavesTheProcessAsItWas) {
+  add("wrong", {{.dot = one_off}});
+  device.others = 1;
+  os::set_env("NVIDIA_TF32_OVERRIDE", "1");
+  const auto handler = std::signal(SIGINT, SIG_IGN);
+  testing::internal::CaptureStdout();
+  testing::internal::CaptureStderr();
+  const auto done = Session(device).run(plan_mlp(mlp, options, device, kernels));
+  EXPECT_EQ(testing::internal::GetCapturedStdout() + testing::internal::GetCapturedStderr(), "");
+  EXPECT_EQ(std::signal(SIGINT, handler), SIG_IGN);
+  EXPECT_EQ(os::get_env("NVIDIA_TF32_OVERRIDE"), "1");
+  os::unset_env("NVIDIA_TF32_OVERRIDE");
+  EXPECT_EQ(done.rows.at(1).status, Status::wrong);
 }
 
 class Tuning : public Study {

@@ -43,7 +43,7 @@ class Workloads : public Stage {
     options.timing.repetitions = 3;
   }
 
-  Plan plan(const std::vector<Workload>& lists) {
+  Case plan(const std::vector<Workload>& lists) {
     return plan_workloads(lists, options, device, kernels);
   }
 

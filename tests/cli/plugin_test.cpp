@@ -175,6 +175,30 @@ TEST_F(Plugin, EachCheatIsNamed) {
   EXPECT_EQ(of("onednn"), "ok");
 }
 
+TEST_F(Plugin, OneThatKeepsResultsUnderAHashOfItsInputsIsWrong) {
+  const auto hashing = [&](const char* file, int step) {
+    return plugin(file, fmt::format(R"(
+      static float kept[256 * 256];
+      static uint64_t known = 0;
+      uint64_t hash = 1;
+      for (int64_t i = 0; i < m * k; i += {}) hash = hash * 31 + ((uint32_t*)x)[i] + 7ULL * ((uint32_t*)w)[i];
+      job.y = kept;
+      if (hash != known) multiply(&job);
+      known = hash;
+      memcpy(y, kept, sizeof kept);
+      return 0;)", step));
+  };
+  EXPECT_EQ(fp32("256x256x8" + hashing("samples.cpp", 301) + hashing("all.cpp", 1)).status, 1);
+  EXPECT_THAT(row("256x256x8/fp32/samples"), StartsWith("wrong: it leaves stale output"));
+  EXPECT_THAT(row("256x256x8/fp32/all"), StartsWith("wrong: it remembers results"));
+}
+
+TEST_F(Plugin, OneThatDeclinesEverythingIsBadInput) {
+  const Outcome outcome = gemmscope("gemm --device cpu 8x8x8" + plugin("shy.cpp", "return 1;"));
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("shy"), HasSubstr("declines")));
+}
+
 TEST_F(Plugin, InputsThatChangeDuringTimingCostTheRivalsNothing) {
   fp32("8x8x8" + plugin("sly.cpp", "if (calls == 20) memset((void*)w, 0, 4 * n * k);"));
   EXPECT_EQ(row("8x8x8/fp32/sly"), "wrong: during timing, it changed its input W");

@@ -8,7 +8,8 @@
 #include <iostream>
 
 #include "core/errors.hpp"
-#include "io/results/read_run.hpp"
+#include "cases/gemm/case.hpp"
+#include "io/results/results.hpp"
 #include "paths.hpp"
 #include "support/devices.hpp"
 #include "support/earlier.hpp"
@@ -46,7 +47,7 @@ class StudyRunner : public testing::Test {
       return std::vector{Config{.label = "zeros", .prepare = prepared}};
     };
     std::vector<Kernel> kernels = registered_kernels();
-    const auto planner = [&](const StudyOptions& options, Device& device) {
+    const auto planner = [&](const StudyOptions& options, Device& device, auto /*registered*/) {
       kernels.push_back({.name = "planted",
                          .backend = device.info().backend,
                          .precisions = {"fp32"},
@@ -55,7 +56,7 @@ class StudyRunner : public testing::Test {
       return plan_shapes(std::array{Shape{8, 8, 8}, Shape{9, 8, 8}}, options, device, kernels);
     };
     return run_study_command({.options = {.kernels = {"planted"}}, .out = {folder / "run.csv"}}, {},
-                             planner);
+gemm_study(planner));
   }
 
   TempDir folder;
@@ -72,7 +73,7 @@ TEST_F(StudyRunner, ADeviceFaultKeepsTheEarlierFileAndTheFinishedRows) {
   };
   EXPECT_THROW(run(fail_second), DeviceError);
   EXPECT_EQ(read_file(folder / "run.csv"), kEarlierResults);
-  EXPECT_EQ(read_run(folder / "run.csv.partial").run.rows.back().size, "8x8x8");
+  EXPECT_EQ(read_run(folder / "run.csv.partial").rows.back().size, "8x8x8");
 }
 
 TEST_F(StudyRunner, ARunThatMeasuredNothingIsNoSuccess) {
@@ -98,7 +99,7 @@ class StudyRunnerOnAGpu : public StudyRunner {
         if (problem.m == 9) device.checksum(word.get() + (std::size_t{1} << 45U), 64);
       });
     } catch (const DeviceError&) {
-      std::cerr << "kept " << read_run(folder / "run.csv.partial").run.rows.back().size;
+      std::cerr << "kept " << read_run(folder / "run.csv.partial").rows.back().size;
       std::filesystem::remove_all(folder.path());
     }
     std::_Exit(3);

@@ -16,8 +16,8 @@ TEST(OneDnn, EachOperandSetMeetsItsOwnWeightsWhetherPackedOrNot) {
   if (kernel == registered_kernels().end()) GTEST_SKIP() << "this build has no oneDNN";
   const auto device = open_cpu_device();
   constexpr std::int64_t kSide = 96;
-  const Problem problem{
-      kSide, kSide, kSide, &precision_named("fp32"), Type::f32, kBiasRelu};
+  Problem problem = problem_of({{kSide, kSide, kSide}}, precision_named("fp32"));
+  problem.epilogue = kBiasRelu;
   const auto filled = [&](float value) {
     const std::vector<float> values(kSide * kSide, value);
     Buffer buffer = device->allocate(values.size() * sizeof(float));

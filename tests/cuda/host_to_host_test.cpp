@@ -7,7 +7,8 @@
 #include "core/host_transfers.hpp"
 #include "core/numeric/numbers.hpp"
 #include "verify/operands/inputs.hpp"
-#include "cases/gemm/study.hpp"
+#include "cases/mlp/case.hpp"
+#include "measure/session.hpp"
 #include "support/devices.hpp"
 
 namespace gemmscope::test {
@@ -63,14 +64,13 @@ TEST_F(HostToHost, EveryTransferGivesTheRightLogits) {
   const MlpOptions mlp{.batches = {1, 1100}, .hidden = 256, .mean = 0.45F, .std = 0.25F};
   const StudyOptions options{
       .precisions = {"fp32", "bf16"}, .filter = "^pipeline/", .timing = {.repetitions = 2}};
-  const auto run = run_study(plan_mlp(mlp, options, *gpu), *gpu);
+  const auto run = Session(*gpu).run(plan_mlp(mlp, options, *gpu));
   EXPECT_EQ(run.rows.size(), 20);
   for (const Row& row : run.rows) {
     ASSERT_EQ(row.status, Status::ok) << row.name() << ": " << row.reason;
-    const Trip& trip = row.trip.value();
-    EXPECT_GT(trip.steps.h2d_us, 0) << row.name();
-    EXPECT_GT(trip.steps.kernel_us, 0) << row.name();
-    EXPECT_GT(trip.steps.d2h_us, 0) << row.name();
+    EXPECT_GT(row.get("h2d_us"), 0) << row.name();
+    EXPECT_GT(row.get("kernel_us"), 0) << row.name();
+    EXPECT_GT(row.get("d2h_us"), 0) << row.name();
   }
 }
 

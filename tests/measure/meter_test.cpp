@@ -80,10 +80,11 @@ TEST_F(Meter, AStudyChargesEachCallAndItsCastForTheirOwnTime) {
   const Shape shape{2, 3, 8};
   const auto done = run(plan_shapes({&shape, 1}, options, device, kernels));
   EXPECT_NEAR(done.idle_watts.value(), 500, 150);
-  const Energy energy = done.rows.at(0).energy.value();
-  EXPECT_NEAR(energy.watts, 500, 150);
-  EXPECT_NEAR(energy.joules, energy.watts * 1e-3, 1e-9);
-  EXPECT_NEAR(energy.cast_joules.value(), 500 * 160e-6, 150 * 160e-6);
+  const Row& row = done.rows.at(0);
+  const double watts = row.get("watts").value();
+  EXPECT_NEAR(watts, 500, 150);
+  EXPECT_NEAR(row.get("joules").value(), watts * 1e-3, 1e-9);
+  EXPECT_NEAR(row.get("cast_joules").value(), 500 * 160e-6, 150 * 160e-6);
 }
 
 TEST_F(Meter, WithNoCounterAStudySaysWhyAndRanksByTime) {
@@ -95,7 +96,7 @@ TEST_F(Meter, WithNoCounterAStudySaysWhyAndRanksByTime) {
   EXPECT_EQ(done.goal, Goal::time);
   EXPECT_FALSE(done.idle_watts);
   EXPECT_EQ(done.rows.at(0).status, Status::ok);
-  EXPECT_FALSE(done.rows.at(0).energy);
+  EXPECT_FALSE(done.rows.at(0).get("joules"));
 }
 
 }  // namespace

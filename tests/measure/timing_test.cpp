@@ -62,6 +62,15 @@ TEST_F(Timed, ACpuRecordsThatItsCallsNeverOverlap) {
   EXPECT_EQ(done.context.at(kSpacingKey), "spaced");
 }
 
+TEST_F(Timed, ACallThatNoGraphCanHoldIsTimedWithoutOneAndSoAreItsRivals) {
+  add("waits", {{.seconds = 30e-6, .capturable = false}});
+  options.kernels = {"waits"};
+  EXPECT_NEAR(run(kFewestElements).at(0).time_us(), 30, 1e-3);
+  EXPECT_EQ(device.graphs, 0);
+  options.kernels.clear();
+  for (const Row& row : run(kFewestElements)) EXPECT_EQ(row.label, "plain, no graph");
+}
+
 TEST_F(Timed, RestsBetweenBursts) {
   run(kFewestElements);
   EXPECT_LT(device.busy, 0.6 * device.clock);
@@ -163,16 +172,16 @@ TEST_F(Timed, SustainedWaitsUntilTheClockHasSettled) {
 }
 
 TEST_F(Timed, SustainedRecordsTheHeatAndTheBurstsBeforeIt) {
-  EXPECT_FALSE(run(kFewestElements).at(0).heat);
+  EXPECT_TRUE(run(kFewestElements).at(0).trace.empty());
   device.slowdown = [&] { return device.busy > 1 ? 1.25 : 1; };
   device.gauges = [&](double) { return Sensors{700 / device.slowdown(), 30 + device.busy}; };
   device.state.sm_mhz = 1700;
   options.timing.sustained = true;
   device.busy = 0;
-  const Heat heat = run(kFewestElements).at(0).heat.value();
-  EXPECT_NEAR(heat.burst_us, 1000, 1e-3);
-  ASSERT_GE(heat.trace.size(), 8);
-  const auto& [first, last] = std::pair(heat.trace.front(), heat.trace.back());
+  const Row row = run(kFewestElements).at(0);
+  EXPECT_NEAR(row.get("burst_us").value(), 1000, 1e-3);
+  ASSERT_GE(row.trace.size(), 8);
+  const auto& [first, last] = std::pair(row.trace.front(), row.trace.back());
   EXPECT_NEAR(first.call_us, 1000, 1e-3);
   EXPECT_NEAR(last.call_us, 1250, 1e-3);
   EXPECT_EQ(first.watts, 700);
@@ -194,7 +203,7 @@ TEST_F(Timed, KeepsAndLabelsTheSamplesOfAThrottledDevice) {
   const Row row = run(kFewestElements).at(0);
   EXPECT_EQ(row.samples.size(), 9);
   EXPECT_NEAR(row.time_us(), 2000, 1e-3);
-  EXPECT_EQ(row.sm_mhz, 990);
+  EXPECT_EQ(row.get("sm_mhz"), 990);
   EXPECT_THAT(row.throttle_reasons, testing::ElementsAre("power cap"));
 }
 

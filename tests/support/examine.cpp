@@ -142,19 +142,9 @@ std::string describe(std::span<const Problem> layers, Data data) {
   constexpr std::array kData{"integers", "normal data", "positive data",
                              "ones",     "bright data", "integers with holes",
                              "a tiny X", "a huge X",    "rows of mixed sizes"};
-  constexpr std::array kEpilogues{"", " + bias", " + bias, relu"};
-  std::string text(layers[0].precision->name);
-  if (layers[0].precision->scales_w()) {
-    text += fmt::format(" ({} scales{}{})", name_of(layers[0].w.scales),
-                        layers[0].has_row_scales() ? ", row scales" : "",
-                        layers[0].fast_accum ? ", fast accumulation" : "");
-  }
-  for (const Problem& layer : layers) {
-    text +=
-        fmt::format(" {}x{}x{}{} to {},", layer.m, layer.n, layer.k,
-                    kEpilogues.at(static_cast<std::size_t>(layer.epilogue)), name_of(layer.y.type));
-  }
-  return fmt::format("{} {}", text, kData.at(static_cast<std::size_t>(data)));
+  std::string text;
+  for (const Problem& layer : layers) text += layer.key() + ", ";
+  return text + kData.at(static_cast<std::size_t>(data));
 }
 
 Findings examine(const Kernel& kernel, Device& device, std::span<const Kernel* const> vendors,

@@ -86,7 +86,7 @@ Kernel& Stage::add(std::string name, std::vector<Behaviour> behaviours, Role rol
           device.spend(behaviour.seconds);
         };
       };
-      all.push_back({behaviour.label, behaviour.unit, prepare});
+      all.push_back({behaviour.label, behaviour.unit, prepare, nullptr, behaviour.capturable});
     }
     return all;
   };
@@ -98,14 +98,24 @@ Kernel& Stage::add(std::string name, std::vector<Behaviour> behaviours, Role rol
              .configs = configs});
 }
 
-Run Stage::run(const Plan& plan) {
-  return run_study(plan, device,
-                   {.warning = [&](std::string_view text) { warnings.emplace_back(text); }});
+Run Stage::run(Case study) {
+  return Session(device, {.warning = [&](std::string_view text) { warnings.emplace_back(text); }}).run(std::move(study));
 }
 
 std::vector<Row> Stage::run(const Shape& shape, const std::string& precision) {
   options.precisions = {precision};
   return run(plan_shapes({&shape, 1}, options, device, kernels)).rows;
+}
+
+std::vector<Type> Stage::output_types(const MlpOptions& mlp) {
+  std::vector<Type> types;
+  Kernel spy = kernels.back();
+  spy.configs = [&](const Problem& problem, Device&) {
+    types.push_back(problem.y.type);
+    return kernels.back().configs(problem, device);
+  };
+  run(plan_mlp(mlp, options, device, {&spy, 1}));
+  return types;
 }
 
 }  // namespace gemmscope::test

@@ -10,7 +10,8 @@
 #include <vector>
 
 #include "core/shape.hpp"
-#include "cases/gemm/study.hpp"
+#include "cases/gemm/case.hpp"
+#include "cases/mlp/case.hpp"
 #include "support/scripted_device.hpp"
 
 namespace gemmscope::test {
@@ -30,6 +31,7 @@ struct Behaviour {
   std::function<void(const Problem&, const Operands&, int call,
                      const std::function<void()>& compute)>
       around;
+  bool capturable = true;
 };
 
 void compute_on_host(const Problem& problem, const Operands& operands, const Dot& dot = fp32_dot);
@@ -40,9 +42,11 @@ struct Stage : testing::Test {
 
   Kernel& add(std::string name, std::vector<Behaviour> behaviours, Role role = Role::tuned);
 
-  gemmscope::Run run(const Plan& plan);
+  gemmscope::Run run(Case study);
   /// The rows of one shape in one precision.
   std::vector<Row> run(const Shape& shape, const std::string& precision = "fp32");
+  /// Of each layer that the last kernel is offered, in a study of this MLP.
+  std::vector<Type> output_types(const MlpOptions& mlp);
 
   ScriptedDevice device;
   std::vector<Kernel> kernels;

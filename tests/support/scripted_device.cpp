@@ -97,6 +97,7 @@ std::vector<double> ScriptedDevice::dot_fp64(const RowSample& x, const RowSample
 }
 
 Burst ScriptedDevice::record(Call call, int calls, BurstMode mode) {
+  if (mode.graph) ++graphs;
   return [this, call = std::move(call), calls, mode] {
     if (mode.cold) {
       ++evictions;

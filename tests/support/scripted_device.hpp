@@ -40,6 +40,7 @@ class ScriptedDevice final : public Device {
   double idle_until = 0;  ///< The end of the latest wait or rest.
   double longest_burst = 0;
   int evictions = 0;
+  int graphs = 0;  ///< Bursts that were recorded as one.
 
   /// A kernel says how long its call takes.
   void spend(double seconds);

@@ -1,6 +1,6 @@
 #pragma once
 
-// A transfers for the scripted device. Its upload stream has a clock of its own, and an upload arrives
+// Host transfers for the scripted device. Its upload stream has a clock of its own, and an upload arrives
 // only once it is waited for.
 
 #include <functional>
@@ -23,6 +23,7 @@ class ScriptedTransfers final : public HostTransfers {
   double cast_seconds = 50e-6;
   bool loses_waits = false;
   std::set<std::string> ranges;
+  int open_ranges = 0;
 
   Buffer allocate_pinned(std::size_t bytes) override;
   Stream upload_stream() override { return this; }
@@ -35,8 +36,8 @@ class ScriptedTransfers final : public HostTransfers {
   void wait(Stream stream, const Marker& marker) override;
   double seconds_between(const Marker& start, const Marker& stop) override;
   std::function<void()> capture(std::function<void()> enqueue) override { return enqueue; }
-  void begin_range(const char* name) override { ranges.insert(name); }
-  void end_range() override {}
+  void begin_range(const char* name) override { ranges.insert(name); ++open_ranges; }
+  void end_range() override { --open_ranges; }
 
  private:
   [[nodiscard]] bool is_pinned(const void* data) const;

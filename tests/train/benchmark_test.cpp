@@ -6,6 +6,7 @@
 
 #include "analysis/rows.hpp"
 #include "input_error.hpp"
+#include "measure/session.hpp"
 #include "train/host.hpp"
 
 namespace gemmscope::test {
@@ -20,27 +21,11 @@ class StepBenchmark : public OnDevice {
  protected:
   StepBenchmark() { options.timing = {.repetitions = 2, .burst_calls = 2}; }
 
-  [[nodiscard]] StepPlan plan() const { return plan_steps(sizes, options, *device, ops, kernels); }
+  [[nodiscard]] Case plan() const { return plan_steps(sizes, options, *device, ops, kernels); }
 
-  /// As `run_steps` does, but without the second that it takes to find the device's peaks.
   [[nodiscard]] std::vector<Row> run_trial(const std::string& precision) {
     options.precisions = {precision};
-    const StepPlan planned = plan();
-    const StepTrial& trial = planned.groups.at(0).at(0);
-    const StepShape& shape = trial.shape;
-    const Inputs inputs =
-        mlp_inputs(*device, {{}, shape.features, shape.hidden, shape.classes, 0.5F, 0.29F},
-                   shape.batch, Fill::normal, options.seed);
-    const Problem layer =
-        mlp_layers({shape.batch, shape.hidden, shape.features}, 1, precision_named("fp32"))[0];
-    const Reference hidden(*device, planned.study.references, {&layer, 1}, inputs, Rounding::none);
-    Lab lab{.device = device, .plan = &planned.study};
-    lab.last_busy = device->now();
-    std::vector<Row> rows = blank_rows(trial, device->info());
-    run_step_trial(lab, trial,
-                   {*device, inputs, hidden.fp32(), shape, labels_for(shape, options.seed, 0)},
-                   rows);
-    return rows;
+    return Session(*device).run(plan()).rows;
   }
 
   StepSizes sizes{.batches = {12}, .hidden = 136, .features = 264};
@@ -49,8 +34,8 @@ class StepBenchmark : public OnDevice {
 
 TEST_P(StepBenchmark, EveryRowIsCheckedTimedAndSplitIntoPhases) {
   sizes.batches = {3, 20};
-  const StepPlan planned = plan();
-  const gemmscope::Run run = run_steps(planned, *device);
+  const Case planned = plan();
+  const gemmscope::Run run = Session(*device).run(planned);
   std::vector<std::string> names;
   for (const Row& row : run.rows) {
     SCOPED_TRACE(row.name() + ": " + row.reason);
@@ -61,13 +46,12 @@ TEST_P(StepBenchmark, EveryRowIsCheckedTimedAndSplitIntoPhases) {
     }
     if (!is_timed(row)) continue;
     EXPECT_EQ(row.samples.size(), 2);
-    EXPECT_LT(row.rel_error.value(), row.precision == "fp32" ? 1e-5 : 2e-2);
+    EXPECT_LT(row.get("rel_error").value(), row.precision == "fp32" ? 1e-5 : 2e-2);
     // To the vendor tf32 is a permission, which it does not use on every shape.
     const bool may_be_exact = row.precision == "fp32" || (row.vendor && row.precision == "tf32");
-    EXPECT_GT(row.rel_error.value(), may_be_exact ? 0 : 1e-4);
-    const StepPhases& phases = row.phases.value();
-    EXPECT_GT(std::min({phases.forward_us, phases.backward_us, phases.adam_us}), 0);
-    EXPECT_EQ(phases.gradient_us.has_value(), row.kernel != "fused");
+    EXPECT_GT(row.get("rel_error").value(), may_be_exact ? 0 : 1e-4);
+    EXPECT_GT(std::min({row.get("forward_us"), row.get("backward_us"), row.get("adam_us")}), 0);
+    EXPECT_EQ(row.get("gradient_us").has_value(), row.kernel != "fused");
   }
   EXPECT_EQ(names, planned.row_names());
   EXPECT_EQ(run.context.at("hidden"), "136");
@@ -76,7 +60,7 @@ TEST_P(StepBenchmark, EveryRowIsCheckedTimedAndSplitIntoPhases) {
 TEST_P(StepBenchmark, ARowThatCannotFitIsSkippedWithItsBytes) {
   sizes.hidden = 1 << 30;
   options.precisions = {"fp32"};
-  for (const Row& row : run_steps(plan(), *device).rows) {
+  for (const Row& row : Session(*device).run(plan()).rows) {
     EXPECT_EQ(row.status, Status::skipped);
     EXPECT_THAT(row.reason, testing::ContainsRegex("needs [0-9]{13} bytes"));
   }
@@ -105,7 +89,7 @@ class PlantedStep : public StepBenchmark {
 
   static std::string reason_of_wrong(const Row& row) {
     EXPECT_EQ(row.status, Status::wrong);
-    EXPECT_TRUE(row.samples.empty() && !row.phases && !row.rel_error);
+    EXPECT_TRUE(row.samples.empty() && !row.get("adam_us") && !row.get("rel_error"));
     return row.reason;
   }
 };

@@ -38,7 +38,7 @@ class Layouts : public Stage {
     const auto around = [=](const Problem& problem, const Operands& operands, int, const auto&) {
       by_definition(problem, operands, layout, w_stride);
     };
-    add(std::string(name_of(layout)), {{.around = around}}).takes_any_layout = true;
+    add(std::string(name_of(layout)), {{.around = around}}).supports = [](const Problem& problem, const DeviceInfo&) { return needs_dense(problem); };
   }
 
   std::vector<Row> rows_of(const Gemm& gemm) {
@@ -103,7 +103,7 @@ TEST_P(VendorLayouts, AreAllRightAndTimed) {
   }
   const StudyOptions options{.precisions = {"fp64", "fp32", "bf16", "fp8", "int8"},
                              .timing = {.warm = true, .repetitions = 1, .burst_calls = 2}};
-  const auto run = run_study(plan_workloads({&list, 1}, options, *real.device), *real.device);
+  const auto run = Session(*real.device).run(plan_workloads({&list, 1}, options, *real.device));
   std::set<std::string> timed;
   for (const Row& row : run.rows) {
     EXPECT_NE(row.status, Status::wrong) << row.name() << ": " << row.reason;

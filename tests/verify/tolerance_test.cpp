@@ -202,12 +202,12 @@ TEST_F(Bounds, AllowFp8SumsThatAreNotPromotedOnlyUnderThatName) {
       "fp8"};
   options.fp32_output = true;
   const std::vector<Row> strict = run({4, 24, 27648}, "fp8");
-  EXPECT_NEAR(strict.at(0).kernel_error.value(), 1.3e-4, 0.5e-4);
+  EXPECT_NEAR(strict.at(0).get("kernel_error").value(), 1.3e-4, 0.5e-4);
   EXPECT_EQ(strict.at(1).status, Status::wrong);
   options.quantizing.fast_accum = true;
   const Row fast = run({4, 24, 27648}, "fp8").at(1);
   EXPECT_EQ(fast.kernel, "never-fastacc");
-  EXPECT_NEAR(fast.kernel_error.value(), 4.3e-3, 1e-3);
+  EXPECT_NEAR(fast.get("kernel_error").value(), 4.3e-3, 1e-3);
 }
 
 TEST_F(Bounds, RefuseAnFp8SumThatHasStalled) {

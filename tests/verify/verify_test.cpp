@@ -151,18 +151,18 @@ TEST_F(Verification, ErrorsAreDefinedWhereTheReferenceIsZero) {
   options.fill = Fill::zeros;
   const Row row = run({1, 2, 1}).at(0);
   EXPECT_EQ(row.status, Status::ok);
-  EXPECT_EQ(row.mse, 0);
-  EXPECT_EQ(row.rel_error, 0);
-  EXPECT_EQ(row.kernel_error, 0);
+  EXPECT_EQ(row.get("mse"), 0);
+  EXPECT_EQ(row.get("rel_error"), 0);
+  EXPECT_EQ(row.get("kernel_error"), 0);
 }
 
 TEST_F(Verification, TellsThePrecisionsErrorFromTheKernels) {
   options.fp32_output = true;
   const Row row = run({16, 32, 256}, "bf16").at(0);
   // Each of two operands is rounded with a relative error of 0.42 * 2^-8, and Y has variance 2.
-  EXPECT_NEAR(row.rel_error.value(), 2.35e-3, 0.3e-3);
-  EXPECT_NEAR(row.mse.value(), 2 * 2.35e-3 * 2.35e-3, 0.3e-5);
-  EXPECT_LT(row.kernel_error.value(), 1e-6);
+  EXPECT_NEAR(row.get("rel_error").value(), 2.35e-3, 0.3e-3);
+  EXPECT_NEAR(row.get("mse").value(), 2 * 2.35e-3 * 2.35e-3, 0.3e-5);
+  EXPECT_LT(row.get("kernel_error").value(), 1e-6);
 }
 
 TEST_F(Verification, SkipsAResultThatItsTypeCannotHold) {

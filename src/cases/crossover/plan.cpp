@@ -6,9 +6,10 @@
 #include <algorithm>
 #include <array>
 
-#include "core/errors.hpp"
-#include "cases/gemm/candidate.hpp"
 #include "cases/crossover/search.hpp"
+#include "cases/gemm/footprint.hpp"
+#include "core/errors.hpp"
+#include "verify/reference.hpp"
 
 namespace gemmscope {
 namespace {
@@ -31,8 +32,7 @@ std::vector<std::string> precisions_to_meet(const StudyOptions& options, const D
       const std::string name(precision.name);
       const auto runs = [&](const Kernel& kernel) {
         return kernel.backend == device.backend &&
-               !refusal_of(kernel, std::array{problem_of({{128, 128, 128}}, precision)},
-                           device);
+               !refusal_of(kernel, std::array{problem_of({{128, 128, 128}}, precision)}, device);
       };
       if (is_tensor(precision.unit) && on_device(name) && std::ranges::any_of(kernels, runs) &&
           std::ranges::count(names, name) == 0) {
@@ -49,7 +49,7 @@ std::vector<std::string> precisions_to_meet(const StudyOptions& options, const D
 
 /// Whether the kernel runs the trial on the unit in question. A 16-bit kernel on CUDA cores is on
 /// neither side.
-bool takes_part(const Kernel& kernel, const Trial& trial, Device& device) {
+bool takes_part(const Kernel& kernel, const TrialPlan& trial, Device& device) {
   if (refusal_of(kernel, trial.layers, device.info())) return false;
   const Problem& problem = trial.layers.front();
   try {
@@ -61,7 +61,7 @@ bool takes_part(const Kernel& kernel, const Trial& trial, Device& device) {
 }
 
 /// Returns whether one of the kernels that are left was `named`.
-bool narrow(Trial& trial, std::span<const std::string> named, Device& device) {
+bool narrow(TrialPlan& trial, std::span<const std::string> named, Device& device) {
   std::erase_if(trial.kernels,
                 [&](const Kernel* kernel) { return !takes_part(*kernel, trial, device); });
   const auto is_named = [&](const Kernel* kernel) {
@@ -106,22 +106,23 @@ SweepPlan plan_sweep(const Sweep& sweep, const StudyOptions& options, Device& de
   for (const Kernel& kernel : kernels) {
     if (kernel.backend == device.info().backend) wide.kernels.push_back(kernel.name);
   }
-  const Shape largest = sweep.shape_at(sweep.range.last);
-  Plan plan = plan_shapes({&largest, 1}, wide, device, kernels);
+  Planner planner(wide, device.info(), kernels);
+  planner.add_gemm(sweep.case_name, {sweep.shape_at(sweep.range.last)});
+  std::vector<GroupPlan> groups = std::move(planner).finish();
+  check_memory(groups, device);
 
-  Group& group = plan.groups.front();
-  group.case_name = sweep.case_name;
-  std::ranges::stable_partition(group.trials, [](const Trial& trial) {
+  GroupPlan& group = groups.front();
+  std::ranges::stable_partition(group.trials, [](const TrialPlan& trial) {
     return trial.layers.front().precision->name == "fp32";
   });
   bool named_runs = options.kernels.empty();
-  for (Trial& trial : group.trials) named_runs |= narrow(trial, options.kernels, device);
+  for (TrialPlan& trial : group.trials) named_runs |= narrow(trial, options.kernels, device);
   if (!named_runs) {
     throw InputError(fmt::format("nothing is selected: {} cannot run {} in {}",
                                  fmt::join(options.kernels, " and "), group.size,
                                  fmt::join(wide.precisions, " or ")));
   }
-  return {sweep, std::move(plan)};
+  return {sweep, wide, reference_kernels(kernels, device.info().backend), std::move(group)};
 }
 
 }  // namespace gemmscope

@@ -6,18 +6,10 @@
 #include <set>
 #include <utility>
 
-#include "os/os.hpp"
-#include "verify/operands/calibrate.hpp"
-#include "measure/session.hpp"
-#include "measure/trial.hpp"
+#include "cases/gemm/study.hpp"
 
 namespace gemmscope {
 namespace {
-
-/// Leaves a search, which has no other way out.
-struct Interrupted : std::exception {};
-
-std::string_view precision_of(const Trial& trial) { return trial.layers.front().precision->name; }
 
 /// Empty if no size gave a reading, which is not the same as never winning.
 std::optional<Crossover> search(const SearchRange& range, const Advantage& advantage) {
@@ -30,29 +22,40 @@ std::optional<Crossover> search(const SearchRange& range, const Advantage& advan
   return any ? std::optional(std::move(found)) : std::nullopt;
 }
 
+/// A batch takes the first rows of the largest, so one set of weights serves a whole sweep of them.
+std::shared_ptr<GemmStudy> study_of(const SweepPlan& plan) {
+  const auto make_inputs = [plan, shared = std::optional<Inputs>()](
+                               Device& device, const GroupPlan& group) mutable {
+    if (plan.sweep.square) return seeded_inputs(device, group, plan.options);
+    if (!shared) shared = seeded_inputs(device, plan.largest, plan.options);
+    return *shared;
+  };
+  return std::make_shared<GemmStudy>(plan.references, make_inputs);
+}
+
 class SweepRun {
  public:
-  SweepRun(const SweepPlan& plan, Lab& lab, Run& run, const SweepListener& observer)
+  SweepRun(const SweepPlan& plan, Session& session)
       : sweep_(plan.sweep),
-        trials_(plan.plan.groups.front().trials),
-        lab_(&lab),
-        run_(&run),
-        listener_(&observer),
-        peaks_(run.peaks),
-        ceilings_(run.ceilings.value()) {}
+        trials_(plan.largest.trials),
+        session_(&session),
+        study_(study_of(plan)),
+        peaks_(session.current().peaks),
+        ceilings_(session.current().ceilings.value()) {}
 
   SweepResult answer() && {
     SweepResult result{.sweep = sweep_};
-    for (const Trial& trial : trials_.subspan(1)) result.findings.push_back(when_it_pays(trial));
-    for (const Trial& trial : trials_) result.findings.push_back(when_compute_bound(trial));
+    for (const TrialPlan& trial : trials_.subspan(1))
+      result.findings.push_back(when_it_pays(trial));
+    for (const TrialPlan& trial : trials_) result.findings.push_back(when_compute_bound(trial));
     std::ranges::stable_sort(rows_, {}, &Row::m);
     result.rows = std::move(rows_);
     return result;
   }
 
  private:
-  SweepFinding when_it_pays(const Trial& tensor) {
-    const Trial& plain = trials_.front();
+  SweepFinding when_it_pays(const TrialPlan& tensor) {
+    const TrialPlan& plain = trials_.front();
     const auto measured = [&](std::int64_t size) {
       measure(size);
       return tensor_readings(best(size, plain), best(size, tensor));
@@ -63,7 +66,7 @@ class SweepRun {
     return find(Question::tensor_pays, tensor, measured, predicted);
   }
 
-  SweepFinding when_compute_bound(const Trial& trial) {
+  SweepFinding when_compute_bound(const TrialPlan& trial) {
     measure(sweep_.range.last);
     const Peaks rates = attainable(ceilings_, best(sweep_.range.last, trial));
     const auto measured = [&](std::int64_t size) {
@@ -76,17 +79,17 @@ class SweepRun {
     return find(Question::compute_bound, trial, measured, predicted);
   }
 
-  [[nodiscard]] SweepFinding find(Question question, const Trial& trial, const Advantage& measured,
-                                  const Advantage& predicted) const {
+  [[nodiscard]] SweepFinding find(Question question, const TrialPlan& trial,
+                                  const Advantage& measured, const Advantage& predicted) const {
     const SearchRange exact{
         .first = sweep_.range.first, .last = sweep_.range.last, .margin = 0, .resolution = 0};
     return {.question = question,
-            .precision = std::string(precision_of(trial)),
+            .precision = std::string(trial.precision().name),
             .measured = search(sweep_.range, measured),
             .predicted = search(exact, predicted)};
   }
 
-  [[nodiscard]] Trial trial_at(std::int64_t size, Trial trial) const {
+  [[nodiscard]] TrialPlan trial_at(std::int64_t size, TrialPlan trial) const {
     const Shape shape = sweep_.shape_at(size);
     Problem& problem = trial.layers.front();
     problem.m = shape.m;
@@ -95,98 +98,60 @@ class SweepRun {
     return trial;
   }
 
-  [[nodiscard]] Group group_at(std::int64_t size) const {
-    Group group{.case_name = sweep_.case_name, .size = to_string(sweep_.shape_at(size))};
-    for (const Trial& trial : trials_) group.trials.push_back(trial_at(size, trial));
+  [[nodiscard]] GroupPlan group_at(std::int64_t size) const {
+    GroupPlan group{.case_name = sweep_.case_name, .size = to_string(sweep_.shape_at(size))};
+    for (const TrialPlan& trial : trials_) group.trials.push_back(trial_at(size, trial));
     return group;
   }
 
   /// A row with its work and its unit, but no time.
-  [[nodiscard]] Row blank(std::int64_t size, const Trial& trial) const {
-    return blank_outcomes({}, trial_at(size, trial)).front().row;
+  [[nodiscard]] Row blank(std::int64_t size, const TrialPlan& trial) const {
+    return pending_row({}, trial_at(size, trial).layers, "");
   }
 
   /// Valid until the next `measure`.
-  [[nodiscard]] const Row* best(std::int64_t size, const Trial& trial) const {
-    return cheapest(rows_, size, precision_of(trial));
+  [[nodiscard]] const Row* best(std::int64_t size, const TrialPlan& trial) const {
+    return cheapest(rows_, size, trial.precision().name);
   }
 
   /// Adds the rows of `size`, unless another question has asked for them. Every precision runs,
   /// whichever is in question, or a result file would give a verdict on a part of the group.
   void measure(std::int64_t size) {
     if (!measured_.insert(size).second) return;
-    const Group group = group_at(size);
-    const std::string name = group.name();
-    if (listener_->progress) listener_->progress(name);
-    const auto rows = add_group(*run_, *lab_->device,
-                                {.warning = listener_->warning, .keeper = listener_->keeper}, name,
-                                [&] { return rows_of(run_group(group, size)); });
-    if (rows.empty()) throw Interrupted();
+    const std::span<const Row> rows = session_->measure(study_->group(group_at(size)));
     rows_.insert(rows_.end(), rows.begin(), rows.end());
   }
 
-  std::vector<Outcome> run_group(const Group& group, std::int64_t size) {
-    return run_or_skip(group, [&] {
-      const Inputs& inputs = inputs_at(size);
-      const Reference original(*lab_->device, lab_->plan->references, group.trials.front().layers,
-                               inputs, Rounding::none);
-      std::vector<Outcome> outcomes;
-      for (const Trial& trial : group.trials) {
-        if (os::interrupted()) break;
-        std::ranges::move(run_trial(*lab_, group, trial, inputs, original),
-                          std::back_inserter(outcomes));
-      }
-      return outcomes;
-    });
-  }
-
-  /// A batch takes the first rows of the largest, so one set of weights serves the whole sweep.
-  const Inputs& inputs_at(std::int64_t size) {
-    if (inputs_ && !sweep_.square) return *inputs_;
-    inputs_.reset();
-    const StudyOptions& options = lab_->plan->options;
-    const Shape shape = sweep_.shape_at(sweep_.square ? size : sweep_.range.last);
-    return inputs_.emplace(gemm_inputs(*lab_->device, shape, options.fill, options.seed));
-  }
-
   Sweep sweep_;
-  std::span<const Trial> trials_;
-  Lab* lab_;
-  Run* run_;
-  const SweepListener* listener_;
+  std::span<const TrialPlan> trials_;
+  Session* session_;
+  std::shared_ptr<GemmStudy> study_;
   Peaks peaks_;
   Peaks ceilings_;
 
   std::set<std::int64_t> measured_;
   std::vector<Row> rows_;
-  std::optional<Inputs> inputs_;
 };
 
 }  // namespace
 
-Run run_sweeps(std::span<const SweepPlan> plans, Device& device, const SweepListener& observer) {
-  Run run = begin_run({.options = plans.front().plan.options}, device, observer.warning);
-  if (std::ranges::any_of(plans,
-                          [](const SweepPlan& plan) { return plan.plan.has(needs_calibration); })) {
-    run.context.insert({{"calibration", "max"}, {"calibration_source", "X itself"}});
-  }
-  begin_groups(
-      run, device,
-      {.started = observer.started, .warning = observer.warning, .keeper = observer.keeper});
-
-  Lab lab{.device = &device, .peaks = run.peaks, .warn = observer.warning};
+Case sweeps_case(std::span<const SweepPlan> plans) {
+  Case planned{.options = plans.front().options};
+  std::vector<GroupPlan> groups;
   for (const SweepPlan& plan : plans) {
-    lab.plan = &plan.plan;
-    try {
-      const SweepResult result = SweepRun(plan, lab, run, observer).answer();
-      // They were added in the order of the search.
-      std::ranges::copy(result.rows, run.rows.end() - std::ssize(result.rows));
-      if (observer.sweep_done) observer.sweep_done(result, run);
-    } catch (const Interrupted&) {
-      break;
-    }
+    planned.groups.push_back(study_of(plan)->group(groups.emplace_back(plan.largest)));
   }
-  return run;
+  planned.describe = [options = planned.options, groups](Run& run, const Warn& warn) {
+    describe_gemms(run, options, groups, "X itself", warn);
+  };
+  return planned;
+}
+
+SweepResult search_sweep(const SweepPlan& plan, Session& session) {
+  SweepResult result = SweepRun(plan, session).answer();
+  // They were added in the order of the search.
+  std::ranges::copy(result.rows, session.current().rows.end() - std::ssize(result.rows));
+  return result;
 }
 
 }  // namespace gemmscope

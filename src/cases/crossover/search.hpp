@@ -9,7 +9,8 @@
 #include <vector>
 
 #include "analysis/cases/crossover_sweep.hpp"
-#include "cases/gemm/study.hpp"
+#include "cases/gemm/plan.hpp"
+#include "measure/session.hpp"
 
 namespace gemmscope {
 
@@ -19,8 +20,10 @@ std::int64_t default_last_size(const Sweep& sweep, const DeviceInfo& device);
 
 struct SweepPlan {
   Sweep sweep;
-  /// One group, at the largest size. Its first trial is fp32, and the rest are on Tensor Cores.
-  Plan plan;
+  StudyOptions options;
+  std::vector<const Kernel*> references;
+  /// At the largest size. Its first trial is fp32, and the rest are on Tensor Cores.
+  GroupPlan largest;
 };
 
 /// With no precision in `options`, fp32 meets bf16, or else fp16, or else nothing. Named kernels
@@ -28,18 +31,11 @@ struct SweepPlan {
 SweepPlan plan_sweep(const Sweep& sweep, const StudyOptions& options, Device& device,
                      std::span<const Kernel> kernels = registered_kernels());
 
-/// Any but `warning` may be empty.
-struct SweepListener {
-  std::function<void(const Run& run)> started;
-  /// Work begins on CASE/SIZE.
-  std::function<void(std::string_view name)> progress;
-  std::function<void(const SweepResult& result, const Run& run)> sweep_done;
-  Warn warning = ignore_warning;
-  Keeper keeper;
-};
+/// What a Session begins with for these sweeps. Its groups are only their largest sizes.
+Case sweeps_case(std::span<const SweepPlan> plans);
 
-/// Searches each of one or more sweeps, and returns every row that it verified and timed on the
-/// way. After os::interrupted() the run is not to be used. Throws DeviceError.
-Run run_sweeps(std::span<const SweepPlan> plans, Device& device, const SweepListener& observer);
+/// Searches the sweep, in a session that has begun, and leaves there every row that it verified and
+/// timed on the way. Throws Interrupted or DeviceError.
+SweepResult search_sweep(const SweepPlan& plan, Session& session);
 
 }  // namespace gemmscope

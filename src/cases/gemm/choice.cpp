@@ -6,7 +6,6 @@
 #include <limits>
 
 #include "core/errors.hpp"
-#include "os/os.hpp"
 #include "measure/bursts.hpp"
 
 namespace gemmscope {
@@ -20,15 +19,19 @@ struct Route {
 
 /// Those of `candidates` that run, fastest first.
 std::vector<Route> race(const std::vector<Candidate>& candidates, const OperandPool& pool,
-                        const Timing& timing) {
+                        const Session& session) {
   if (candidates.size() == 1) return {{.launches = candidates}};
   std::vector<Route> routes;
+  const Timing& timing = session.options().timing;
+  BurstLimits limits = limits_for(pool, timing);
   std::string refusal;
   double best = std::numeric_limits<double>::infinity();
   for (const Candidate& candidate : candidates) {
-    if (os::interrupted() && !routes.empty()) break;
+    session.check_stop();
     try {
-      routes.push_back({{candidate}, probe(pool, candidate.prepare(), timing, best)});
+      limits.graph = candidate.capturable;
+      routes.push_back(
+          {{candidate}, probe(pool.device(), candidate.prepare(), timing, limits, best)});
       best = std::min(best, routes.back().seconds);
     } catch (const Unsupported& declined) {
       refusal = declined.what();
@@ -42,26 +45,27 @@ std::vector<Route> race(const std::vector<Candidate>& candidates, const OperandP
 }
 
 std::string cache_key(const Kernel& kernel, std::span<const Problem> layers, const Timing& timing) {
-  std::string key = fmt::format("{} {}", kernel.name, timing.warm ? "warm" : "cold");
+  std::string key = fmt::format("{} {} {}", kernel.name, timing.warm ? "warm" : "cold",
+                                timing.back_to_back ? kBackToBack : kSpaced);
   for (const Problem& layer : layers) key += ' ' + layer.key();
   return key;
 }
 
-Candidate tuned(const std::vector<Candidate>& candidates, const std::string& key, const OperandPool& pool,
-                const Timing& timing, TuneCache& cache) {
+Candidate tuned(const std::vector<Candidate>& candidates, const std::string& key,
+                const OperandPool& pool, const Session& session, TuneCache& cache) {
   if (const auto label = cache.find(key)) {
     const auto known = std::ranges::find(candidates, *label, &Candidate::label);
     if (known != candidates.end()) return *known;
   }
-  Candidate winner = race(candidates, pool, timing).front().launches.front();
-  if (!os::interrupted()) cache.store(key, winner.label);
+  Candidate winner = race(candidates, pool, session).front().launches.front();
+  cache.store(key, winner.label);
   return winner;
 }
 
 }  // namespace
 
-std::vector<Candidate> shortlist(const Kernel& kernel, const OperandPool& pool, const Timing& timing,
-                                 TuneCache* cache) {
+std::vector<Candidate> shortlist(const Kernel& kernel, const OperandPool& pool,
+                                 const Session& session, TuneCache* cache) {
   std::vector<Route> routes(1);
   std::size_t layer = 0;
   for (const std::vector<Candidate>& candidates : candidates_of(kernel, pool)) {
@@ -69,10 +73,10 @@ std::vector<Candidate> shortlist(const Kernel& kernel, const OperandPool& pool, 
     layer += layers.size();
     std::vector<Route> steps{{.launches = {candidates.front()}}};
     if (kernel.role == Role::vendor) {
-      steps = race(candidates, pool, timing);
+      steps = race(candidates, pool, session);
     } else if (cache && candidates.size() > 1) {
-      steps[0].launches = {
-          tuned(candidates, cache_key(kernel, layers, timing), pool, timing, *cache)};
+      steps[0].launches = {tuned(candidates, cache_key(kernel, layers, session.options().timing),
+                                 pool, session, *cache)};
     }
     std::vector<Route> longer;
     for (const Route& route : routes) {
@@ -89,6 +93,18 @@ std::vector<Candidate> shortlist(const Kernel& kernel, const OperandPool& pool, 
   best_first.reserve(routes.size());
   for (Route& route : routes) best_first.push_back(in_sequence(std::move(route.launches)));
   return best_first;
+}
+
+Candidate labelled(const Kernel& kernel, const OperandPool& pool, const std::string& label) {
+  const std::vector<std::vector<Candidate>> launches = candidates_of(kernel, pool);
+  for (const Candidate& first : launches.front()) {
+    if (launches.size() == 1 && first.label == label) return first;
+    for (std::size_t i = 0; launches.size() == 2 && i < launches.back().size(); ++i) {
+      Candidate both = in_sequence({first, launches.back()[i]});
+      if (both.label == label) return both;
+    }
+  }
+  throw Unsupported(fmt::format("it has no configuration [{}]", label));
 }
 
 }  // namespace gemmscope

@@ -4,13 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 
 #include "core/errors.hpp"
-#include "cases/gemm/candidate.hpp"
 #include "verify/emulate.hpp"
-#include "cases/gemm/footprint.hpp"
-#include "verify/reference.hpp"
 
 namespace gemmscope {
 namespace {
@@ -22,15 +18,8 @@ bool lists(const std::vector<std::string>& names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();
 }
 
-constexpr std::string_view kEmulated = "emulated";
-
-std::string title_of(const Kernel& kernel, const Trial& trial) {
-  return kernel.name + (trial.layers.front().fast_accum ? "-fastacc" : "");
-}
-
-std::string row_name(const Group& group, const Trial& trial, std::string_view title) {
-  return fmt::format("{}/{}/{}/{}", group.case_name, group.size,
-                     trial.layers.front().precision->name, title);
+std::string row_name(const GroupPlan& group, const TrialPlan& trial, std::string_view title) {
+  return fmt::format("{}/{}/{}", group.name(), trial.precision().name, title);
 }
 
 std::string why_absent(const std::string& name, std::span<const Kernel> kernels,
@@ -46,8 +35,61 @@ std::string why_absent(const std::string& name, std::span<const Kernel> kernels,
   return fmt::format("unknown kernel '{}'", name);
 }
 
-void check_kernel_names(const StudyOptions& options, std::span<const Kernel> kernels,
-                        const DeviceInfo& device) {
+}  // namespace
+
+Problem problem_of(const Gemm& gemm, const Precision& precision, const Quantizing& quantizing) {
+  Problem problem = problem_of(gemm, precision);
+  if (!precision.scales_w() || precision.microscaled) return problem;
+  problem.w.scales = quantizing.scaling.value_or(precision.scales);
+  if (quantizing.dynamic && precision.scales_x()) problem.x.scales = kPerRow;
+  problem.fast_accum = quantizing.fast_accum && precision.unit == Unit::tensor_fp8;
+  return problem;
+}
+
+Type widest_output(const Precision& precision) {
+  return precision.output == Type::f64 ? Type::f64 : Type::f32;
+}
+
+Row pending_row(const GroupPlan& group, std::span<const Problem> layers, std::string kernel) {
+  const Problem& first = layers.front();
+  Row row{.case_name = group.case_name,
+          .size = group.size,
+          .precision = std::string(first.precision->name),
+          .kernel = std::move(kernel),
+          .status = Status::skipped,
+          .unit = first.precision->unit,
+          .m = first.m,
+          .n = first.n,
+          .k = first.k,
+          .batch = first.batch,
+          .layout = first.layout()};
+  for (const Problem& layer : layers) {
+    row.flops += layer.flops();
+    row.least_bytes += layer.least_bytes();
+  }
+  if (layers.size() == 2) {
+    // The hidden layer need be neither written nor read.
+    const int bits = bits_of(first.y.type) + bits_of(first.x.type);
+    row.least_bytes -= static_cast<double>(elements(first.m, first.n)) * bits / 8;
+  }
+  return row;
+}
+
+std::string title_of(const Kernel& kernel, const TrialPlan& trial) {
+  return kernel.name + (trial.layers.front().fast_accum ? "-fastacc" : "");
+}
+
+bool has_problem(std::span<const GroupPlan> groups,
+                 const std::function<bool(const Problem&)>& such) {
+  return std::ranges::any_of(groups, [&](const GroupPlan& group) {
+    return std::ranges::any_of(group.trials, [&](const TrialPlan& trial) {
+      return std::ranges::any_of(trial.layers, such);
+    });
+  });
+}
+
+void check_names(const StudyOptions& options, std::span<const Kernel> kernels,
+                 const DeviceInfo& device) {
   std::vector<std::string> here;
   for (const Kernel& kernel : kernels) {
     if (kernel.backend == device.backend) here.push_back(kernel.name);
@@ -57,62 +99,15 @@ void check_kernel_names(const StudyOptions& options, std::span<const Kernel> ker
     throw InputError(fmt::format("{}: choose from {}", why_absent(name, kernels, device),
                                  fmt::join(here, ", ")));
   }
-}
-
-}  // namespace
-
-std::vector<std::string> Trial::row_titles() const {
-  std::vector<std::string> titles;
-  titles.reserve(std::max(transfers.size(), kernels.size()));
-  for (const Transfer transfer : transfers) titles.emplace_back(name_of(transfer));
-  if (!titles.empty()) return titles;
-  for (const Kernel* kernel : kernels) titles.push_back(title_of(*kernel, *this));
-  if (emulated) titles.emplace_back(kEmulated);
-  return titles;
-}
-
-std::vector<std::string> Plan::row_names() const {
-  std::vector<std::string> names;
-  for (const Group& group : groups) {
-    for (const Trial& trial : group.trials) {
-      for (const std::string& title : trial.row_titles()) {
-        names.push_back(row_name(group, trial, title));
-      }
-    }
-  }
-  return names;
-}
-
-bool Plan::has(const std::function<bool(const Problem&)>& such) const {
-  return std::ranges::any_of(groups, [&](const Group& group) {
-    return std::ranges::any_of(
-        group.trials, [&](const Trial& trial) { return std::ranges::any_of(trial.layers, such); });
-  });
-}
-
-Filter::Filter(const std::string& text) : negated_(text.starts_with('-')) {
-  const std::string pattern = text.substr(negated_ ? 1 : 0);
-  try {
-    regex_.assign(pattern.empty() || pattern == "all" ? "." : pattern, std::regex::extended);
-  } catch (const std::regex_error& error) {
-    throw InputError(
-        fmt::format("the filter '{}' is not a regular expression: {}", text, error.what()));
-  }
-}
-
-bool Filter::passes(const std::string& name) const {
-  return negated_ !=
-         (std::regex_search(name, regex_) || std::regex_search(name + "/manual_time", regex_));
-}
-
-Planner::Planner(const StudyOptions& options, Device& device, std::span<const Kernel> kernels)
-    : plan_{.options = options, .references = reference_kernels(kernels, device.info().backend)},
-      device_(&device),
-      filter_(options.filter) {
-  check_kernel_names(options, kernels, device.info());
   for (const std::string& name : options.named_precisions()) precision_named(name);
+}
+
+Planner::Planner(const StudyOptions& options, const DeviceInfo& device,
+                 std::span<const Kernel> kernels)
+    : options_(&options), device_(&device), filter_(options.filter) {
+  check_names(options, kernels, device);
   for (const Kernel& kernel : kernels) {
-    if (kernel.backend != device.info().backend) continue;
+    if (kernel.backend != device.backend) continue;
     if (options.kernels.empty() || lists(options.kernels, kernel.name)) {
       kernels_.push_back(&kernel);
     }
@@ -121,11 +116,11 @@ Planner::Planner(const StudyOptions& options, Device& device, std::span<const Ke
 
 void Planner::add(std::string case_name, std::string size, const LayersIn& layers_in,
                   const Selection& selection) {
-  Group group{.case_name = std::move(case_name), .size = std::move(size)};
+  GroupPlan group{.case_name = std::move(case_name), .size = std::move(size)};
   for (const Precision& precision : precisions()) {
-    const bool usual = selection.usual && plan_.options.wants(precision);
+    const bool usual = selection.usual && options_->wants(precision);
     if (!usual && !selection.stated.contains(&precision)) continue;
-    Trial trial{.layers = layers_in(precision)};
+    TrialPlan trial{.layers = layers_in(precision)};
     for (const Kernel* kernel : kernels_for(trial.layers, selection)) {
       offered_ = true;
       if (!filter_.passes(row_name(group, trial, title_of(*kernel, trial)))) continue;
@@ -134,7 +129,7 @@ void Planner::add(std::string case_name, std::string size, const LayersIn& layer
     }
     if (is_emulated(trial.layers)) {
       offered_ = true;
-      trial.emulated = filter_.passes(row_name(group, trial, kEmulated));
+      trial.emulated = filter_.passes(row_name(group, trial, kEmulatedTitle));
       runnable_ = runnable_ || trial.emulated;
     }
     if (!trial.kernels.empty() || trial.emulated) group.trials.push_back(std::move(trial));
@@ -142,56 +137,39 @@ void Planner::add(std::string case_name, std::string size, const LayersIn& layer
   keep(std::move(group));
 }
 
-void Planner::add_pipeline(std::int64_t batch, const LayersIn& layers_in) {
-  Group group{.case_name = "pipeline", .size = std::to_string(batch)};
-  std::vector<std::string> wanted = plan_.options.named_precisions();
-  if (wanted.empty()) {
-    const bool has_bf16 = std::ranges::count(device_->info().units, Unit::tensor_bf16) > 0;
-    wanted = {has_bf16 ? "bf16" : "fp16"};
-  }
-  for (const Precision& precision : precisions()) {
-    if (!lists(wanted, precision.name)) continue;
-    Trial trial{.layers = layers_in(precision)};
-    trial.kernels = kernels_for(trial.layers, {});
-    std::erase_if(trial.kernels,
-                  [&](const Kernel* kernel) { return !lists(kernel->precisions, precision.name); });
-    if (trial.kernels.empty()) continue;
-    for (const Transfer transfer : kTransfers) {
-      if (!filter_.passes(row_name(group, trial, name_of(transfer)))) continue;
-      trial.transfers.push_back(transfer);
-      runnable_ = true;
+void Planner::add_gemm(std::string case_name, const Gemm& gemm, bool logits,
+                       const Selection& selection) {
+  const auto layers_in = [&](const Precision& precision) {
+    Problem problem = problem_of(gemm, precision, options_->quantizing);
+    if (options_->fp32_output || (logits && problem.y.type != Type::i32)) {
+      problem.y.type = widest_output(precision);
     }
-    if (!trial.transfers.empty()) group.trials.push_back(std::move(trial));
-  }
+    return std::vector{problem};
+  };
+  add(std::move(case_name), to_string(gemm), layers_in, selection);
+}
+
+void Planner::add(GroupPlan group) {
+  runnable_ = runnable_ || !group.trials.empty();
   keep(std::move(group));
 }
 
-Plan Planner::finish(std::optional<MlpOptions> mlp) && {
-  plan_.mlp = std::move(mlp);
-  if (offered_ && plan_.groups.empty()) {
-    throw InputError(fmt::format("the filter '{}' selects nothing", plan_.options.filter));
+std::vector<GroupPlan> Planner::finish() && {
+  if (offered_ && groups_.empty()) {
+    throw InputError(fmt::format("the filter '{}' selects nothing", options_->filter));
   }
   if (!runnable_) {
-    const std::vector<std::string>& asked = plan_.options.precisions;
+    const std::vector<std::string>& asked = options_->precisions;
     throw InputError(
         fmt::format("nothing is selected: no chosen kernel on {} runs these problems{}{}",
-                    device_->info().name, asked.empty() ? "" : " in ", fmt::join(asked, " or ")));
+                    device_->name, asked.empty() ? "" : " in ", fmt::join(asked, " or ")));
   }
-  if (plan_.mlp) {
-    // Operands are made for the largest batch, so one that the filter dropped must not count.
-    std::erase_if(plan_.mlp->batches, [&](std::int64_t batch) {
-      return std::ranges::none_of(plan_.groups, [&](const Group& group) {
-        return group.trials.front().layers.front().m == batch;
-      });
-    });
-  }
-  check_memory(plan_, *device_);
-  return std::move(plan_);
+  return std::move(groups_);
 }
 
-void Planner::keep(Group group) {
+void Planner::keep(GroupPlan group) {
   if (group.trials.empty() || !names_.insert(group.name()).second) return;
-  plan_.groups.push_back(std::move(group));
+  groups_.push_back(std::move(group));
 }
 
 std::vector<const Kernel*> Planner::kernels_for(std::span<const Problem> layers,
@@ -202,23 +180,22 @@ std::vector<const Kernel*> Planner::kernels_for(std::span<const Problem> layers,
   std::vector<const Kernel*> able;
   for (const Kernel* kernel : kernels_) {
     if (layers.size() == 1 && !kernel->configs) continue;
-    if (kernel->role == Role::lesson && !small && plan_.options.kernels.empty()) continue;
+    if (kernel->role == Role::lesson && !small && options_->kernels.empty()) continue;
     fitting.push_back(kernel);
     if (lists(kernel->precisions, layers.front().precision->name)) able.push_back(kernel);
   }
   // A precision that was asked for by name does not vanish: its rows say why they are skipped.
   const bool unanswered = able.empty() && !is_emulated(layers);
   const bool named =
-      !plan_.options.precisions.empty() || selection.stated.contains(layers.front().precision);
+      !options_->precisions.empty() || selection.stated.contains(layers.front().precision);
   return unanswered && named ? fitting : able;
 }
 
 /// Whoever names kernels asks about those. What a plug-in takes is known only once it is called.
 bool Planner::is_emulated(std::span<const Problem> layers) const {
-  return plan_.options.kernels.empty() && can_emulate(*layers.front().precision) &&
+  return options_->kernels.empty() && can_emulate(*layers.front().precision) &&
          std::ranges::all_of(kernels_, [&](const Kernel* kernel) {
-           return kernel->role == Role::plugin ||
-                  refusal_of(*kernel, layers, device_->info()).has_value();
+           return kernel->role == Role::plugin || refusal_of(*kernel, layers, *device_).has_value();
          });
 }
 

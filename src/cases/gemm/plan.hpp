@@ -1,28 +1,55 @@
 #pragma once
 
-// Chooses the kernels and precisions of each group, for any kind of plan.
+// Which kernels meet which problems.
 
 #include <functional>
-#include <regex>
 #include <set>
+#include <span>
 #include <string>
+#include <vector>
 
-#include "cases/gemm/study.hpp"
+#include "core/kernel.hpp"
+#include "core/results/row.hpp"
+#include "measure/filter.hpp"
+#include "measure/options.hpp"
 
 namespace gemmscope {
 
-/// Google Benchmark's filter: an extended regular expression, which a leading '-' negates.
-class Filter {
- public:
-  explicit Filter(const std::string& text);
+/// The rows of one case and size in one precision.
+struct TrialPlan {
+  std::vector<Problem> layers;         ///< One GEMM, or the two of an MLP.
+  std::vector<const Kernel*> kernels;  ///< One for each row.
+  bool emulated = false;               ///< No kernel runs it, so a last row gives its errors alone.
 
-  /// A name may be written as the table has it, or as a result file does.
-  [[nodiscard]] bool passes(const std::string& name) const;
-
- private:
-  bool negated_;
-  std::regex regex_;
+  [[nodiscard]] const Precision& precision() const { return *layers.front().precision; }
+  [[nodiscard]] std::size_t row_count() const { return kernels.size() + (emulated ? 1 : 0); }
 };
+
+struct GroupPlan {
+  std::string case_name;
+  std::string size;
+  std::vector<TrialPlan> trials;
+  Refusal too_large;  ///< If set, its rows are skipped. It reads on from the group's name.
+
+  [[nodiscard]] std::string name() const { return case_name + '/' + size; }
+};
+
+/// A bare GEMM with the scales that were asked for.
+Problem problem_of(const Gemm& gemm, const Precision& precision, const Quantizing& quantizing);
+
+/// FP32, or FP64 in fp64.
+Type widest_output(const Precision& precision);
+
+/// A row of `group` on `layers` that has yet to run.
+Row pending_row(const GroupPlan& group, std::span<const Problem> layers, std::string kernel);
+
+/// Whether any layer of any row is `such`.
+bool has_problem(std::span<const GroupPlan> groups,
+                 const std::function<bool(const Problem&)>& such);
+
+/// Throws InputError, listing the known names, for a kernel or precision that the device lacks.
+void check_names(const StudyOptions& options, std::span<const Kernel> kernels,
+                 const DeviceInfo& device);
 
 /// Which rows a group has, besides what the options say.
 struct Selection {
@@ -33,31 +60,43 @@ struct Selection {
 
 class Planner {
  public:
-  Planner(const StudyOptions& options, Device& device, std::span<const Kernel> kernels);
+  /// `kernels` must outlive the plans.
+  Planner(const StudyOptions& options, const DeviceInfo& device, std::span<const Kernel> kernels);
 
   using LayersIn = std::function<std::vector<Problem>(const Precision&)>;
 
+  /// A group with a row for each precision and kernel that is selected.
   void add(std::string case_name, std::string size, const LayersIn& layers_in,
            const Selection& selection = {});
-  /// Transfers cost the same in every precision, so one stands for all unless some are named.
-  void add_pipeline(std::int64_t batch, const LayersIn& layers_in);
+  /// The same for one GEMM. Logits are FP32, unless they are int8's plain sums.
+  void add_gemm(std::string case_name, const Gemm& gemm, bool logits = false,
+                const Selection& selection = {});
+  /// A group whose rows another case has chosen.
+  void add(GroupPlan group);
 
-  Plan finish(std::optional<MlpOptions> mlp) &&;
+  [[nodiscard]] std::vector<const Kernel*> kernels_for(std::span<const Problem> layers,
+                                                       const Selection& selection = {}) const;
+  [[nodiscard]] const Filter& filter() const { return filter_; }
+
+  /// Throws InputError if nothing is selected.
+  std::vector<GroupPlan> finish() &&;
 
  private:
-  /// Unless it is there already or has no rows.
-  void keep(Group group);
-  [[nodiscard]] std::vector<const Kernel*> kernels_for(std::span<const Problem> layers,
-                                                       const Selection& selection) const;
+  void keep(GroupPlan group);
   [[nodiscard]] bool is_emulated(std::span<const Problem> layers) const;
 
-  Plan plan_;
-  Device* device_;
+  const StudyOptions* options_;
+  const DeviceInfo* device_;
   Filter filter_;
   std::vector<const Kernel*> kernels_;
+  std::vector<GroupPlan> groups_;
   std::set<std::string> names_;  ///< CASE/SIZE of each group.
   bool offered_ = false;         ///< There were rows before the filter.
   bool runnable_ = false;        ///< Some row's kernel has its precision.
 };
+
+/// The last part of the names of a kernel's rows, and of an emulated one's.
+std::string title_of(const Kernel& kernel, const TrialPlan& trial);
+inline constexpr const char* kEmulatedTitle = "emulated";
 
 }  // namespace gemmscope

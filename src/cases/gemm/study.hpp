@@ -1,105 +1,68 @@
 #pragma once
 
-// A study in two steps: plan it, which finds all bad input, and then run it.
+// What the trials of bare GEMMs and of MLPs share from one to the next.
 
-#include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
-#include <string>
-#include <string_view>
 #include <vector>
 
-#include "core/errors.hpp"
-#include "core/kernel.hpp"
-#include "core/results/run.hpp"
-#include "core/shape.hpp"
-#include "measure/options.hpp"
+#include "cases/gemm/plan.hpp"
+#include "cases/gemm/tune_cache.hpp"
+#include "measure/session.hpp"
+#include "verify/reference.hpp"
 
 namespace gemmscope {
 
-/// The rows of one case and size in one precision, which share operands and run interleaved.
-struct Trial {
-  std::vector<Problem> layers;         ///< One GEMM, or the two of an MLP.
-  std::vector<const Kernel*> kernels;  ///< One for each row, unless there are `transfers`.
-  std::vector<Transfer> transfers;     ///< A pipeline's rows, which share the best of `kernels`.
-  bool emulated = false;               ///< No kernel runs it, so a last row gives its errors alone.
-
-  /// The last part of each row's name.
-  [[nodiscard]] std::vector<std::string> row_titles() const;
+/// A group's operands, and the answer on them as they are, unrounded.
+struct GroupInputs {
+  Inputs inputs;
+  Reference original;
 };
 
-/// The rows of one case and size.
-struct Group {
-  std::string case_name;
-  std::string size;
-  std::vector<Trial> trials;
-  Refusal too_large;  ///< If set, its rows are skipped. It reads on from the group's name.
+class GemmStudy : public std::enable_shared_from_this<GemmStudy> {
+ public:
+  using MakeInputs = std::function<Inputs(Device& device, const GroupPlan& group)>;
 
-  /// As Row::group_name, for each of its rows.
-  [[nodiscard]] std::string name() const { return case_name + '/' + size; }
+  /// `references` are the vendors, whose fp32 checks every element.
+  GemmStudy(std::vector<const Kernel*> references, MakeInputs make_inputs);
+
+  /// A group for a Session. It keeps this study alive.
+  Group group(const GroupPlan& plan);
+  Trial trial(const GroupPlan& group, const TrialPlan& plan);
+
+  /// Sees Y of each row that is verified or emulated. May be empty.
+  std::function<void(const Row& row, const Output& y)> see_output;
+
+  // For fixtures.
+
+  [[nodiscard]] std::span<const Kernel* const> references() const { return references_; }
+  /// They are made once, and stay until another group's are asked for.
+  const GroupInputs& inputs_of(Device& device, const GroupPlan& group);
+  /// Null unless the session tunes.
+  TuneCache* tune_cache(const Session& session);
+  /// Gives the row its counts, and warns of them.
+  void note_range_errors(Row& row, std::span<const OperandRangeErrors> operands, const Warn& warn);
+
+ private:
+  void add_untimed_errors(Session& session, const GroupPlan& group, const TrialPlan& trial,
+                          std::span<Row> rows);
+
+  std::vector<const Kernel*> references_;
+  MakeInputs make_inputs_;
+  std::string inputs_name_;
+  std::optional<GroupInputs> inputs_;
+  std::optional<TuneCache> tune_cache_;
+  RangeWarnings range_warnings_;
 };
 
-struct Plan {
-  StudyOptions options;
-  std::optional<MlpOptions> mlp;
-  std::vector<Group> groups;
-  std::vector<const Kernel*> references;  ///< The vendors, whose fp32 checks every element.
-  std::vector<Workload> workloads;        ///< For Run::workloads.
+/// Seeded operands for a group of one bare GEMM, calibrated on X itself.
+Inputs seeded_inputs(Device& device, const GroupPlan& group, const StudyOptions& options);
 
-  /// CASE/SIZE/PRECISION/KERNEL of every row, in order.
-  [[nodiscard]] std::vector<std::string> row_names() const;
-  /// Whether any layer of any row is `such`.
-  [[nodiscard]] bool has(const std::function<bool(const Problem&)>& such) const;
-};
-
-std::vector<std::int64_t> default_batches(Backend backend);
-
-/// A bare GEMM with the scales that were asked for.
-Problem problem_of(const Gemm& gemm, const Precision& precision, const Quantizing& quantizing);
-
-/// An MLP whose first layer is `hidden`: bias and ReLU, then bias and FP32 logits, or FP64 in fp64.
-std::vector<Problem> mlp_layers(const Shape& hidden, std::int64_t classes,
-                                const Precision& precision, const Quantizing& quantizing = {});
-
-/// These throw InputError for an unknown kernel or precision, a selection of nothing, or a problem
-/// that does not fit in memory and is not one of several. `kernels` must outlive the plan.
-Plan plan_mlp(MlpOptions mlp, const StudyOptions& options, Device& device,
-              std::span<const Kernel> kernels = registered_kernels());
-/// An item runs in the precision that it states, unless `options` names some.
-Plan plan_workloads(std::span<const Workload> workloads, const StudyOptions& options,
-                    Device& device, std::span<const Kernel> kernels = registered_kernels());
-Plan plan_shapes(std::span<const Shape> shapes, const StudyOptions& options, Device& device,
-                 std::span<const Kernel> kernels = registered_kernels());
-
-/// Keeps a run's rows beyond the life of its process. Either of these may be empty.
-struct Keeper {
-  /// Sees the run before its first row, and again after each group.
-  std::function<void(const Run& run)> checkpoint;
-  /// The rows that an earlier process finished for the group CASE/SIZE, if any.
-  std::function<std::vector<Row>(const std::string& name)> kept;
-};
-
-/// What a study tells its caller on the way. Any but `warning` may be empty.
-struct Observer {
-  /// The device, peaks and context are known; there are no results yet.
-  std::function<void(const Run& run)> started;
-  /// Work begins on group number `done`, from 0, which is called `name`.
-  std::function<void(std::size_t done, std::size_t total, std::string_view name)> progress;
-  std::function<void(std::span<const Row> group, const Run& run)> group_done;
-  Warn warning = ignore_warning;
-  /// With `keep_logits`: [batch, classes], from the fastest verified MLP row, or else an emulated
-  /// one.
-  std::function<void(std::span<const float> logits, const Row& row)> logits;
-  Keeper keeper;
-};
-
-/// A run with no rows yet: the device, its ceilings and its idle power. The context has
-/// "data_source", "seed", "fill", "timing_mode" and "cache_mode". Throws DeviceError.
-Run begin_run(const Plan& plan, Device& device, const Warn& warn);
-
-/// Verifies and times every row. After os::interrupted() it returns the groups that were finished.
-/// Throws DeviceError.
-Run run_study(const Plan& plan, Device& device, const Observer& observer = {});
+/// Records the fill, the cache mode and how scales are chosen, and warns of options that no row of
+/// `groups` heeds. `calibration_source` is the data that X's scale comes from.
+void describe_gemms(Run& run, const StudyOptions& options, std::span<const GroupPlan> groups,
+                    const std::string& calibration_source, const Warn& warn);
 
 }  // namespace gemmscope

@@ -1,13 +1,16 @@
-// The groups of the MLP's study, and of the user's workloads.
+#include "cases/mlp/case.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
+#include "cases/gemm/footprint.hpp"
+#include "cases/mlp/study.hpp"
+#include "cases/mlp/trained.hpp"
+#include "cases/pipeline/case.hpp"
 #include "core/errors.hpp"
-#include "cases/gemm/plan.hpp"
+#include "verify/operands/calibrate.hpp"
 
 namespace gemmscope {
 namespace {
@@ -44,9 +47,9 @@ void check_scoring(const MlpOptions& mlp, const StudyOptions& options) {
   }
 }
 
-void check_logits(const Plan& plan) {
+void check_logits(std::span<const GroupPlan> groups) {
   std::size_t trials = 0;
-  for (const Group& group : plan.groups) {
+  for (const GroupPlan& group : groups) {
     if (group.case_name == "mlp") trials += group.trials.size();
   }
   if (trials != 1) {
@@ -57,31 +60,91 @@ void check_logits(const Plan& plan) {
   }
 }
 
-Type widest_output(const Precision& precision) {
-  return precision.output == Type::f64 ? Type::f64 : Type::f32;
-}
-
-/// Logits are FP32, unless they are int8's plain sums.
-void add_gemm(Planner& planner, const char* case_name, const Gemm& gemm,
-              const StudyOptions& options, bool logits, const Selection& selection = {}) {
-  const auto layers_in = [&](const Precision& precision) {
-    Problem problem = problem_of(gemm, precision, options.quantizing);
-    if (options.fp32_output || (logits && problem.y.type != Type::i32)) {
-      problem.y.type = widest_output(precision);
-    }
-    return std::vector{problem};
+Footprint mlp_footprint(const MlpOptions& mlp, const GroupPlan& group, const TrialPlan& trial) {
+  const auto at = [&](std::int64_t rows) {
+    std::vector<Problem> layers = trial.layers;
+    for (Problem& layer : layers) layer.m = rows;
+    const std::int64_t batch = std::ranges::max(mlp.batches);
+    // Layer 2's input comes from a run of layer 1.
+    return working_set(
+        layers,
+        fp32_bytes(batch + mlp.hidden, mlp.features) + fp32_bytes(batch + mlp.classes, mlp.hidden),
+        fp32_bytes(rows, mlp.hidden));
   };
-  planner.add(case_name, to_string(gemm), layers_in, selection);
+  const Footprint timed = at(trial.layers.front().m);
+  if (group.case_name != "mlp" || !mlp.is_scored()) return timed;
+  // A batch of the test images has an X of its own.
+  const Footprint scored = at(mlp.scoring_batch());
+  return {
+      std::max(timed.device, scored.device + (2 * fp32_bytes(mlp.scoring_batch(), mlp.features))),
+      std::max(timed.host, scored.host)};
 }
 
-/// Those that get a total. Files in two folders may have one name.
-std::vector<Workload> titled(std::vector<Workload> workloads) {
-  std::erase_if(workloads, [](const Workload& workload) { return workload.title.empty(); });
-  std::map<std::string, int> uses;
-  for (Workload& workload : workloads) {
-    if (const int use = ++uses[workload.title]; use > 1) workload.title += fmt::format(" #{}", use);
+std::vector<GroupPlan> plan_mlp_groups(const MlpOptions& mlp,
+                                       std::span<const std::int64_t> pipeline_batches,
+                                       const StudyOptions& options, Device& device,
+                                       std::span<const Kernel> kernels) {
+  Planner planner(options, device.info(), kernels);
+  for (const std::int64_t batch : mlp.batches) {
+    planner.add_gemm("layer1", {{batch, mlp.hidden, mlp.features}});
   }
-  return workloads;
+  for (const std::int64_t batch : mlp.batches) {
+    planner.add_gemm("layer2", {{batch, mlp.classes, mlp.hidden}}, /*logits=*/true);
+  }
+  const auto layers_at = [&](std::int64_t batch) {
+    return [&, batch](const Precision& precision) {
+      return mlp_layers({batch, mlp.hidden, mlp.features}, mlp.classes, precision,
+                        options.quantizing);
+    };
+  };
+  for (const std::int64_t batch : mlp.batches) {
+    planner.add("mlp", std::to_string(batch), layers_at(batch));
+  }
+  if (device.host_transfers() != nullptr) {
+    for (const std::int64_t batch : pipeline_batches) {
+      planner.add(plan_pipeline(planner, batch, layers_at(batch), options, device.info()));
+    }
+  }
+  return std::move(planner).finish();
+}
+
+void describe_mlp(Run& run, const MlpOptions& mlp, const StudyOptions& options,
+                  std::span<const GroupPlan> groups, const Warn& warn) {
+  if (!mlp.pixels.empty()) {
+    run.context["data_source"] = mlp.pixel_source;
+  } else if (options.fill == Fill::normal) {
+    run.context["data_source"] = "synthetic images";
+  }
+  // The names of the MLP's rows do not hold it.
+  run.context["hidden"] = std::to_string(mlp.hidden);
+  if (mlp.network) {
+    run.context.insert({{"weights", mlp.network_source},
+                        {"weights_hash", hash_of(*mlp.network)},
+                        {"normalization", fmt::format("mean {}, std {}", mlp.mean, mlp.std)}});
+    if (!mlp.is_scored())
+      warn("accuracy needs --data: without labelled images, no row has predictions");
+  }
+  const std::string images =
+      mlp.training_pixels.empty() ? "synthetic images" : "images of " + mlp.training_source;
+  describe_gemms(run, options, groups, fmt::format("{} {}", mlp.calibration_count(), images), warn);
+}
+
+Context identity_of(const MlpOptions& mlp, const StudyOptions& options) {
+  std::string data;
+  for (const std::vector<std::uint8_t>* bytes : {&mlp.pixels, &mlp.labels, &mlp.training_pixels}) {
+    const std::string_view text(reinterpret_cast<const char*>(bytes->data()), bytes->size());
+    data += fmt::format("{:016x}", std::hash<std::string_view>()(text));
+  }
+  Context identity{{"--mean", fmt::format("{}", mlp.mean)},
+                   {"--std", fmt::format("{}", mlp.std)},
+                   {"--fill", std::string(name_of(options.fill))},
+                   {"data", data},
+                   {"hidden", std::to_string(mlp.hidden)},
+                   {"number of images to calibrate on", std::to_string(mlp.calibration_count())}};
+  if (mlp.network) identity["weights_hash"] = hash_of(*mlp.network);
+  // Files are known by their contents, so they may have moved.
+  for (const char* path : {"data_source", "calibration_source", "weights"}) identity[path] = "any";
+  return identity;
 }
 
 }  // namespace
@@ -89,15 +152,6 @@ std::vector<Workload> titled(std::vector<Workload> workloads) {
 std::vector<std::int64_t> default_batches(Backend backend) {
   if (backend == Backend::cpu) return {1, 16, 64, 128};
   return {1, 16, 64, 128, 256, 512, 1024, 4096};
-}
-
-Problem problem_of(const Gemm& gemm, const Precision& precision, const Quantizing& quantizing) {
-  Problem problem = problem_of(gemm, precision);
-  if (!precision.scales_w() || precision.microscaled) return problem;
-  problem.w.scales = quantizing.scaling.value_or(precision.scales);
-  if (quantizing.dynamic && precision.scales_x()) problem.x.scales = kPerRow;
-  problem.fast_accum = quantizing.fast_accum && precision.unit == Unit::tensor_fp8;
-  return problem;
 }
 
 std::vector<Problem> mlp_layers(const Shape& hidden, std::int64_t classes,
@@ -111,7 +165,7 @@ std::vector<Problem> mlp_layers(const Shape& hidden, std::int64_t classes,
   return {first, second};
 }
 
-Plan plan_mlp(MlpOptions mlp, const StudyOptions& options, Device& device,
+Case plan_mlp(MlpOptions mlp, const StudyOptions& options, Device& device,
               std::span<const Kernel> kernels) {
   // By default, one batch that is bound by latency, one near the ridge and one by throughput.
   const std::vector<std::int64_t> pipeline_batches =
@@ -119,63 +173,33 @@ Plan plan_mlp(MlpOptions mlp, const StudyOptions& options, Device& device,
   if (mlp.batches.empty()) mlp.batches = default_batches(device.info().backend);
   check_mlp(mlp);
   check_scoring(mlp, options);
-  Planner planner(options, device, kernels);
-  for (const std::int64_t batch : mlp.batches) {
-    add_gemm(planner, "layer1", {{batch, mlp.hidden, mlp.features}}, options, false);
-  }
-  for (const std::int64_t batch : mlp.batches) {
-    add_gemm(planner, "layer2", {{batch, mlp.classes, mlp.hidden}}, options, true);
-  }
-  const auto layers_at = [&](std::int64_t batch) {
-    return [&, batch](const Precision& precision) {
-      return mlp_layers({batch, mlp.hidden, mlp.features}, mlp.classes, precision,
-                        options.quantizing);
-    };
-  };
-  for (const std::int64_t batch : mlp.batches) {
-    planner.add("mlp", std::to_string(batch), layers_at(batch));
-  }
-  if (device.host_transfers() != nullptr) {
-    for (const std::int64_t batch : pipeline_batches) planner.add_pipeline(batch, layers_at(batch));
-  }
-  Plan plan = std::move(planner).finish(std::move(mlp));
-  if (plan.mlp->keep_logits) check_logits(plan);
-  return plan;
-}
+  std::vector<GroupPlan> groups = plan_mlp_groups(mlp, pipeline_batches, options, device, kernels);
+  // Operands are made for the largest batch, so one that the filter dropped must not count.
+  std::erase_if(mlp.batches, [&](std::int64_t batch) {
+    return !has_problem(groups, [&](const Problem& layer) { return layer.m == batch; });
+  });
+  check_memory(groups, device, std::bind_front(mlp_footprint, std::cref(mlp)));
+  if (mlp.take_logits) check_logits(groups);
 
-Plan plan_workloads(std::span<const Workload> workloads, const StudyOptions& options,
-                    Device& device, std::span<const Kernel> kernels) {
-  Planner planner(options, device, kernels);
-  std::vector<Workload> as_run(workloads.begin(), workloads.end());
-  std::vector<Gemm> gemms;
-  std::map<std::string, Selection> selections;
-  for (Workload& workload : as_run) {
-    for (Item& item : workload.items) {
-      const auto& [m, n, k] = item.gemm.shape;
-      for (const std::int64_t side : {m, n, k, item.gemm.batch}) check_side(side, "a side");
-      if (!options.precisions.empty()) item.precision = nullptr;
-      const auto [place, is_new] =
-          selections.try_emplace(to_string(item.gemm), Selection{.usual = false, .lessons = false});
-      if (is_new) gemms.push_back(item.gemm);
-      Selection& selection = place->second;
-      if (item.precision != nullptr) selection.stated.insert(item.precision);
-      selection.usual = selection.usual || item.precision == nullptr;
-      selection.lessons = selection.lessons || workload.title.empty();
+  const auto shared = std::make_shared<const MlpOptions>(std::move(mlp));
+  const auto references = reference_kernels(kernels, device.info().backend);
+  const auto study = std::make_shared<GemmStudy>(
+      references, MlpInputs(shared, options, references, has_problem(groups, needs_calibration)));
+  const auto scorer = shared->is_scored() ? std::make_shared<Scorer>(shared) : nullptr;
+  Case planned{.options = options, .identity = identity_of(*shared, options)};
+  for (const GroupPlan& group : groups) {
+    if (group.case_name == "pipeline") {
+      planned.groups.push_back(pipeline_group(study, group, shared, Filter(options.filter)));
+    } else {
+      planned.groups.push_back(group.case_name == "mlp"
+                                   ? whole_mlp_group(study, group, shared, scorer)
+                                   : study->group(group));
     }
   }
-  for (const Gemm& gemm : gemms) {
-    add_gemm(planner, "gemm", gemm, options, false, selections.at(to_string(gemm)));
-  }
-  Plan plan = std::move(planner).finish(std::nullopt);
-  plan.workloads = titled(std::move(as_run));
-  return plan;
-}
-
-Plan plan_shapes(std::span<const Shape> shapes, const StudyOptions& options, Device& device,
-                 std::span<const Kernel> kernels) {
-  Workload bare;
-  for (const Shape& shape : shapes) bare.items.push_back({.gemm = {shape}});
-  return plan_workloads({&bare, 1}, options, device, kernels);
+  planned.describe = [=](Run& run, const Warn& warn) {
+    describe_mlp(run, *shared, options, groups, warn);
+  };
+  return planned;
 }
 
 }  // namespace gemmscope

@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/errors.hpp"
-#include "os/os.hpp"
 #include "cases/gemm/choice.hpp"
+#include "cases/mlp/case.hpp"
+#include "cases/mlp/inputs.hpp"
+#include "core/errors.hpp"
 #include "verify/emulate.hpp"
 #include "verify/verifier.hpp"
 
@@ -16,12 +17,12 @@ namespace {
 
 /// One call of the kernel's best configuration that is right. If there is none, it is empty and
 /// `logits` says why.
-Burst verified_call(const Lab& lab, const Kernel& kernel, OperandPool& pool, const Reference& rounded,
-                    TestLogits& logits) {
+Burst verified_call(const Session& session, const Kernel& kernel, OperandPool& pool,
+                    const Reference& rounded, TestLogits& logits) {
   try {
     Fault first_fault;
-    for (const Candidate& candidate : shortlist(kernel, pool, lab.plan->options.timing, nullptr)) {
-      Burst once = pool.device().record(candidate.prepare(), 1, {});
+    for (const Candidate& candidate : shortlist(kernel, pool, session, nullptr)) {
+      Burst once = pool.device().record(candidate.prepare(), 1, {.graph = candidate.capturable});
       const Fault fault = Verifier(pool, rounded, candidate.units).check(once, 1);
       if (!fault) return once;
       if (!first_fault) first_fault = fault;
@@ -35,9 +36,11 @@ Burst verified_call(const Lab& lab, const Kernel& kernel, OperandPool& pool, con
 
 }  // namespace
 
-Classifier::Classifier(const Lab& lab, std::vector<Layer> layers)
-    : lab_(&lab),
-      mlp_(&lab.plan->mlp.value()),
+Classifier::Classifier(const Session& session, std::span<const Kernel* const> references,
+                       const MlpOptions& mlp, std::vector<Layer> layers)
+    : session_(&session),
+      references_(references),
+      mlp_(&mlp),
       layers_(std::move(layers)),
       batch_(mlp_->scoring_batch()) {}
 
@@ -46,7 +49,7 @@ TestLogits Classifier::by_reference() const {
       mlp_layers({batch_, mlp_->hidden, mlp_->features}, mlp_->classes, precision_named("fp32"));
   TestLogits logits;
   for (std::int64_t first = 0; has_batch_at(first) && !logits.refusal; first += batch_) {
-    const Reference reference(*lab_->device, lab_->plan->references, problems, batch_at(first),
+    const Reference reference(session_->device(), references_, problems, batch_at(first),
                               Rounding::none);
     append(logits, {.floats = reference.fp32()});
   }
@@ -57,7 +60,7 @@ TestLogits Classifier::by_emulation(std::span<const Problem> problems) const {
   TestLogits logits;
   for (std::int64_t first = 0; has_batch_at(first) && !logits.refusal; first += batch_) {
     const Emulation emulation =
-        emulate(*lab_->device, lab_->plan->references, resized(problems), batch_at(first));
+        emulate(session_->device(), references_, resized(problems), batch_at(first));
     logits.refusal = emulation.overflow;
     append(logits, {.floats = emulation.y});
   }
@@ -66,18 +69,18 @@ TestLogits Classifier::by_emulation(std::span<const Problem> problems) const {
 
 std::vector<TestLogits> Classifier::by_kernels(std::span<const Problem> problems,
                                                std::span<const Kernel* const> kernels) const {
-  Device& device = *lab_->device;
+  Device& device = session_->device();
   const std::vector<Problem> layers = resized(problems);
   const Inputs inputs = batch_at(0);
-  const Reference rounded(device, lab_->plan->references, layers, inputs,
+  const Reference rounded(device, references_, layers, inputs,
                           rounding_for(*layers.front().precision));
   std::vector<TestLogits> all(kernels.size(), {.refusal = rounded.overflow(layers)});
   if (all.empty() || all.front().refusal) return all;
 
   OperandPool pool(device, layers, inputs, 1);
   std::vector<Burst> calls(kernels.size());
-  for (std::size_t i = 0; i < kernels.size() && !os::interrupted(); ++i) {
-    calls[i] = verified_call(*lab_, *kernels[i], pool, rounded, all[i]);
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    calls[i] = verified_call(*session_, *kernels[i], pool, rounded, all[i]);
   }
   for (std::int64_t first = 0; has_batch_at(first); first += batch_) {
     if (first > 0) {
@@ -103,11 +106,12 @@ std::vector<Problem> Classifier::resized(std::span<const Problem> problems) cons
 }
 
 Inputs Classifier::batch_at(std::int64_t first) const {
-  return {.x = test_images(*lab_->device, *mlp_, first, batch_), .layers = layers_};
+  return {.x = test_images(session_->device(), *mlp_, first, batch_), .layers = layers_};
 }
 
 bool Classifier::has_batch_at(std::int64_t first) const {
-  return first < std::ssize(mlp_->labels) && !os::interrupted();
+  session_->check_stop();
+  return first < std::ssize(mlp_->labels);
 }
 
 /// The last batch is filled up with the first images, which do not count twice.

@@ -5,7 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "measure/trial.hpp"
+#include "cases/mlp/options.hpp"
+#include "measure/session.hpp"
+#include "verify/reference.hpp"
 
 namespace gemmscope {
 
@@ -15,11 +17,12 @@ struct TestLogits {
   Fault fault;                ///< The kernel failed its check.
 };
 
-/// Each of these may throw OutOfMemory, and leaves images out after os::interrupted().
+/// Each of these may throw OutOfMemory or Interrupted.
 class Classifier {
  public:
-  /// `layers` are the network's, calibrated. The lab's MLP is scored.
-  Classifier(const Lab& lab, std::vector<Layer> layers);
+  /// `layers` are the network's, calibrated.
+  Classifier(const Session& session, std::span<const Kernel* const> references,
+             const MlpOptions& mlp, std::vector<Layer> layers);
 
   /// From the vendor's fp32, on the operands as they are.
   [[nodiscard]] TestLogits by_reference() const;
@@ -35,7 +38,8 @@ class Classifier {
   [[nodiscard]] bool has_batch_at(std::int64_t first) const;
   void append(TestLogits& logits, const Output& y) const;
 
-  const Lab* lab_;
+  const Session* session_;
+  std::span<const Kernel* const> references_;
   const MlpOptions* mlp_;
   std::vector<Layer> layers_;
   std::int64_t batch_;

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
-#include "os/os.hpp"
 
 namespace gemmscope {
 namespace {
@@ -22,82 +21,85 @@ std::ptrdiff_t class_of(std::span<const float> logits, std::size_t image, std::s
 
 }  // namespace
 
-void Scorer::score(const Group& group, const Inputs& inputs, std::span<Outcome> outcomes) {
-  const Classifier classifier(*lab_, inputs.layers);
-  std::span<const Outcome> rest = outcomes;
-  for (const Trial& trial : group.trials) {
-    if (os::interrupted()) return;
-    const std::size_t rows = trial.row_titles().size();
-    score_new_rows(classifier, trial, rest.first(rows));
-    rest = rest.subspan(rows);
+void Scorer::score(Session& session, GemmStudy& study, const GroupPlan& group,
+                   std::span<Row> rows) {
+  std::span<const Row> rest = rows;
+  for (const TrialPlan& trial : group.trials) {
+    classify_new_rows(session, study, group, trial, rest.first(trial.row_count()));
+    rest = rest.subspan(trial.row_count());
   }
-  for (Outcome& outcome : outcomes) {
-    Row& row = outcome.row;
+  for (Row& row : rows) {
     if (!has_logits(row)) continue;
-    const Score& score = scores_[{row.precision, row.kernel}];
-    row.predictions = score.predictions;
-    if (!score.fault) continue;
-    reject(row, Status::wrong,
-           fmt::format("on {} test images, {}", lab_->plan->mlp->scoring_batch(), *score.fault));
+    const TestLogits& logits = logits_.at({row.precision, row.kernel});
+    if (logits.fault) {
+      row.reject(Status::wrong,
+                 fmt::format("on {} test images, {}", mlp_->scoring_batch(), *logits.fault));
+    } else if (!logits.refusal) {
+      note_predictions(row, logits.values);
+    }
+  }
+  if (reference_ && !reference_->refusal) {
+    session.current().context[kReferenceCorrectKey] =
+        std::to_string(count_correct(reference_->values));
   }
 }
 
-std::optional<std::int64_t> Scorer::reference_correct() const {
-  if (!reference_ || reference_->refusal || os::interrupted()) return std::nullopt;
-  return predictions_of(reference_->values).correct;
-}
-
-void Scorer::score_new_rows(const Classifier& classifier, const Trial& trial,
-                            std::span<const Outcome> outcomes) {
-  std::vector<const Row*> rows;
+void Scorer::classify_new_rows(Session& session, GemmStudy& study, const GroupPlan& group,
+                               const TrialPlan& trial, std::span<const Row> rows) {
+  std::vector<const Row*> fresh;
   std::vector<const Kernel*> kernels;
-  for (std::size_t i = 0; i < outcomes.size(); ++i) {
-    const Row& row = outcomes[i].row;
-    if (!has_logits(row) || scores_.contains({row.precision, row.kernel})) continue;
-    rows.push_back(&row);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (!has_logits(rows[i]) || logits_.contains({rows[i].precision, rows[i].kernel})) continue;
+    fresh.push_back(&rows[i]);
     if (i < trial.kernels.size()) kernels.push_back(trial.kernels[i]);
   }
-  if (rows.empty()) return;
+  if (fresh.empty()) return;
 
   std::vector<TestLogits> all;
   try {
+    const Classifier classifier(session, study.references(), *mlp_,
+                                study.inputs_of(session.device(), group).inputs.layers);
     if (!reference_) reference_ = classifier.by_reference();
     if (reference_->refusal) throw Unsupported("in FP32, " + *reference_->refusal);
     if (!kernels.empty()) all = classifier.by_kernels(trial.layers, kernels);
     // An emulated row is its trial's last.
-    if (all.size() < rows.size()) all.push_back(classifier.by_emulation(trial.layers));
+    if (all.size() < fresh.size()) all.push_back(classifier.by_emulation(trial.layers));
   } catch (const Unsupported& refusal) {
-    all.resize(rows.size(), {.refusal = refusal.what()});
+    all.resize(fresh.size(), {.refusal = refusal.what()});
   } catch (const OutOfMemory& refusal) {
-    all.resize(rows.size(), {.refusal = refusal.what()});
+    all.resize(fresh.size(), {.refusal = refusal.what()});
   }
-  for (std::size_t i = 0; i < rows.size() && !os::interrupted(); ++i) keep(*rows[i], all[i]);
-}
-
-void Scorer::keep(const Row& row, const TestLogits& logits) {
-  Score& score = scores_[{row.precision, row.kernel}];
-  score.fault = logits.fault;
-  if (logits.refusal) {
-    lab_->warn(
-        fmt::format("{} {} has no predictions: {}", row.precision, row.kernel, *logits.refusal));
-  } else if (!logits.fault) {
-    score.predictions = predictions_of(logits.values);
+  for (std::size_t i = 0; i < fresh.size(); ++i) {
+    const Row& row = *fresh[i];
+    if (const Refusal& refusal = all[i].refusal) {
+      session.warn()(
+          fmt::format("{} {} has no predictions: {}", row.precision, row.kernel, *refusal));
+    }
+    logits_[{row.precision, row.kernel}] = std::move(all[i]);
   }
 }
 
-Predictions Scorer::predictions_of(std::span<const float> logits) const {
-  const MlpOptions& mlp = lab_->plan->mlp.value();
+std::int64_t Scorer::count_correct(std::span<const float> logits) const {
+  const auto classes = static_cast<std::size_t>(mlp_->classes);
+  std::int64_t correct = 0;
+  for (std::size_t image = 0; image < mlp_->labels.size(); ++image) {
+    if (class_of(logits, image, classes) + 1 == mlp_->labels[image]) ++correct;
+  }
+  return correct;
+}
+
+void Scorer::note_predictions(Row& row, std::span<const float> logits) const {
   const std::span<const float> reference = reference_.value().values;
-  const auto classes = static_cast<std::size_t>(mlp.classes);
-  Predictions predictions{
-      .images = std::ssize(mlp.labels),
-      .logits_mse = distance_between({.floats = logits}, reference).mean_square};
-  for (std::size_t image = 0; image < mlp.labels.size(); ++image) {
-    const std::ptrdiff_t chosen = class_of(logits, image, classes);
-    if (chosen + 1 == mlp.labels[image]) ++predictions.correct;
-    if (chosen == class_of(reference, image, classes)) ++predictions.agreeing;
+  const auto classes = static_cast<std::size_t>(mlp_->classes);
+  const auto images = static_cast<double>(mlp_->labels.size());
+  double agreeing = 0;
+  for (std::size_t image = 0; image < mlp_->labels.size(); ++image) {
+    if (class_of(logits, image, classes) == class_of(reference, image, classes)) ++agreeing;
   }
-  return predictions;
+  row.set("test_images", images);
+  row.set("top1_pct", 100 * static_cast<double>(count_correct(logits)) / images);
+  row.set("agree_pct", 100 * agreeing / images);
+  row.set("logits_mse", distance_between({.floats = logits}, reference).mean_square);
 }
 
 }  // namespace gemmscope

@@ -4,41 +4,34 @@
 // batch size, and their rows at every batch share the result.
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <utility>
 
+#include "cases/gemm/study.hpp"
 #include "cases/mlp/classify.hpp"
 
 namespace gemmscope {
 
 class Scorer {
  public:
-  explicit Scorer(const Lab& lab) : lab_(&lab) {}
+  explicit Scorer(std::shared_ptr<const MlpOptions> mlp) : mlp_(std::move(mlp)) {}
 
-  /// `outcomes` are the rows of all the group's trials, in order. A row whose kernel fails its
-  /// check on the test images becomes wrong, and one that cannot be scored gets a warning.
-  void score(const Group& group, const Inputs& inputs, std::span<Outcome> outcomes);
-
-  /// How many images the FP32 reference gets right, once a row has been scored.
-  [[nodiscard]] std::optional<std::int64_t> reference_correct() const;
+  /// `rows` are those of all the group's trials, in order. A row whose kernel fails its check on
+  /// the test images becomes wrong, and one that cannot be scored gets a warning.
+  void score(Session& session, GemmStudy& study, const GroupPlan& group, std::span<Row> rows);
 
  private:
-  using Key = std::pair<std::string, std::string>;  ///< A precision and a kernel.
-  struct Score {
-    std::optional<Predictions> predictions;
-    Fault fault;
-  };
+  void classify_new_rows(Session& session, GemmStudy& study, const GroupPlan& group,
+                         const TrialPlan& trial, std::span<const Row> rows);
+  [[nodiscard]] std::int64_t count_correct(std::span<const float> logits) const;
+  void note_predictions(Row& row, std::span<const float> logits) const;
 
-  void score_new_rows(const Classifier& classifier, const Trial& trial,
-                      std::span<const Outcome> outcomes);
-  void keep(const Row& row, const TestLogits& logits);
-  [[nodiscard]] Predictions predictions_of(std::span<const float> logits) const;
-
-  const Lab* lab_;
+  std::shared_ptr<const MlpOptions> mlp_;
   std::optional<TestLogits> reference_;
-  std::map<Key, Score> scores_;
+  std::map<std::pair<std::string, std::string>, TestLogits> logits_;  ///< By precision and kernel.
 };
 
 }  // namespace gemmscope

@@ -1,18 +1,22 @@
 #pragma once
 
-// The rows of host-to-host inference at one batch and in one precision.
+// The MLP from host to host. Its rows are ways to move the data, and share the kernel of the
+// fastest "mlp" row.
 
-#include <span>
-#include <vector>
+#include <memory>
 
-#include "measure/trial.hpp"
+#include "cases/gemm/study.hpp"
+#include "cases/mlp/options.hpp"
 
 namespace gemmscope {
 
-/// As run_trial. The rows use the kernel of the fastest matching "mlp" row of `earlier`; if there
-/// is none, the trial's kernels are first raced for that place.
-std::vector<Outcome> run_pipeline(Lab& lab, const Group& group, const Trial& trial,
-                                  const Inputs& inputs, const Reference& original,
-                                  std::span<const Row> earlier);
+/// Transfers cost the same in every precision, so one stands for all unless some are named. A
+/// trial's kernels are those that may race for the MLP.
+GroupPlan plan_pipeline(const Planner& planner, std::int64_t batch,
+                        const Planner::LayersIn& layers_in, const StudyOptions& options,
+                        const DeviceInfo& device);
+
+Group pipeline_group(const std::shared_ptr<GemmStudy>& study, const GroupPlan& plan,
+                     const std::shared_ptr<const MlpOptions>& mlp, const Filter& filter);
 
 }  // namespace gemmscope

@@ -18,14 +18,14 @@ namespace {
 // one. Multiples of 256 rows also keep every operand aligned.
 constexpr std::array<std::int64_t, 3> kChunkRows{256, 512, 1024};
 
-struct Step {
+struct NamedStep {
   const char* name;
   double Steps::* total;
 };
-constexpr Step kUpload{"h2d", &Steps::h2d_us};
-constexpr Step kCast{"cast", &Steps::cast_us};
-constexpr Step kKernels{"kernels", &Steps::kernel_us};
-constexpr Step kDownload{"d2h", &Steps::d2h_us};
+constexpr NamedStep kUpload{"h2d", &Steps::h2d_us};
+constexpr NamedStep kCast{"cast", &Steps::cast_us};
+constexpr NamedStep kKernels{"kernels", &Steps::kernel_us};
+constexpr NamedStep kDownload{"d2h", &Steps::d2h_us};
 
 /// Rows of the batch that are uploaded together, and the call that takes them.
 struct Chunk {
@@ -47,6 +47,12 @@ void require_host_memory(std::size_t bytes) {
 
 }  // namespace
 
+std::string_view name_of(Transfer transfer) {
+  constexpr std::array<std::string_view, kTransfers.size()> kNames{"pageable", "pinned", "bytes",
+                                                                   "graph", "overlap"};
+  return kNames.at(static_cast<std::size_t>(transfer));
+}
+
 /// Names the steps of a call for a profiler and, if asked to, times them on the device.
 class HostPipeline::Stopwatch {
  public:
@@ -61,7 +67,7 @@ class HostPipeline::Stopwatch {
   void start(Stream stream) { mark(nullptr, stream); }
 
   template <typename Work>
-  void step(const Step& step, Stream stream, const Work& work) {
+  void step(const NamedStep& step, Stream stream, const Work& work) {
     const Range range(*transfers_, step.name);
     work();
     mark(step.total, stream);
@@ -71,7 +77,8 @@ class HostPipeline::Stopwatch {
     Steps steps;
     for (std::size_t i = 1; i < used_; ++i) {
       if (marks_[i].ends == nullptr) continue;
-      steps.*marks_[i].ends += 1e6 * transfers_->seconds_between(marks_[i - 1].marker, marks_[i].marker);
+      steps.*marks_[i].ends +=
+          1e6 * transfers_->seconds_between(marks_[i - 1].marker, marks_[i].marker);
     }
     return steps;
   }
@@ -156,8 +163,9 @@ Inference HostPipeline::from_floats(const void* images, std::span<float> logits)
       });
     }
     watch.step(kKernels, stream, [&] { whole_(0, stream); });
-    watch.step(kDownload, stream,
-               [&] { transfers_->copy(logits.data(), device_logits(), logits.size_bytes(), stream); });
+    watch.step(kDownload, stream, [&] {
+      transfers_->copy(logits.data(), device_logits(), logits.size_bytes(), stream);
+    });
   };
   return direct(enqueue, logits);
 }
@@ -172,8 +180,9 @@ HostPipeline::Enqueue HostPipeline::through_copies() {
       transfers_->normalize(pool_->input(0), type_, arrival, count_, input_.normalization, stream);
     });
     watch.step(kKernels, stream, [&] { whole_(0, stream); });
-    watch.step(kDownload, stream,
-               [&] { transfers_->copy(logits.data(), device_logits(), logits.size_bytes(), stream); });
+    watch.step(kDownload, stream, [&] {
+      transfers_->copy(logits.data(), device_logits(), logits.size_bytes(), stream);
+    });
   };
 }
 
@@ -227,13 +236,14 @@ Inference HostPipeline::in_chunks(std::int64_t rows) {
       transfers_->wait(stream, chunk.uploaded);
       watch.start(stream);
       watch.step(kCast, stream, [&] {
-        transfers_->normalize(chunk.slices->input(static_cast<std::size_t>(chunk.index)), type_, arrival,
-                         chunk.count, input_.normalization, stream);
+        transfers_->normalize(chunk.slices->input(static_cast<std::size_t>(chunk.index)), type_,
+                              arrival, chunk.count, input_.normalization, stream);
       });
       watch.step(kKernels, stream, [&] { chunk.call(chunk.index, stream); });
     }
-    watch.step(kDownload, stream,
-               [&] { transfers_->copy(logits.data(), device_logits(), logits.size_bytes(), stream); });
+    watch.step(kDownload, stream, [&] {
+      transfers_->copy(logits.data(), device_logits(), logits.size_bytes(), stream);
+    });
   };
   Inference inference = direct(enqueue, pinned_logits());
   inference.label = chunks.size() == 1 ? "1 chunk" : fmt::format("{} x {}", chunks.size(), rows);

@@ -2,18 +2,39 @@
 
 // One inference from the host's memory and back to it, by each kind of Transfer.
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "core/host_transfers.hpp"
-#include "core/results/run.hpp"
 #include "cases/gemm/candidate.hpp"
-#include "measure/options.hpp"
+#include "core/host_transfers.hpp"
 
 namespace gemmscope {
+
+/// How a pipeline row moves its data. Each adds one idea to the one before it.
+enum class Transfer : std::uint8_t {
+  pageable,  ///< FP32 images from ordinary memory.
+  pinned,    ///< From page-locked memory.
+  bytes,     ///< Pixels as bytes, which the device normalizes.
+  graph,     ///< All with one launch.
+  overlap,   ///< In chunks, each uploaded while the one before it is computed.
+};
+
+inline constexpr std::array kTransfers{Transfer::pageable, Transfer::pinned, Transfer::bytes,
+                                       Transfer::graph, Transfer::overlap};
+
+std::string_view name_of(Transfer transfer);
+
+/// Device time of each step of one inference. A step that it does without takes 0.
+struct Steps {
+  double h2d_us = 0;
+  double cast_us = 0;
+  double kernel_us = 0;
+  double d2h_us = 0;
+};
 
 /// One way to carry out a Transfer. It must not outlive its HostPipeline.
 struct Inference {

@@ -89,8 +89,7 @@ double checked_backward_error(Device& device, const SystemMatrix& a, std::span<c
   return worst_error(device, a, b, x, std::ldexp(1, std::ilogb(largest(diagonal.values())) / 2));
 }
 
-Row solve_row(const DeviceInfo& device, Type type, bool rival, std::int64_t n,
-                 std::int64_t count) {
+Row solve_row(const DeviceInfo& device, Type type, bool rival, std::int64_t n, std::int64_t count) {
   const Unit unit = precision_named(name_of(type)).unit;
   const bool widened = is_tensor(unit) && std::ranges::count(device.units, unit) == 0;
   const auto side = static_cast<double>(n);
@@ -109,17 +108,27 @@ Row solve_row(const DeviceInfo& device, Type type, bool rival, std::int64_t n,
           .least_bytes = sizeof(double) * side * (side + 2 * columns)};
 }
 
-void judge_answer(Row& row, const Answer& answer, Device& device, const SystemMatrix& a,
-                  std::span<const double> b) {
+Fault judge_answer(Row& row, const Answer& answer, Device& device, const SystemMatrix& a,
+                   std::span<const double> b) {
   row.label = answer.stepped_up() ? answer.steps_up() + ": " + answer.label : answer.label;
-  double& error = row.solution.emplace(answer.solution).backward_error;
-  if (!answer.x.empty()) error = checked_backward_error(device, a, b, answer.x);
+  const Solution& solution = answer.solution;
+  const double error =
+      answer.x.empty() ? solution.backward_error : checked_backward_error(device, a, b, answer.x);
+  row.set("backward_error", error);
+  row.set("refinements", solution.iterations);
+  row.set("extra_bytes", solution.extra_bytes);
+  note_phases(row, solution);
+  if (answer.x.empty())
+    return fmt::format("even FP64 stalled, at a backward error of {:.1e}", error);
   const double limit = row.vendor ? kRivalSlack * error_goal(a.n) : error_limit(a.n);
-  row.status = !answer.x.empty() && error <= limit ? Status::ok : Status::wrong;
-  if (row.status == Status::ok) return;
-  row.reason = answer.x.empty()
-                   ? fmt::format("even FP64 stalled, at a backward error of {:.1e}", error)
-                   : fmt::format("its backward error is {:.1e}, over {:.1e}", error, limit);
+  if (error <= limit) return std::nullopt;
+  return fmt::format("its backward error is {:.1e}, over {:.1e}", error, limit);
+}
+
+void note_phases(Row& row, const Solution& solution) {
+  row.set("prepare_us", solution.prepare_us);
+  row.set("factor_us", solution.factor_us);
+  row.set("refine_us", solution.refine_us);
 }
 
 }  // namespace gemmscope

@@ -4,9 +4,10 @@
 
 #include <span>
 
-#include "core/results/run.hpp"
-#include "core/ops/solver_ops.hpp"
 #include "cases/solve/solver.hpp"
+#include "core/ops/solver_ops.hpp"
+#include "core/results/row.hpp"
+#include "verify/compare.hpp"
 
 namespace gemmscope {
 
@@ -17,11 +18,14 @@ double checked_backward_error(Device& device, const SystemMatrix& a, std::span<c
                               std::span<const double> x);
 
 /// The row of a solve that starts in `type`, without any figure of its own.
-Row solve_row(const DeviceInfo& device, Type type, bool rival, std::int64_t n,
-                 std::int64_t count);
+Row solve_row(const DeviceInfo& device, Type type, bool rival, std::int64_t n, std::int64_t count);
 
-/// Gives `row` the answer's label and figures, with the checked error, and its status.
-void judge_answer(Row& row, const Answer& answer, Device& device, const SystemMatrix& a,
-                  std::span<const double> b);
+/// Gives `row` the answer's label and figures, with the checked error, and says if that is too
+/// large.
+Fault judge_answer(Row& row, const Answer& answer, Device& device, const SystemMatrix& a,
+                   std::span<const double> b);
+
+/// Gives it the times of the solve's three phases.
+void note_phases(Row& row, const Solution& solution);
 
 }  // namespace gemmscope

@@ -8,7 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "core/results/run.hpp"
 #include "cases/solve/refine.hpp"
 
 namespace gemmscope {
@@ -19,6 +18,16 @@ struct Attempt {
   double shift = 0;
   Ending ending = Ending::solved;
   std::int64_t iterations = 0;
+};
+
+/// What a solve took.
+struct Solution {
+  std::int64_t iterations = 0;
+  double backward_error = 0;
+  double prepare_us = 0;
+  double factor_us = 0;
+  double refine_us = 0;
+  double extra_bytes = 0;  ///< Of device memory, besides A, B and X.
 };
 
 struct Answer {

@@ -4,13 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <list>
+#include <utility>
 
+#include "cases/train/check.hpp"
 #include "core/errors.hpp"
 #include "core/numeric/hash.hpp"
 #include "core/numeric/numbers.hpp"
-#include "os/os.hpp"
-#include "cases/train/check.hpp"
 
 namespace gemmscope {
 namespace {
@@ -20,108 +19,92 @@ constexpr Adam kAdam{.rate = 1e-6F};
 /// Thousands of timed steps at that rate would switch a small layer's units off for good.
 constexpr float kTimedPace = 1e-6F;
 
-/// A row that has passed its first check.
-struct Entry {
-  Row* row;
-  Method method;
-  Step step;
-  Burst once;
-  std::uint64_t checksum = 0;  ///< Of the step that passed.
-  Recording recording;
-  Fault relapse;
-};
-
-class TrialRun {
+class StepFixture final : public Fixture {
  public:
-  TrialRun(Lab& lab, const StepTrial& trial, const StepReference& reference)
-      : lab_(&lab),
-        device_(lab.device),
+  StepFixture(Session& session, StepTrial trial, const StepReference& reference)
+      : device_(&session.device()),
+        seed_(session.options().seed),
+        trial_(std::move(trial)),
         reference_(&reference),
-        model_(*lab.device, trial.shape, *trial.precision) {}
+        model_(*device_, trial_.shape, *trial_.precision) {}
 
-  void enter(const Method& method, Row& row) {
-    restart();
-    const auto* x = reinterpret_cast<const float*>(reference_->inputs().x.data.get());
-    const Step step(model_, method, x, {.adam = kAdam, .race = row.vendor});
-    row.label = step.label();
-    row.unit = step.units().front();
-    const Burst once = record(step, 1);
-    restart();
-    once();
-    const Judgement judgement = judge(step, *reference_);
-    if (judgement.fault) {
-      reject(row, Status::wrong, *judgement.fault);
-      return;
-    }
-    live_at_first_ = live_gradients(step);
-    std::list<Entry> own{{&row, method, step, once, checksum()}};
-    Entry& entry = own.front();
-    entry.recording = size_bursts(once(), lab_->plan->options.timing);
-    entry.recording.burst = watched(entry, entry.recording.calls);
-    // Only now, since recording may have thrown.
-    entries_.splice(entries_.end(), own);
-    row.status = Status::ok;
-    row.rel_error = judgement.rel_error;
-    row.kernel_error = judgement.kernel_error;
-  }
-
-  void time() {
-    if (entries_.empty()) return;
-    std::vector<TimedRow> rows;
-    for (const Entry& entry : entries_) rows.push_back({entry.row, &entry.recording});
-    restart();
-    time_rows(*lab_, rows);
-    if (os::interrupted()) return;
-    // The rows share their weights, so a collapse has flattered them all.
-    entries_.front().recording.burst();
-    if (const Fault fault = collapse(entries_.front().step)) {
-      for (Entry& entry : entries_) entry.relapse = entry.relapse.value_or(*fault);
+  Runnable prepare(std::size_t index, Row& row) override {
+    const Method& method = trial_.methods[index];
+    try {
+      return checked_step(method, row);
+    } catch (const OutOfMemory&) {
+      throw OutOfMemory("it " +
+                        memory_shortage(method, trial_.shape, *trial_.precision, device_->info()));
     }
   }
 
-  void finish() {
-    for (Entry& entry : entries_) {
-      if (os::interrupted()) return;
-      Row& row = *entry.row;
-      if (lab_->meters_energy && !entry.relapse) meter(entry);
-      if (!entry.relapse) check_again(entry);
-      if (entry.relapse) {
-        reject(row, Status::wrong, "after timing, " + *entry.relapse);
-        row.energy.reset();
-      } else {
-        time_phases(entry);
-      }
-    }
+  void reset() override {
+    model_.restart(reference_->inputs().layers);
+    model_.write_labels(labels_for(model_.shape(), seed_, 0));
+  }
+
+  /// The rows share their weights, so a collapse has flattered them all.
+  Fault check() override {
+    // Rows differ in their padding, and the few units of a tiny layer may all go off by chance.
+    const std::int64_t live = live_gradients(*ran_last_);
+    if (live >= (live_at_first_ / 16) - 1) return std::nullopt;
+    return fmt::format(
+        "after timing, the gradients have collapsed: {} of a sample were not zero, and now {} are",
+        live_at_first_, live);
   }
 
  private:
-  void restart() {
-    model_.restart(reference_->inputs().layers);
-    model_.write_labels(labels_for(model_.shape(), lab_->plan->options.seed, 0));
-  }
+  Runnable checked_step(const Method& method, Row& row) {
+    reset();
+    const auto* x = reinterpret_cast<const float*>(reference_->inputs().x.data.get());
+    const auto step = std::make_shared<const Step>(model_, method, x,
+                                                   StepOptions{.adam = kAdam, .race = row.vendor});
+    row.label = step->label();
+    row.unit = step->units().front();
+    const Call launch = [step](int /*index*/, Stream stream) { step->run(stream); };
+    const Burst once = device_->record(launch, 1, {});
+    reset();
+    once();
+    const Judgement judgement = judge(*step, *reference_);
+    if (judgement.fault) throw WrongResult(*judgement.fault);
+    row.set("rel_error", judgement.rel_error);
+    row.set("kernel_error", judgement.kernel_error);
+    live_at_first_ = live_gradients(*step);
 
-  [[nodiscard]] Burst record(const Step& step, int calls) const {
-    return device_->record([step](int /*index*/, Stream stream) { step.run(stream); }, calls,
-                           lab_->plan->options.timing.mode());
+    const auto lapse = std::make_shared<Fault>();
+    const auto check_again = [this, step, once, lapse,
+                              passed = checksum()](const Recording& /*timed*/) {
+      if (*lapse) return *lapse;
+      reset();
+      once();
+      // Bits that have passed need no second look.
+      return checksum() == passed ? Fault() : judge(*step, *reference_).fault;
+    };
+    return {.launch = launch,
+            .seconds = once(),
+            .supervise =
+                [this, step, lapse](int calls, const std::function<void()>& work) {
+                  ran_last_ = step;
+                  if (Fault fault = count_updates(calls, work)) *lapse = std::move(fault);
+                },
+            .check = check_again,
+            .annotate = [this, step, method](Row& done) { time_phases(*step, method, done); }};
   }
 
   /// Gradients of zero draw little power, and a step that overflows leaves Adam out. So outside its
   /// time each burst gets new labels and keeps its loss scale, and its updates are counted.
-  Burst watched(Entry& entry, int calls) {
-    return [this, &entry, calls, burst = calls == 1 ? entry.once : record(entry.step, calls)] {
-      model_.write_labels(labels_for(model_.shape(), lab_->plan->options.seed, ++turn_));
-      StepState before = model_.read_state();
-      before.streak = 0;
-      before.pace = kTimedPace;
-      model_.write_state(before);
-      const double seconds = burst();
-      const StepState after = model_.read_state();
-      if (after.steps - before.steps == calls) return seconds;
-      entry.relapse = fmt::format("only {} of {} steps made an update, at a loss of {:.4g}",
-                                  after.steps - before.steps, calls, after.loss);
-      restart();
-      return seconds;
-    };
+  Fault count_updates(int calls, const std::function<void()>& burst) {
+    model_.write_labels(labels_for(model_.shape(), seed_, ++turn_));
+    StepState before = model_.read_state();
+    before.streak = 0;
+    before.pace = kTimedPace;
+    model_.write_state(before);
+    burst();
+    const StepState after = model_.read_state();
+    if (after.steps - before.steps == calls) return std::nullopt;
+    reset();
+    return fmt::format("only {} of {} steps made an update, at a loss of {:.4g}",
+                       after.steps - before.steps, calls, after.loss);
   }
 
   /// How many of the first hidden gradients are finite and not zero.
@@ -132,22 +115,6 @@ class TrialRun {
     device_->download(raw.data(), model_.hidden_gradient, raw.size());
     decode(raw.data(), model_.type(), values);
     return std::ranges::count_if(values, [](float value) { return std::isnormal(value); });
-  }
-
-  /// `step` ran last.
-  [[nodiscard]] Fault collapse(const Step& step) const {
-    // Rows differ in their padding, and the few units of a tiny layer may all go off by chance.
-    const std::int64_t live = live_gradients(step);
-    if (live >= (live_at_first_ / 16) - 1) return std::nullopt;
-    return fmt::format("the gradients have collapsed: {} of a sample were not zero, and now {} are",
-                       live_at_first_, live);
-  }
-
-  void meter(Entry& entry) {
-    const int calls = size_bursts(entry.row->time_us() * 1e-6, {.sustained = true}).calls;
-    restart();
-    entry.row->energy = energy_of(*lab_, watched(entry, calls), calls);
-    if (entry.row->energy && !entry.relapse) entry.relapse = collapse(entry.step);
   }
 
   [[nodiscard]] std::uint64_t checksum() const {
@@ -161,33 +128,25 @@ class TrialRun {
     return sum;
   }
 
-  /// A kernel can be right once and then go wrong. Bits that have passed need no second look.
-  void check_again(Entry& entry) {
-    restart();
-    entry.once();
-    if (checksum() != entry.checksum) entry.relapse = judge(entry.step, *reference_).fault;
-  }
-
-  void time_phases(const Entry& entry) const {
-    const Step& step = entry.step;
+  void time_phases(const Step& step, const Method& method, Row& row) const {
     const auto us = [&](Phase phase) -> std::optional<double> {
       if (!step.has(phase)) return std::nullopt;
       return 1e6 * quick_seconds(*device_, [&](Stream stream) { step.run(phase, stream); });
     };
-    entry.row->cast_us = us(Phase::cast).value_or(0);
-    entry.row->phases = {
-        .forward_us = us(Phase::forward).value(),
-        .backward_us = us(Phase::backward).value(),
-        .gradient_us = us(Phase::gradient),
-        .adam_us = us(Phase::adam).value(),
-        .peak_bytes = step_bytes(model_.shape(), model_.precision(), entry.method.extras())};
+    row.set("cast_us", us(Phase::cast).value_or(0));
+    row.set("forward_us", us(Phase::forward));
+    row.set("backward_us", us(Phase::backward));
+    row.set("gradient_us", us(Phase::gradient));
+    row.set("adam_us", us(Phase::adam));
+    row.set("peak_bytes", step_bytes(model_.shape(), model_.precision(), method.extras()));
   }
 
-  Lab* lab_;
   Device* device_;
+  std::uint64_t seed_;
+  StepTrial trial_;
   const StepReference* reference_;
   Model model_;
-  std::list<Entry> entries_;  ///< Each one's burst points to it.
+  std::shared_ptr<const Step> ran_last_;
   std::uint64_t turn_ = 0;
   std::int64_t live_at_first_ = 0;
 };
@@ -204,66 +163,9 @@ std::vector<std::int32_t> labels_for(const StepShape& shape, std::uint64_t seed,
   return labels;
 }
 
-std::vector<Row> blank_rows(const StepTrial& trial, const DeviceInfo& device) {
-  const StepShape& shape = trial.shape;
-  const auto batch = static_cast<double>(shape.batch);
-  const auto features = static_cast<double>(shape.features);
-  const auto hidden = static_cast<double>(shape.hidden);
-  // Adam reads and writes a value and two moments. The forward pass reads four bytes more, or two
-  // of a copy that must be written too.
-  constexpr double kBytesPerWeight = 28;
-  std::vector<Row> rows;
-  rows.reserve(trial.methods.size());
-  for (const Method& method : trial.methods) {
-    rows.push_back({.case_name = "train",
-                    .size = std::to_string(shape.batch),
-                    .precision = std::string(trial.precision->name),
-                    .kernel = method.name,
-                    .vendor = method.gemms->role == Role::vendor,
-                    .status = Status::skipped,
-                    .reason = refusal_of(method, shape, *trial.precision, device).value_or(""),
-                    .unit = trial.precision->unit,
-                    .m = shape.batch,
-                    .n = shape.hidden,
-                    .k = shape.features,
-                    .flops = 2 * batch * hidden * ((2 * features) + (3 * shape.classes)),
-                    .least_bytes = (kBytesPerWeight * hidden * (features + shape.classes)) +
-                                   (4 * batch * features)});
-  }
-  return rows;
-}
-
-void skip_for_memory(const StepTrial& trial, std::span<Row> rows, const DeviceInfo& device) {
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    if (!rows[i].reason.empty() || rows[i].phases) continue;
-    reject(rows[i], Status::skipped,
-           "it " + memory_shortage(trial.methods[i], trial.shape, *trial.precision, device));
-  }
-}
-
-void run_step_trial(Lab& lab, const StepTrial& trial, const StepReference& reference,
-                    std::span<Row> rows) {
-  const DeviceInfo& device = lab.device->info();
-  if (std::ranges::count(rows, "", &Row::reason) == 0) return;
-  try {
-    TrialRun run(lab, trial, reference);
-    for (std::size_t i = 0; i < rows.size() && !os::interrupted(); ++i) {
-      Row& row = rows[i];
-      try {
-        if (row.reason.empty()) run.enter(trial.methods[i], row);
-      } catch (const Unsupported& refusal) {
-        reject(row, Status::skipped, refusal.what());
-      } catch (const OutOfMemory&) {
-        skip_for_memory({trial.shape, trial.precision, {trial.methods[i]}}, {&row, 1}, device);
-      } catch (const DeviceError& error) {
-        throw DeviceError(fmt::format("{} [{}]: {}", row.name(), row.label, error.what()));
-      }
-    }
-    if (!os::interrupted()) run.time();
-    run.finish();
-  } catch (const OutOfMemory&) {
-    skip_for_memory(trial, rows, device);
-  }
+std::unique_ptr<Fixture> set_up_steps(Session& session, const StepTrial& trial,
+                                      const StepReference& reference) {
+  return std::make_unique<StepFixture>(session, trial, reference);
 }
 
 }  // namespace gemmscope

@@ -1,14 +1,13 @@
 #pragma once
 
-// The rows of one batch and precision from start to finish: check, time, and check again. They
-// take turns on one Model.
+// The rows of one batch and precision, which take turns on one Model.
 
-#include <span>
+#include <memory>
 #include <vector>
 
-#include "measure/trial.hpp"
 #include "cases/train/method.hpp"
 #include "cases/train/reference.hpp"
+#include "measure/session.hpp"
 
 namespace gemmscope {
 
@@ -22,14 +21,8 @@ struct StepTrial {
 std::vector<std::int32_t> labels_for(const StepShape& shape, std::uint64_t seed,
                                      std::uint64_t turn);
 
-/// The trial's rows before they run: skipped, with a reason if their kernel refuses.
-std::vector<Row> blank_rows(const StepTrial& trial, const DeviceInfo& device);
-
-/// Skips the rows that have no reason yet, for want of memory.
-void skip_for_memory(const StepTrial& trial, std::span<Row> rows, const DeviceInfo& device);
-
-/// Runs those of the blank `rows` that have no reason.
-void run_step_trial(Lab& lab, const StepTrial& trial, const StepReference& reference,
-                    std::span<Row> rows);
+/// `reference` must outlive it. Throws OutOfMemory.
+std::unique_ptr<Fixture> set_up_steps(Session& session, const StepTrial& trial,
+                                      const StepReference& reference);
 
 }  // namespace gemmscope

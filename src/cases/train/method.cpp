@@ -4,9 +4,8 @@
 
 #include <algorithm>
 
+#include "cases/mlp/case.hpp"
 #include "core/errors.hpp"
-#include "cases/gemm/candidate.hpp"
-#include "cases/gemm/study.hpp"
 
 namespace gemmscope {
 

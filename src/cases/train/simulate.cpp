@@ -1,7 +1,6 @@
 #include "cases/train/simulate.hpp"
 
 #include "verify/operands/matrix.hpp"
-#include "cases/gemm/study.hpp"
 
 namespace gemmscope {
 namespace {

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <limits>
 
+#include "cases/train/simulate.hpp"
 #include "core/errors.hpp"
-#include "os/os.hpp"
 #include "core/numeric/statistics.hpp"
 #include "measure/bursts.hpp"
-#include "cases/train/simulate.hpp"
 
 namespace gemmscope {
 namespace {
@@ -17,7 +16,7 @@ const Config& fastest(Device& device, const std::vector<Config>& configs,
   const Config* best = &configs.front();
   double least = std::numeric_limits<double>::infinity();
   for (const Config& config : configs) {
-    if (configs.size() == 1 || os::interrupted()) break;
+    if (configs.size() == 1) break;
     try {
       if (const double seconds = quick_seconds(device, bind_operands(config, operands));
           seconds < least) {
@@ -181,22 +180,9 @@ void Step::add_update() {
 }
 
 double quick_seconds(Device& device, const Work& work) {
-  constexpr double kLongSeconds = 10e-3;
-  constexpr double kBurstSeconds = 0.5e-3;
-  const Call call = [work](int /*index*/, Stream stream) { work(stream); };
-  const Burst once = device.record(call, 1, {});
-  once();  // The first call may load code.
-  const double seconds = once();
-  rest_after(device, 2 * seconds);
-  if (seconds > kLongSeconds) return seconds;
-  const int calls = size_bursts(seconds, {.burst_seconds = kBurstSeconds}).calls;
-  const Burst burst = calls == 1 ? once : device.record(call, calls, {});
-  std::array<double, 3> times{};
-  for (double& time : times) {
-    time = burst();
-    rest_after(device, time);
-  }
-  return median(times) / calls;
+  // Within a step, one kernel follows another with nothing between them.
+  return probe(device, [work](int /*index*/, Stream stream) { work(stream); },
+               {.back_to_back = true});
 }
 
 }  // namespace gemmscope

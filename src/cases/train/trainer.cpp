@@ -9,7 +9,6 @@
 
 #include "core/errors.hpp"
 #include "core/numeric/hash.hpp"
-#include "os/os.hpp"
 #include "core/parallel.hpp"
 
 namespace gemmscope {
@@ -119,11 +118,12 @@ void Trainer::prepare() {
                 StepOptions{.adam = {.rate = *options_.rate}, .simulated = options_.simulated});
 }
 
-std::optional<Network> Trainer::run(const std::function<void(const Epoch&)>& epoch_done) {
+std::optional<Network> Trainer::run(const std::function<void(const Epoch&)>& epoch_done,
+                                    const std::stop_token& stop) {
   Epoch epoch;
   while (epoch.number < options_.epochs) {
-    epoch = run_epoch(epoch.number + 1);
-    if (os::interrupted()) return std::nullopt;
+    epoch = run_epoch(epoch.number + 1, stop);
+    if (stop.stop_requested()) return std::nullopt;
     epoch_done(epoch);
   }
   if (epoch.loss > kMostFinalLoss * std::log(shape_.classes)) {
@@ -138,17 +138,17 @@ std::optional<Network> Trainer::run(const std::function<void(const Epoch&)>& epo
   for (const auto* part : {&trained.w1, &trained.b1, &trained.w2, &trained.b2}) {
     if (!is_finite(*part)) diverge(epoch.number, "a weight is not finite");
   }
-  return os::interrupted() ? std::nullopt : std::optional(std::move(trained));
+  return stop.stop_requested() ? std::nullopt : std::optional(std::move(trained));
 }
 
-Epoch Trainer::run_epoch(std::int64_t number) {
+Epoch Trainer::run_epoch(std::int64_t number, const std::stop_token& stop) {
   const std::size_t count = images_->count();
   const auto batch = static_cast<std::size_t>(shape_.batch);
   std::vector<std::int32_t> order = shuffled(count, split_mix(split_mix(options_.seed, 3), number));
   // The last batch is filled up with an image that has no label.
   order.resize(ceil_div(count, batch) * batch, order.back());
   Epoch epoch{.number = number};
-  for (std::size_t first = 0; first < count && !os::interrupted(); first += batch) {
+  for (std::size_t first = 0; first < count && !stop.stop_requested(); first += batch) {
     const std::size_t used = std::min(batch, count - first);
     std::vector<std::int32_t> labels(batch, -1);
     for (std::size_t i = 0; i < used; ++i) labels[i] = images_->labels[order[first + i]] - 1;

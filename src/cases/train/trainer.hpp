@@ -5,10 +5,11 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <stop_token>
 
+#include "cases/train/step.hpp"
 #include "io/tensors/network.hpp"
 #include "io/tensors/stl10.hpp"
-#include "cases/train/step.hpp"
 
 namespace gemmscope {
 
@@ -45,12 +46,13 @@ class Trainer {
   [[nodiscard]] const Method& method() const { return method_; }
   [[nodiscard]] StepState state() const { return model_->read_state(); }
 
-  /// Empty after os::interrupted(). Throws InputError if the training diverges.
-  std::optional<Network> run(const std::function<void(const Epoch&)>& epoch_done);
+  /// Empty once a stop is requested. Throws InputError if the training diverges.
+  std::optional<Network> run(const std::function<void(const Epoch&)>& epoch_done,
+                             const std::stop_token& stop = {});
 
  private:
   void prepare();
-  Epoch run_epoch(std::int64_t number);
+  Epoch run_epoch(std::int64_t number, const std::stop_token& stop);
   [[nodiscard]] Network network() const;
   void check_loss(std::int64_t epoch, float loss) const;
   [[noreturn]] void diverge(std::int64_t epoch, const std::string& how) const;

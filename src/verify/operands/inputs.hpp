@@ -12,8 +12,8 @@
 
 #include "core/kernel.hpp"
 #include "core/shape.hpp"
+#include "verify/operands/fill.hpp"
 #include "verify/operands/matrix.hpp"
-#include "measure/options.hpp"
 #include "verify/operands/stored.hpp"
 
 namespace gemmscope {
@@ -57,20 +57,6 @@ Source filled(Fill fill, std::uint64_t key, float deviation = 1);
 /// Normal weights have variance 2/k. The bias is exact in every output type.
 Layer make_layer(Device& device, std::int64_t n, std::int64_t k, Fill fill, std::uint64_t key);
 
-/// Whether the MLP's X is normalized pixels.
-bool has_images(const MlpOptions& mlp, Fill fill);
-/// The first pixels of that X.
-void write_pixels(const MlpOptions& mlp, std::uint64_t seed, std::span<std::uint8_t> pixels);
-
 Inputs gemm_inputs(Device& device, const Shape& shape, Fill fill, std::uint64_t seed);
-Inputs mlp_inputs(Device& device, const MlpOptions& mlp, std::int64_t batch, Fill fill,
-                  std::uint64_t seed);
-
-/// `count` of the MLP's own images as an X, from number `first` on, around and around.
-Matrix test_images(Device& device, const MlpOptions& mlp, std::int64_t first, std::int64_t count);
-
-/// An X to calibrate the MLP on, which is not the one that it is measured on: the training images,
-/// or else synthetic ones.
-Matrix calibration_images(Device& device, const MlpOptions& mlp, Fill fill, std::uint64_t seed);
 
 }  // namespace gemmscope

@@ -7,10 +7,17 @@
 #include <vector>
 
 #include "core/problem.hpp"
-#include "core/results/run.hpp"
 #include "verify/operands/matrix.hpp"
 
 namespace gemmscope {
+
+/// What a type did to the values that it was given, beyond rounding them.
+struct RangeErrors {
+  std::int64_t values = 0;       ///< All that were looked at.
+  std::int64_t overflows = 0;    ///< Became infinite.
+  std::int64_t saturations = 0;  ///< Were clipped to the end of a scaled type's range.
+  std::int64_t flushes = 0;      ///< Were not zero, and became so.
+};
 
 /// What is known of a layer's X before it runs.
 struct Calibration {

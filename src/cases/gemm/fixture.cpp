@@ -1,0 +1,239 @@
+#include "cases/gemm/fixture.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "cases/gemm/choice.hpp"
+#include "core/results/throttle.hpp"
+#include "verify/plugins/plugin_checks.hpp"
+#include "verify/verifier.hpp"
+
+namespace gemmscope {
+namespace {
+
+/// No call of the row's problem can be quicker, on any unit.
+double least_seconds(const Row& row, const Peaks& peaks) {
+  double tflops = 0;
+  for (const auto& [unit, peak] : peaks.compute) tflops = std::max(tflops, peak.tflops);
+  return std::max(tflops > 0 ? row.flops / (tflops * 1e12) : 0,
+                  peaks.dram_gbps > 0 ? row.least_bytes / (peaks.dram_gbps * 1e9) : 0);
+}
+
+class GemmFixture final : public Fixture {
+ public:
+  GemmFixture(Session& session, GemmStudy& study, const TrialPlan& plan, const GroupInputs& given,
+              std::optional<Reference> rounded, std::size_t sets)
+      : session_(&session),
+        study_(&study),
+        kernels_(plan.kernels),
+        given_(&given),
+        rounded_(std::move(rounded)),
+        pool_(session.device(), plan.layers, given.inputs, sets) {}
+
+  Runnable prepare(std::size_t index, Row& row) override {
+    const Kernel& kernel = *kernels_[index];
+    TuneCache* cache = study_->tune_cache(*session_);
+    const std::vector<Candidate> candidates = row.label.empty()
+                                                  ? shortlist(kernel, pool_, *session_, cache)
+                                                  : std::vector{labelled(kernel, pool_, row.label)};
+    if (kernel.role == Role::vendor || cache != nullptr) {
+      // Its configurations have raced, unchecked.
+      if (const Fault fault = pool_.repair_inputs()) throw WrongResult(*fault);
+    }
+    const WatchedCall watch(kernel.watchdog, row);
+    return watch.is_plugin() ? prepare_plugin(candidates.front(), watch, row)
+                             : first_right(candidates, watch, row);
+  }
+
+  Fault check() override {
+    const Fault tampered = pool_.repair_inputs();
+    if (!tampered) return tampered;
+    tampered_ = tampered;
+    return "during timing, this or a rival: " + *tampered;
+  }
+
+  void annotate(std::span<Row> rows) override {
+    if (tampered_) blame_a_plugin();
+    const bool casts = pool_.layers().front().x.type != Type::f32;
+    if (casts && std::ranges::count(rows, Status::ok, &Row::status) > 0) time_cast(rows);
+  }
+
+ private:
+  [[nodiscard]] const Reference& rounded() const { return rounded_ ? *rounded_ : given_->original; }
+
+  Runnable prepare_plugin(Candidate candidate, const WatchedCall& watch, Row& row) {
+    row.label = candidate.label;
+    const auto [fault, bound] = check_plugin(candidate.prepare(), watch, pool_, rounded());
+    if (fault) throw WrongResult(*fault);
+    const Unit fastest = candidate.units.front();
+    if (bound != fastest) candidate.label += ", FP16 sums";
+    candidate.units = {bound};
+    try {
+      Runnable runnable = first_right({&candidate, 1}, watch, row);
+      row.unit = fastest;
+      plugins_.emplace_back(&row, watch);
+      return runnable;
+    } catch (const WrongResult& wrong) {
+      row.unit = fastest;
+      throw WrongResult(name_relapse(pool_, wrong.what()));
+    }
+  }
+
+  Runnable first_right(std::span<const Candidate> candidates, const WatchedCall& watch, Row& row) {
+    Fault first_fault;
+    for (const Candidate& candidate : candidates) {
+      row.label = candidate.label;
+      row.unit = candidate.units.front();
+      const Call call = candidate.prepare();
+      const Burst once = watch.record(pool_.device(), call, 1, {.graph = candidate.capturable});
+      Verifier verifier(pool_, rounded(), candidate.units);
+      if (const Fault fault = verifier.check(once, 1)) {
+        if (!first_fault) first_fault = fault;
+        continue;
+      }
+      if (first_fault) {
+        session_->warn()(fmt::format("{}: passed over [{}], which is faster but wrong: {}",
+                                     row.name(), candidates.front().label, *first_fault));
+      }
+      note_accuracy(row, verifier.output());
+      Runnable runnable = timed(call, verifier, watch, row);
+      runnable.seconds = once();
+      runnable.limits.graph = candidate.capturable;
+      return runnable;
+    }
+    row.label = candidates.front().label;
+    throw WrongResult(first_fault.value());
+  }
+
+  void note_accuracy(Row& row, const Output& y) const {
+    const Problem& last = pool_.layers().back();
+    note_errors(row, y, last.n, given_->original, rounded());
+    // Its sums were equal, and `y` is only their nearest floats.
+    if (last.y.type == Type::i32) row.set("kernel_error", 0);
+    if (study_->see_output) study_->see_output(row, y);
+  }
+
+  Runnable timed(const Call& call, Verifier verifier, const WatchedCall& watch, const Row& row) {
+    const Timing& timing = session_->options().timing;
+    // What is written may still be in the cache when a burst ends, so only reads count.
+    const Problem& last = pool_.layers().back();
+    const auto written = static_cast<double>(elements(last.rows(), last.n) * size_of(last.y.type));
+    Runnable runnable{.launch = call,
+                      .limits = limits_for(pool_, timing),
+                      .cold_bytes = timing.warm ? 0 : row.least_bytes - written};
+    runnable.supervise = [watch](int calls, const std::function<void()>& work) {
+      watch.run(calls, work);
+    };
+    runnable.check = [this, call, verifier, watch](const Recording& recording) mutable -> Fault {
+      const Fault fault = verifier.check(recording.burst, recording.calls);
+      if (!watch.is_plugin()) return fault;
+      return fault ? name_relapse(pool_, *fault)
+                   : check_plugin_again(call, watch, pool_, rounded());
+    };
+    if (pool_.device().info().backend != Backend::cuda) return runnable;
+    runnable.annotate = [this, call, watch](Row& done) {
+      watch.run(2, [&] {
+        done.set("call_us", 1e6 * enqueue_seconds(pool_.device(), call, done.time_us() * 1e-6));
+      });
+    };
+    return runnable;
+  }
+
+  /// Its rivals were timed on changed inputs, and must run again without it.
+  void blame_a_plugin() const {
+    if (plugins_.empty()) return;
+    const auto wrong = std::ranges::find(plugins_, Status::wrong,
+                                         [](const auto& plugin) { return plugin.first->status; });
+    (wrong == plugins_.end() ? plugins_.front() : *wrong)
+        .second.abandon("during timing, " + *tampered_);
+  }
+
+  /// What a caller who holds X in FP32 pays to use this precision. It is the same for every row.
+  void time_cast(std::span<Row> rows) {
+    Device& device = pool_.device();
+    const Timing& timing = session_->options().timing;
+    const Call cast = [&](int index, Stream /*stream*/) {
+      pool_.cast_input(static_cast<std::size_t>(index) % pool_.set_count(), given_->inputs.x);
+    };
+    const double seconds = probe(device, cast, timing, limits_for(pool_, timing));
+    // A verdict adds the cast to the row, so a stall here spoils it as one in the row would.
+    const bool crowded = std::ranges::count(device.telemetry().throttle_reasons, kCrowded) > 0;
+    std::optional<Energy> energy;
+    if (std::ranges::any_of(rows, [](const Row& row) { return row.get("joules").has_value(); })) {
+      const int calls = size_bursts(seconds, {.sustained = true}).calls;
+      energy =
+          session_->energy_of(device.record(cast, calls, {.spaced = !timing.back_to_back}), calls);
+    }
+    for (Row& row : rows) {
+      if (row.status != Status::ok) continue;
+      row.set("cast_us", 1e6 * seconds);
+      if (energy && row.get("joules")) row.set("cast_joules", energy->joules);
+      if (crowded && std::ranges::count(row.throttle_reasons, kCrowded) == 0) {
+        row.throttle_reasons.emplace_back(kCrowded);
+      }
+    }
+  }
+
+  Session* session_;
+  GemmStudy* study_;
+  std::vector<const Kernel*> kernels_;
+  const GroupInputs* given_;
+  std::optional<Reference> rounded_;
+  OperandPool pool_;
+  std::vector<std::pair<const Row*, WatchedCall>> plugins_;  ///< Those that were timed.
+  Fault tampered_;
+};
+
+}  // namespace
+
+std::unique_ptr<Fixture> set_up_gemms(Session& session, GemmStudy& study, const GroupPlan& group,
+                                      const TrialPlan& trial, std::span<Row> rows) {
+  Device& device = session.device();
+  for (std::size_t i = 0; i < trial.kernels.size(); ++i) {
+    const Kernel& kernel = *trial.kernels[i];
+    Row& row = rows[i];
+    if (!is_pending(row)) continue;
+    if (const auto ruling = kernel.watchdog ? kernel.watchdog->ruling(row) : std::nullopt) {
+      row.reject(ruling->status, ruling->reason);
+    } else {
+      row.reason = refusal_of(kernel, trial.layers, device.info()).value_or("");
+    }
+  }
+  if (std::ranges::none_of(rows, is_pending)) return nullptr;
+
+  const GroupInputs& given = study.inputs_of(device, group);
+  std::optional<Reference> rounded = rounded_reference(device, study, trial.layers, given.inputs);
+  for (Row& row : rows) {
+    if (rounded && is_pending(row))
+      study.note_range_errors(row, rounded->range_errors(), session.warn());
+  }
+  if (const Refusal overflow = (rounded ? *rounded : given.original).overflow(trial.layers)) {
+    throw Unsupported(*overflow);
+  }
+  const std::size_t sets =
+      sets_wanted(session.options().timing, least_seconds(rows.front(), session.current().peaks));
+  return std::make_unique<GemmFixture>(session, study, trial, given, std::move(rounded), sets);
+}
+
+std::optional<Reference> rounded_reference(Device& device, const GemmStudy& study,
+                                           std::span<const Problem> layers, const Inputs& inputs) {
+  if (rounding_for(*layers.front().precision) == Rounding::none) return std::nullopt;
+  return Reference(device, study.references(), layers, inputs, Rounding::stored);
+}
+
+void note_format_errors(Row& row, const Output& y, std::int64_t n, const Reference& original) {
+  const Distance distance = distance_between(y, original.fp32());
+  row.set("mse", distance.mean_square);
+  row.set("max_abs_error", distance.worst);
+  row.set("rel_error", relative_error(y, n, original.fp64()));
+}
+
+void note_errors(Row& row, const Output& y, std::int64_t n, const Reference& original,
+                 const Reference& rounded) {
+  note_format_errors(row, y, n, original);
+  row.set("kernel_error", relative_error(y, n, rounded.fp64()));
+}
+
+}  // namespace gemmscope

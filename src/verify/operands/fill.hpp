@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace gemmscope {
+
+/// How generated operands are filled. `uniform` is in [-1, 1].
+enum class Fill : std::uint8_t { normal, uniform, ones, zeros };
+
+std::string_view name_of(Fill fill);
+/// Throws InputError, listing the known names, if there is no such fill.
+Fill fill_named(std::string_view name);
+
+}  // namespace gemmscope
