@@ -5,7 +5,7 @@
 
 namespace gemmscope::test {
 
-Run made_up_run(std::vector<Row> results) {
+Run made_up_run(std::vector<Row> rows) {
   return {.device = {.backend = Backend::cuda,
                      .name = "Made-up GPU",
                      .uuid = "GPU-1234",
@@ -24,11 +24,11 @@ Run made_up_run(std::vector<Row> results) {
           .context = {{"data_source", "synthetic images"},
                       {"timing_mode", "burst"},
                       {"cache_mode", "cold"}},
-          .rows = std::move(results)};
+          .rows = std::move(rows)};
 }
 
 Row made_up_row(const std::string& precision, const std::string& kernel, double time_us,
-                   std::int64_t batch) {
+                std::int64_t batch) {
   const Unit plain = precision == "fp16" ? Unit::fp16 : Unit::fp32;
   return {.case_name = "layer1",
           .size = std::to_string(batch) + "x8192x27648",
@@ -43,9 +43,22 @@ Row made_up_row(const std::string& precision, const std::string& kernel, double 
           .flops = 1e9 * static_cast<double>(batch),
           .least_bytes = 1e8,
           .samples = {{4, time_us * 1.02, 7}, {4, time_us, 5}, {4, time_us * 0.98, 6}},
-          .mse = 2.5e-7,
-          .rel_error = precision == "fp32" ? 1e-6 : 1e-3,
-          .kernel_error = 1e-6};
+          .metrics = {{"mse", 2.5e-7},
+                      {"rel_error", precision == "fp32" ? 1e-6 : 1e-3},
+                      {"kernel_error", 1e-6}}};
+}
+
+Row foreign_row(const std::string& name, const std::vector<double>& samples_us) {
+  Row row;
+  std::istringstream in(name);
+  for (std::string part; std::getline(in, part, '/');) row.foreign_name.push_back(part);
+  if (row.foreign_name.size() > 1) row.case_name = row.foreign_name.front();
+  for (const double us : samples_us) row.samples.push_back({.device_us = us});
+  return row;
+}
+
+void set_metrics(Row& row, std::initializer_list<MetricValue> values) {
+  for (const auto& [name, value] : values) row.set(name, value);
 }
 
 Row untimed(Row row, Status status, std::string reason) {

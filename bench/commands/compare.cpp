@@ -8,7 +8,7 @@
 #include "bench/console.hpp"
 #include "bench/options/values.hpp"
 #include "core/errors.hpp"
-#include "io/results/read_results.hpp"
+#include "io/results/results.hpp"
 #include "report/gate.hpp"
 
 namespace gemmscope {
@@ -31,8 +31,8 @@ Exit compare(const CompareSettings& settings, const std::vector<std::string>& fi
     throw InputError(
         fmt::format("compare needs two result files, BASE and NEW, and got {}", files.size()));
   }
-  const RecordedRun base = read_results(files[0]);
-  const RecordedRun next = read_results(files[1]);
+  const Run base = read_any_run(files[0]);
+  const Run next = read_any_run(files[1]);
   const GateResult result = run_gate(base, next, settings.gate);
   // The exit status is the verdict, and must not depend on who reads the table.
   console::outlive_reader();

@@ -9,11 +9,11 @@
 
 #include "bench/command.hpp"
 #include "bench/console.hpp"
-#include "bench/run/outputs.hpp"
 #include "bench/options/values.hpp"
+#include "bench/run/outputs.hpp"
 #include "core/errors.hpp"
+#include "io/results/results.hpp"
 #include "os/os.hpp"
-#include "io/results/read_run.hpp"
 #include "report/page/assets.hpp"
 
 namespace gemmscope {
@@ -29,9 +29,9 @@ bool is_html(const fs::path& path) {
   throw InputError(fmt::format("cannot write '{}': a report ends in .html or .md", path.string()));
 }
 
-std::vector<SavedRun> read_files(const std::vector<std::string>& names) {
+std::vector<Run> read_files(const std::vector<std::string>& names) {
   if (names.empty()) throw InputError("report needs a result file, as --out FILE.json writes");
-  std::vector<SavedRun> files;
+  std::vector<Run> files;
   std::set<fs::path> seen;
   for (const std::string& name : names) {
     // Patterns may overlap, and a card must not count twice.

@@ -13,9 +13,9 @@
 #include "bench/options/study_options.hpp"
 #include "bench/options/values.hpp"
 #include "core/errors.hpp"
+#include "io/results/results.hpp"
 #include "os/os.hpp"
 #include "os/process.hpp"
-#include "io/results/read_run.hpp"
 #include "report/page/fleet.hpp"
 
 namespace gemmscope {
@@ -77,7 +77,7 @@ class Launcher {
     return gravest;
   }
 
-  [[nodiscard]] const std::vector<SavedRun>& runs() const { return runs_; }
+  [[nodiscard]] const std::vector<Run>& runs() const { return runs_; }
 
  private:
   [[nodiscard]] os::Job job_of(std::size_t card, const std::string& place) const {
@@ -108,7 +108,7 @@ class Launcher {
   const std::vector<std::string>* command_;
   const std::vector<std::string>* devices_;
   os::ScratchFolder scratch_;
-  std::vector<SavedRun> runs_;
+  std::vector<Run> runs_;
 };
 
 }  // namespace

@@ -5,24 +5,30 @@
 namespace gemmscope {
 namespace {
 
-/// A training step makes its own cast, which is then in its time and energy already.
-bool casts_apart(const Row& row) { return row.cast_us && row.case_name != "train"; }
+/// A training step and a pipeline make their own cast, which is then in their time and energy.
+bool casts_apart(const Row& row) {
+  return row.get("cast_us") && row.case_name != "train" && !is_pipeline(row);
+}
 
 }  // namespace
 
-double total_us(const Row& row) { return row.time_us() + (casts_apart(row) ? *row.cast_us : 0); }
+double total_us(const Row& row) {
+  return row.time_us() + (casts_apart(row) ? *row.get("cast_us") : 0);
+}
 
 std::optional<double> total_joules(const Row& row) {
-  if (!row.energy || (casts_apart(row) && !row.energy->cast_joules)) return std::nullopt;
-  return row.energy->joules + row.energy->cast_joules.value_or(0);
+  const std::optional<double> joules = row.get("joules");
+  const std::optional<double> cast_joules = row.get("cast_joules");
+  if (!joules || (casts_apart(row) && !cast_joules)) return std::nullopt;
+  return *joules + cast_joules.value_or(0);
 }
 
 std::optional<Efficiency> efficiency_of(const Row& row) {
-  if (!row.energy) return std::nullopt;
-  const double joules = row.energy->joules;
+  if (!row.get("joules")) return std::nullopt;
+  const double joules = *row.get("joules");
   return Efficiency{.joules_per_image = joules / static_cast<double>(row.m),
                     .gflops_per_watt = row.flops / joules / 1e9,
-                    .energy_delay = joules * (joules / row.energy->watts)};
+                    .energy_delay = joules * (joules / row.get("watts").value_or(0))};
 }
 
 Cost cost_of(double us, std::optional<double> joules, const Prices& prices) {
@@ -48,8 +54,9 @@ Cost cost_of(const Row& row, const Prices& prices) {
 }
 
 std::optional<double> sustained_loss(const Row& row) {
-  if (!row.heat || !is_timed(row)) return std::nullopt;
-  return 1 - (row.heat->burst_us / row.time_us());
+  const std::optional<double> burst_us = row.get("burst_us");
+  if (!burst_us || !is_timed(row)) return std::nullopt;
+  return 1 - (*burst_us / row.time_us());
 }
 
 }  // namespace gemmscope

@@ -14,13 +14,13 @@ namespace gemmscope {
 namespace {
 
 /// What two files must share for their times to be compared.
-std::string kind_of(const SavedRun& file) {
-  std::string kind = file.context(kCardKey).empty() ? "alone" : "together";
+std::string kind_of(const Run& file) {
+  std::string kind = file.text_of(kCardKey).empty() ? "alone" : "together";
   for (const char* key : {"device", "device_cores", "timing_mode", "cache_mode", "fill", "tuned",
                           "hidden", "weights_hash", "scales", "calibration"}) {
-    kind += '\n' + file.context(key);
+    kind += '\n' + file.text_of(key);
   }
-  return kind + '\n' + call_spacing(file.run);
+  return kind + '\n' + call_spacing(file);
 }
 
 /// Times by name, of one card.
@@ -31,8 +31,8 @@ void keep_least(Times& times, const std::string& name, double time) {
   least = std::min(least, time);
 }
 
-void add_rows(Times& times, const SavedRun& file) {
-  for (const Row& row : file.run.rows) {
+void add_rows(Times& times, const Run& file) {
+  for (const Row& row : file.rows) {
     // A pipeline's time is as much the host's as the card's.
     if (is_timed(row) && is_steady(row) && !is_pipeline(row)) {
       keep_least(times, row.name(), row.time_us());
@@ -40,8 +40,8 @@ void add_rows(Times& times, const SavedRun& file) {
   }
 }
 
-void add_ceilings(Times& times, const SavedRun& file) {
-  const Peaks ceilings = file.run.ceilings.value_or(Peaks{});
+void add_ceilings(Times& times, const Run& file) {
+  const Peaks ceilings = file.ceilings.value_or(Peaks{});
   if (ceilings.dram_gbps > 0) keep_least(times, "dram", 1 / ceilings.dram_gbps);
   for (const auto& [unit, peak] : ceilings.compute) {
     keep_least(times, std::string(name_of(unit)), 1 / peak.tflops);
@@ -77,15 +77,15 @@ void rate(std::span<Card> peers, const std::vector<Times>& times, bool are_rows)
   }
 }
 
-std::vector<Card> peers_of(const std::vector<const SavedRun*>& files) {
+std::vector<Card> peers_of(const std::vector<const Run*>& files) {
   std::vector<Card> peers;
   std::vector<Times> rows;
   std::vector<Times> ceilings;
   std::map<std::string, std::size_t> places;
-  for (const SavedRun* file : files) {
-    const std::string& uuid = file->run.device.uuid;
+  for (const Run* file : files) {
+    const std::string& uuid = file->device.uuid;
     const std::string identity =
-        uuid.empty() ? file->context("host_name") + file->context(kCardKey) : uuid;
+        uuid.empty() ? file->text_of("host_name") + file->text_of(kCardKey) : uuid;
     const auto [place, is_new] = places.try_emplace(identity, peers.size());
     if (is_new) {
       peers.push_back({.file = file});
@@ -103,19 +103,18 @@ std::vector<Card> peers_of(const std::vector<const SavedRun*>& files) {
 double tflops_of(const Row& row) { return row.flops / row.time_us() / 1e6; }
 
 std::vector<Throughput> throughput_of(const Ensemble& ensemble) {
-  const SavedRun& first = ensemble.alone != nullptr ? *ensemble.alone : *ensemble.together.front();
+  const Run& first = ensemble.alone != nullptr ? *ensemble.alone : *ensemble.together.front();
   std::map<std::string, std::vector<double>> rates;
   bool one_model = true;
-  for (const SavedRun* file : ensemble.together) {
-    one_model = one_model && file->run.device.name == first.run.device.name;
-    for (const Row& row : file->run.rows) {
+  for (const Run* file : ensemble.together) {
+    one_model = one_model && file->device.name == first.device.name;
+    for (const Row& row : file->rows) {
       if (is_timed(row)) rates[row.name()].push_back(tflops_of(row));
     }
   }
   std::vector<Throughput> lines;
-  for (const auto& group : groups_of(first.run.rows)) {
-    const Row* best =
-        fastest(group, [&](const Row& row) { return rates.contains(row.name()); });
+  for (const auto& group : groups_of(first.rows)) {
+    const Row* best = fastest(group, [&](const Row& row) { return rates.contains(row.name()); });
     if (best == nullptr) continue;
     const std::vector<double>& cards = rates[best->name()];
     Throughput& line = lines.emplace_back(Throughput{
@@ -132,9 +131,9 @@ std::vector<Throughput> throughput_of(const Ensemble& ensemble) {
 
 std::vector<std::string> absent_from(const Ensemble& ensemble) {
   std::set<std::string> present;
-  for (const SavedRun* file : ensemble.together) present.insert(file->context(kCardKey));
-  const SavedRun& first = ensemble.alone != nullptr ? *ensemble.alone : *ensemble.together.front();
-  const std::string text = first.context(kCardsKey);
+  for (const Run* file : ensemble.together) present.insert(file->text_of(kCardKey));
+  const Run& first = ensemble.alone != nullptr ? *ensemble.alone : *ensemble.together.front();
+  const std::string text = first.text_of(kCardsKey);
   std::uint8_t count = 0;  // So a damaged file cannot ask for billions.
   std::from_chars(text.data(), text.data() + text.size(), count);
   std::vector<std::string> absent;
@@ -147,16 +146,16 @@ std::vector<std::string> absent_from(const Ensemble& ensemble) {
 
 }  // namespace
 
-std::vector<Card> cards_of(std::span<const SavedRun> files) {
+std::vector<Card> cards_of(std::span<const Run> files) {
   // A card that also ran together with its neighbours is judged there.
   std::set<std::string> launches;
-  for (const SavedRun& file : files) {
-    if (!file.context(kCardKey).empty()) launches.insert(file.context(kLaunchKey));
+  for (const Run& file : files) {
+    if (!file.text_of(kCardKey).empty()) launches.insert(file.text_of(kLaunchKey));
   }
-  std::map<std::string, std::vector<const SavedRun*>> kinds;
-  for (const SavedRun& file : files) {
-    if (file.context(kCardKey).empty() && launches.contains(file.context(kLaunchKey))) continue;
-    if (!file.run.context.contains(kDryRunKey)) kinds[kind_of(file)].push_back(&file);
+  std::map<std::string, std::vector<const Run*>> kinds;
+  for (const Run& file : files) {
+    if (file.text_of(kCardKey).empty() && launches.contains(file.text_of(kLaunchKey))) continue;
+    if (!file.context.contains(kDryRunKey)) kinds[kind_of(file)].push_back(&file);
   }
   std::vector<Card> cards;
   for (const auto& [kind, alike] : kinds) {
@@ -165,12 +164,12 @@ std::vector<Card> cards_of(std::span<const SavedRun> files) {
   return cards;
 }
 
-std::vector<Ensemble> ensembles_of(std::span<const SavedRun> files) {
+std::vector<Ensemble> ensembles_of(std::span<const Run> files) {
   std::map<std::string, Ensemble> by_launch;
-  for (const SavedRun& file : files) {
-    if (file.context(kLaunchKey).empty()) continue;
-    Ensemble& ensemble = by_launch[file.context(kLaunchKey)];
-    (file.context(kCardKey).empty() ? ensemble.alone : ensemble.together.emplace_back()) = &file;
+  for (const Run& file : files) {
+    if (file.text_of(kLaunchKey).empty()) continue;
+    Ensemble& ensemble = by_launch[file.text_of(kLaunchKey)];
+    (file.text_of(kCardKey).empty() ? ensemble.alone : ensemble.together.emplace_back()) = &file;
   }
   std::vector<Ensemble> ensembles;
   for (auto& [launch, ensemble] : by_launch) {

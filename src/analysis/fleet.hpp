@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/results/saved.hpp"
+#include "core/results/run.hpp"
 
 namespace gemmscope {
 
@@ -22,7 +22,7 @@ inline constexpr double kSlowCard = 0.95;
 
 /// A GPU, or a host's processor. Its peers are the others of its model that ran the same way.
 struct Card {
-  const SavedRun* file = nullptr;  ///< One of its files.
+  const Run* file = nullptr;  ///< One of its files.
   /// The geometric mean, over rows, of the peers' median time over its own. Empty without peers.
   std::optional<double> speed;
   /// Behind `speed`. If it shares no row, as among shards, its measured ceilings stand in.
@@ -31,7 +31,7 @@ struct Card {
   [[nodiscard]] bool slow() const { return speed && *speed < kSlowCard; }
 };
 
-std::vector<Card> cards_of(std::span<const SavedRun> files);
+std::vector<Card> cards_of(std::span<const Run> files);
 
 /// One group's fastest row, on all cards together.
 struct Throughput {
@@ -46,12 +46,12 @@ struct Throughput {
 
 /// One use of --device all. It has at least one file.
 struct Ensemble {
-  const SavedRun* alone = nullptr;
-  std::vector<const SavedRun*> together;
+  const Run* alone = nullptr;
+  std::vector<const Run*> together;
   std::vector<std::string> absent;  ///< Cards that were started, and have no file.
   std::vector<Throughput> throughput;
 };
 
-std::vector<Ensemble> ensembles_of(std::span<const SavedRun> files);
+std::vector<Ensemble> ensembles_of(std::span<const Run> files);
 
 }  // namespace gemmscope

@@ -66,8 +66,8 @@ std::vector<Padding> paddings_of(const Run& run) {
   std::vector<Padding> paddings;
   for (const Share& share : unaligned_shares(run)) {
     const auto best = [&](const Gemm& gemm) {
-      return fastest(run.padded, [&, size = to_string(gemm)](const Row& row) {
-        return row.size == size && row.precision == share.row->precision;
+      return fastest(run.padded, [&](const Row& row) {
+        return row.gemm() == gemm && row.precision == share.row->precision;
       });
     };
     const Padding padding{best(share.item->gemm), best(padded(share.item->gemm))};

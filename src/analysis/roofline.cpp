@@ -5,8 +5,8 @@
 #include <limits>
 
 #include "analysis/rows.hpp"
-#include "core/results/plugin_row.hpp"
 #include "core/problem.hpp"
+#include "core/results/plugin_row.hpp"
 
 namespace gemmscope {
 namespace {
@@ -19,13 +19,6 @@ std::optional<double> peak_tflops(const Peaks& peaks, Unit unit) {
   const auto found = peaks.compute.find(unit);
   if (found == peaks.compute.end() || found->second.tflops <= 0) return std::nullopt;
   return found->second.tflops;
-}
-
-Layout layout_of_row(const Row& row) {
-  for (const Layout layout : {Layout::nn, Layout::tn, Layout::tt}) {
-    if (row.size.ends_with(name_of(layout))) return layout;
-  }
-  return Layout::nt;
 }
 
 /// A row does not state the type of Y, but its bytes show whether that was widened to FP32.
@@ -46,9 +39,8 @@ bool has_unaligned_rows(const Row& row) {
     return (length % kVectorBits) * bits_of(type) % kVectorBits != 0 &&
            (row.vendor || length > kNarrowSide);
   };
-  const Layout layout = layout_of_row(row);
-  return unaligned(is_x_transposed(layout) ? row.m : row.k, precision->operand) ||
-         unaligned(is_w_transposed(layout) ? row.n : row.k, precision->weight) ||
+  return unaligned(is_x_transposed(row.layout) ? row.m : row.k, precision->operand) ||
+         unaligned(is_w_transposed(row.layout) ? row.n : row.k, precision->weight) ||
          unaligned(row.n, output_of_row(row, *precision));
 }
 
@@ -67,6 +59,12 @@ Rates rates_of(const Row& row, double time_us, const Peaks& peaks) {
   }
   if (peaks.dram_gbps > 0) rates.memory_sol_pct = 100 * rates.gbps / peaks.dram_gbps;
   return rates;
+}
+
+std::map<std::string, double> peak_tflops_by_name(const Run& run) {
+  std::map<std::string, double> tflops = run.unknown_peak_tflops;
+  for (const auto& [unit, peak] : run.peaks.compute) tflops.emplace(name_of(unit), peak.tflops);
+  return tflops;
 }
 
 void raise_measured_peaks(Run& run) {

@@ -3,7 +3,9 @@
 // One timed row against the device's peaks. A figure whose peak is unknown is left out.
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "core/results/run.hpp"
@@ -19,6 +21,9 @@ struct Rates {
 
 /// The rates of `row` if one call takes `time_us`.
 Rates rates_of(const Row& row, double time_us, const Peaks& peaks);
+
+/// The peak of each unit, even of one that only the build which wrote the run's file knows.
+std::map<std::string, double> peak_tflops_by_name(const Run& run);
 
 /// A ceiling that was measured in a busy moment is too low. So each measured peak becomes the best
 /// rate that a row reached, if that is higher. Run::ceilings stay as they are.

@@ -5,13 +5,19 @@
 #include <string>
 #include <utility>
 
-#include "core/results/plugin_row.hpp"
 #include "core/numeric/statistics.hpp"
+#include "core/results/plugin_row.hpp"
 #include "core/results/throttle.hpp"
 
 namespace gemmscope {
 
 bool is_timed(const Row& row) { return row.status == Status::ok && !row.samples.empty(); }
+
+bool was_launched(const Row& row) { return is_timed(row) || row.status == Status::wrong; }
+
+std::string_view status_of(const Row& row) {
+  return name_of(row.status == Status::ok && !is_timed(row) ? Status::skipped : row.status);
+}
 
 bool is_pipeline(const Row& row) { return row.case_name == "pipeline"; }
 
@@ -19,6 +25,10 @@ std::vector<Row> kernel_rows(std::span<const Row> rows) {
   std::vector<Row> kept;
   std::ranges::remove_copy_if(rows, std::back_inserter(kept), is_pipeline);
   return kept;
+}
+
+double images_per_second(const Row& row) {
+  return 1e6 * static_cast<double>(row.m) / row.time_us();
 }
 
 std::optional<double> spread(const Row& row) {
@@ -31,9 +41,7 @@ std::optional<double> spread(const Row& row) {
 
 bool is_noisy(const Row& row) { return spread(row).value_or(0) > kNoisySpread; }
 
-bool is_crowded(const Row& row) {
-  return std::ranges::count(row.throttle_reasons, kCrowded) > 0;
-}
+bool is_crowded(const Row& row) { return std::ranges::count(row.throttle_reasons, kCrowded) > 0; }
 
 bool is_steady(const Row& row) { return !is_noisy(row) && !is_crowded(row); }
 
@@ -59,8 +67,7 @@ std::vector<CaseGroups> cases_of(std::span<const Row> rows) {
   return cases;
 }
 
-const Row* fastest(std::span<const Row> group,
-                      const std::function<bool(const Row&)>& wanted) {
+const Row* fastest(std::span<const Row> group, const std::function<bool(const Row&)>& wanted) {
   const Row* best = nullptr;
   for (const Row& row : group) {
     if (!is_timed(row) || !wanted(row)) continue;
@@ -101,9 +108,6 @@ std::string call_spacing(const Run& run) {
   return run.device.backend == Backend::cpu ? kSpaced : kBackToBack;
 }
 
-bool is_warm(const Run& run) {
-  const auto mode = run.context.find("cache_mode");
-  return mode != run.context.end() && mode->second == "warm";
-}
+bool is_warm(const Run& run) { return run.value_of("cache_mode") == "warm"; }
 
 }  // namespace gemmscope

@@ -16,11 +16,20 @@ namespace gemmscope {
 /// Whether the row is verified and has a time.
 bool is_timed(const Row& row);
 
+/// Whether a kernel ran for the row, be its result right or wrong.
+bool was_launched(const Row& row);
+
+/// The name of its status. A row with no samples is not "ok", but "skipped".
+std::string_view status_of(const Row& row);
+
 /// Whether the row compares ways to move data, and not kernels. It has no part in a verdict.
 bool is_pipeline(const Row& row);
 
 /// The rows that are not a pipeline's.
 std::vector<Row> kernel_rows(std::span<const Row> rows);
+
+/// Of a timed row whose M counts images.
+double images_per_second(const Row& row);
 
 /// Half the range of the middle half of a timed row's samples, over their median. Empty for one.
 std::optional<double> spread(const Row& row);
@@ -46,8 +55,7 @@ using CaseGroups = std::vector<std::vector<Row>>;
 std::vector<CaseGroups> cases_of(std::span<const Row> rows);
 
 /// The fastest timed row that is `wanted`; null if there is none.
-const Row* fastest(std::span<const Row> group,
-                      const std::function<bool(const Row&)>& wanted);
+const Row* fastest(std::span<const Row> group, const std::function<bool(const Row&)>& wanted);
 
 /// What speed-ups are over: the fastest fp32 row off the Tensor Cores, a vendor's included.
 const Row* baseline_of(std::span<const Row> group);

@@ -14,7 +14,7 @@ namespace gemmscope {
 namespace {
 
 using Study = std::pair<std::string, std::size_t>;  // Its hash, and its number of shards.
-using Parts = std::map<std::size_t, SavedRun*>;     // By number.
+using Parts = std::map<std::size_t, Run*>;          // By number.
 
 std::size_t number_of(std::string_view text) {
   std::size_t number = 0;
@@ -23,53 +23,51 @@ std::size_t number_of(std::string_view text) {
 }
 
 /// Where shards differ, as in their host, the merged run claims none of their values.
-std::map<std::string, std::string> shared_context(const Parts& parts) {
+Context shared_context(const Parts& parts) {
   std::map<std::string, std::set<std::string>> values;
   for (const auto& [number, part] : parts) {
-    for (const auto& [key, value] : part->run.context) values[key].insert(value);
+    for (const auto& [key, value] : part->context) values[key].insert(value);
   }
-  std::map<std::string, std::string> context;
+  Context context;
   for (const auto& [key, all] : values) {
     context[key] = all.size() == 1 ? *all.begin() : fmt::format("{} different", all.size());
   }
-  context["date"] = parts.begin()->second->context("date");
+  context["date"] = parts.begin()->second->text_of("date");
   return context;
 }
 
-SavedRun join(const Parts& parts, std::size_t count) {
+Run join(const Parts& parts, std::size_t count) {
   // A row's place in the whole study: its group's turn, then its shard.
   std::vector<std::tuple<std::size_t, std::size_t, std::size_t>> order;
   for (const auto& [number, part] : parts) {
     std::map<std::pair<std::string, std::string>, std::size_t> turns;
     for (std::size_t i = 0; i < part->rows.size(); ++i) {
-      const Row& row = part->run.rows[i];
+      const Row& row = part->rows[i];
       order.emplace_back(turns.try_emplace({row.case_name, row.size}, turns.size()).first->second,
                          number, i);
     }
   }
   std::ranges::sort(order);
 
-  SavedRun whole = *parts.begin()->second;
-  whole.run.context = shared_context(parts);
-  whole.run.context[kShardKey] = fmt::format("{} of {} merged", parts.size(), count);
-  whole.run.rows.clear();
+  Run whole = *parts.begin()->second;
+  whole.context = shared_context(parts);
+  whole.context[kShardKey] = fmt::format("{} of {} merged", parts.size(), count);
   whole.rows.clear();
-  whole.verdicts.clear();
+  whole.stored_verdicts.clear();
   for (const auto& [turn, number, i] : order) {
-    whole.run.rows.push_back(std::move(parts.at(number)->run.rows[i]));
     whole.rows.push_back(std::move(parts.at(number)->rows[i]));
   }
   for (const auto& [number, part] : parts) {
-    std::ranges::move(part->verdicts, std::back_inserter(whole.verdicts));
+    std::ranges::move(part->stored_verdicts, std::back_inserter(whole.stored_verdicts));
   }
   return whole;
 }
 
-std::vector<MissingShards> missing_of(const std::vector<SavedRun>& files) {
+std::vector<MissingShards> missing_of(const std::vector<Run>& files) {
   std::map<Study, std::map<std::size_t, std::string>> present;
-  for (const SavedRun& file : files) {
-    if (const auto shard = shard_of(file.context(kShardKey))) {
-      present[{file.context(kStudyKey), shard->count}].emplace(shard->number, file.file);
+  for (const Run& file : files) {
+    if (const auto shard = shard_of(file.text_of(kShardKey))) {
+      present[{file.text_of(kStudyKey), shard->count}].emplace(shard->number, file.file);
     }
   }
   std::vector<MissingShards> missing;
@@ -95,26 +93,26 @@ std::optional<Shard> shard_of(std::string_view text) {
   return shard;
 }
 
-Merged merge_shards(std::vector<SavedRun> files) {
+Merged merge_shards(std::vector<Run> files) {
   Merged merged{.missing = missing_of(files)};
   struct Whole {
     std::size_t place = 0;
     Parts parts;
   };
   std::map<std::tuple<Study, std::string, std::string>, Whole> wholes;
-  for (SavedRun& file : files) {
-    const auto shard = shard_of(file.context(kShardKey));
+  for (Run& file : files) {
+    const auto shard = shard_of(file.text_of(kShardKey));
     if (!shard) {
       merged.runs.push_back(std::move(file));
       continue;
     }
     const auto [whole, is_new] = wholes.try_emplace(
-        {{file.context(kStudyKey), shard->count}, file.run.device.name, file.context(kCardKey)},
+        {{file.text_of(kStudyKey), shard->count}, file.device.name, file.text_of(kCardKey)},
         Whole{.place = merged.runs.size()});
     if (is_new) merged.runs.emplace_back();
-    SavedRun*& part = whole->second.parts[shard->number];
-    SavedRun* other = &file;
-    if (part == nullptr || part->context("date") <= file.context("date")) std::swap(part, other);
+    Run*& part = whole->second.parts[shard->number];
+    Run* other = &file;
+    if (part == nullptr || part->text_of("date") <= file.text_of("date")) std::swap(part, other);
     if (other != nullptr) merged.superseded.push_back(other->file);
   }
   for (const auto& [key, whole] : wholes) {

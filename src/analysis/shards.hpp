@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/results/saved.hpp"
+#include "core/results/run.hpp"
 
 namespace gemmscope {
 
@@ -35,13 +35,13 @@ struct MissingShards {
 };
 
 struct Merged {
-  std::vector<SavedRun> runs;
+  std::vector<Run> runs;
   std::vector<MissingShards> missing;
   std::vector<std::string> superseded;  ///< Files whose shard was run again later.
 };
 
 /// Makes one run of the shards that one model of device ran, with its groups in their first order.
 /// Other files stay as they are.
-Merged merge_shards(std::vector<SavedRun> files);
+Merged merge_shards(std::vector<Run> files);
 
 }  // namespace gemmscope

@@ -27,7 +27,7 @@ Index index_of(const Run& run) {
     const auto keep = [&](const Row*& best) {
       if (best == nullptr || row.time_us() < best->time_us()) best = &row;
     };
-    Best& best = index[{row.size, row.precision}];
+    Best& best = index[{to_string(row.gemm()), row.precision}];
     keep(best.any);
     if (row.vendor) keep(best.vendor);
   }
@@ -60,9 +60,9 @@ Total total_in(std::string_view precision, const Workload& workload, const Index
     total.shares.push_back(share);
     total.time_us += share.time_us();
     total.flops += share.calls * row->flops;
-    total.rel_error = std::max(total.rel_error, row->rel_error);
-    if (!row->energy) total.joules.reset();
-    if (total.joules) *total.joules += share.calls * row->energy->joules;
+    total.rel_error = std::max(total.rel_error, row->get("rel_error"));
+    if (!row->get("joules")) total.joules.reset();
+    if (total.joules) *total.joules += share.calls * *row->get("joules");
     if (vendor == nullptr) total.vendor_us.reset();
     if (total.vendor_us) *total.vendor_us += share.calls * vendor->time_us();
   }
@@ -147,11 +147,8 @@ std::vector<Totals> totals_of(const Run& run) {
 }
 
 bool is_in_workload(const Row& row, const Run& run) {
-  const auto is_its = [&](const Item& item) {
-    return item.gemm.shape == Shape{row.m, row.n, row.k} && to_string(item.gemm) == row.size;
-  };
   return std::ranges::any_of(run.workloads, [&](const Workload& workload) {
-    return std::ranges::any_of(workload.items, is_its);
+    return std::ranges::count(workload.items, row.gemm(), &Item::gemm) > 0;
   });
 }
 

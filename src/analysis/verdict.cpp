@@ -5,8 +5,8 @@
 #include <map>
 #include <tuple>
 
-#include "analysis/cost.hpp"
 #include "analysis/cases/predictions.hpp"
+#include "analysis/cost.hpp"
 #include "analysis/rows.hpp"
 #include "core/results/plugin_row.hpp"
 #include "core/results/profilers.hpp"
@@ -91,7 +91,7 @@ Verdict verdict_of(std::span<const Row> group, const Run& run) {
   const bool by_top1 = !group.empty() && is_judged_by_top1(group.front(), run);
   const double budget = by_top1 ? *run.budget_top1 : run.budget;
   const auto error_of = [&](const Row& row) {
-    return by_top1 ? scores_of(row, run).value_or(Scores{}).lost : row.rel_error;
+    return by_top1 ? scores_of(row, run).value_or(Scores{}).lost : row.get("rel_error");
   };
   Verdict verdict;
   std::vector<const Row*> ranked;
@@ -133,13 +133,13 @@ Verdict verdict_of(std::span<const Row> group, const Run& run) {
 }
 
 std::vector<Cliff> cliffs_of(std::span<const Row> rows) {
-  using Key = std::tuple<std::string, std::int64_t, std::int64_t, std::string, std::string>;
+  using Key = std::tuple<std::string, std::int64_t, Layout, std::int64_t, std::int64_t, std::string,
+                         std::string>;
   std::map<Key, std::map<std::int64_t, const Row*>> sweeps;
   for (const Row& row : rows) {
     if (!is_timed(row)) continue;
-    // What follows the sides is the batch count and the layout.
-    const std::string rest = row.size.substr(std::min(row.size.find('_'), row.size.size()));
-    sweeps[{row.case_name + rest, row.n, row.k, row.precision, row.kernel}][row.m] = &row;
+    sweeps[{row.case_name, row.batch, row.layout, row.n, row.k, row.precision, row.kernel}][row.m] =
+        &row;
   }
   std::vector<Cliff> cliffs;
   for (const auto& [key, sweep] : sweeps) {

@@ -3,7 +3,7 @@
 #include <fstream>
 
 #include "analysis/shards.hpp"
-#include "io/results/read_results.hpp"
+#include "io/results/results.hpp"
 
 namespace gemmscope {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "core/errors.hpp"
@@ -29,11 +30,21 @@ bool flag_of(const Json& object, const char* key) {
   return value != nullptr && value->get<bool>();
 }
 
-std::optional<double> amount_of(const Json& object, const char* key) {
+std::optional<double> signed_amount_of(const Json& object, const char* key) {
   const Json* value = field(object, key, &Json::is_number, "a number");
-  if (value == nullptr) return std::nullopt;
-  if (value->get<double>() < 0) throw InputError(fmt::format("\"{}\" is negative", key));
-  return value->get<double>();
+  return value == nullptr ? std::nullopt : std::optional(value->get<double>());
+}
+
+std::optional<double> amount_of(const Json& object, const char* key) {
+  const std::optional<double> value = signed_amount_of(object, key);
+  if (value && *value < 0) throw InputError(fmt::format("\"{}\" is negative", key));
+  return value;
+}
+
+std::int64_t to_count(double amount) { return static_cast<std::int64_t>(std::min(amount, 1e18)); }
+
+std::int64_t count_of(const Json& object, const char* key) {
+  return to_count(amount_of(object, key).value_or(0));
 }
 
 const Json& list_of(const Json& object, const char* key) {

@@ -4,6 +4,7 @@
 // damage, not a value to pass over, and throws InputError.
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
@@ -16,8 +17,13 @@ using Json = nlohmann::json;
 
 std::string text_of(const Json& object, const char* key);
 bool flag_of(const Json& object, const char* key);
-/// A number that is not negative.
+std::optional<double> signed_amount_of(const Json& object, const char* key);
+/// The same, which must not be negative.
 std::optional<double> amount_of(const Json& object, const char* key);
+/// An amount as a whole number, cut off where it would no longer fit.
+std::int64_t to_count(double amount);
+/// 0 if it is absent.
+std::int64_t count_of(const Json& object, const char* key);
 const Json& list_of(const Json& object, const char* key);
 const Json& object_of(const Json& object, const char* key);
 

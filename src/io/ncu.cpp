@@ -10,13 +10,13 @@
 #include <map>
 #include <sstream>
 
-#include "core/errors.hpp"
 #include "cases/profile/replay.hpp"
+#include "core/errors.hpp"
 
 namespace gemmscope {
 namespace {
 
-struct Metric {
+struct NcuMetric {
   const char* name;
   std::optional<double> Counters::* counter;
   bool is_share = false;
@@ -26,7 +26,7 @@ constexpr const char* kTime = "gpu__time_duration.sum";
 constexpr const char* kRegisters = "launch__registers_per_thread";
 
 // Each exists on every chip from Turing to Blackwell.
-constexpr auto kMetrics = std::to_array<Metric>({
+constexpr auto kNcuMetrics = std::to_array<NcuMetric>({
     {kTime, &Counters::time_us},
     {"sm__throughput.avg.pct_of_peak_sustained_elapsed", &Counters::compute_pct, true},
     {"gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed", &Counters::memory_pct,
@@ -111,7 +111,7 @@ class Page {
       if (headings_[i].find("Push/Pop_Range") == std::string::npos) continue;
       launch.range = row_range(line[i]);
     }
-    for (const Metric& metric : kMetrics) {
+    for (const NcuMetric& metric : kNcuMetrics) {
       launch.counters.*metric.counter = number_of(cell(line, metric.name));
     }
     if (launch.counters.time_us) *launch.counters.time_us /= 1e3;
@@ -132,7 +132,7 @@ class Page {
 
 std::vector<std::string> ncu_arguments(const NcuOptions& options) {
   std::string metrics = kRegisters;
-  for (const Metric& metric : kMetrics) metrics += fmt::format(",{}", metric.name);
+  for (const NcuMetric& metric : kNcuMetrics) metrics += fmt::format(",{}", metric.name);
   const std::vector<std::pair<std::string, std::string>> values{
       {"--nvtx-include", fmt::format("{}/", kProfileRange)},
       // The smallest set that has counters for each line of source.
@@ -164,7 +164,7 @@ std::vector<ProfiledLaunch> parse_ncu(std::string_view output) {
 
 Counters call_of(std::span<const ProfiledLaunch> launches) {
   Counters call;
-  for (const Metric& metric : kMetrics) {
+  for (const NcuMetric& metric : kNcuMetrics) {
     double sum = 0;
     double weights = 0;
     bool known = true;

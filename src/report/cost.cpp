@@ -16,33 +16,32 @@ std::string figure(std::optional<double> value, int decimals = 9) {
 }
 
 /// "1980 > 1755": from the start of the load to its end.
-std::string course(const Heat& heat, std::optional<double> ThermalSample::* sensor) {
-  if (heat.trace.empty() || !(heat.trace.back().*sensor)) return std::string(kNoFigure);
-  return figure(heat.trace.front().*sensor, 0) + " > " + figure(heat.trace.back().*sensor, 0);
+std::string course(const Row& row, std::optional<double> ThermalSample::* sensor) {
+  if (row.trace.empty() || !(row.trace.back().*sensor)) return std::string(kNoFigure);
+  return figure(row.trace.front().*sensor, 0) + " > " + figure(row.trace.back().*sensor, 0);
 }
 
 Cells heat_cells(const Row& row) {
   const auto loss = sustained_loss(row);
   if (!loss) return {};
-  return {format_time(row.heat->burst_us),
+  return {format_time(*row.get("burst_us")),
           format_percent(100 * *loss),
-          course(*row.heat, &ThermalSample::sm_mhz),
-          course(*row.heat, &ThermalSample::watts),
-          course(*row.heat, &ThermalSample::celsius),
+          course(row, &ThermalSample::sm_mhz),
+          course(row, &ThermalSample::watts),
+          course(row, &ThermalSample::celsius),
           fmt::format("{}", fmt::join(row.throttle_reasons, ", "))};
 }
 
 Cells energy_cells(const Row& row) {
   const auto efficiency = efficiency_of(row);
   if (!efficiency) return {};
-  const Energy& energy = *row.energy;
-  return {format_joules(energy.joules),
+  return {format_joules(*row.get("joules")),
           format_joules(efficiency->joules_per_image),
-          figure(energy.watts, 1),
-          figure(energy.sampled_watts, 1),
+          figure(row.get("watts"), 1),
+          figure(row.get("sampled_watts"), 1),
           figure(efficiency->gflops_per_watt),
           format_error(efficiency->energy_delay),
-          format_percent(100 * energy.meter_overhead)};
+          format_percent(100 * row.get("meter_overhead").value_or(0))};
 }
 
 Cells cost_cells(const Row& row, const Prices& prices) {
@@ -52,8 +51,7 @@ Cells cost_cells(const Row& row, const Prices& prices) {
 }
 
 /// A line for each row that has cells; nothing if none has.
-std::string table(const std::string& title, std::vector<Column> columns,
-                  std::span<const Row> group,
+std::string table(const std::string& title, std::vector<Column> columns, std::span<const Row> group,
                   const std::function<Cells(const Row&)>& cells_of, Style style) {
   std::vector<Cells> rows;
   for (const Row& row : group) {

@@ -10,6 +10,7 @@
 #include <span>
 #include <utility>
 
+#include "analysis/rows.hpp"
 #include "report/quoting.hpp"
 #include "report/text.hpp"
 
@@ -63,10 +64,10 @@ std::string name_of(Finding finding) {
   return std::string(kFindingNames.at(static_cast<std::size_t>(finding)));
 }
 
-std::string time_text(const RecordedRow* row) {
+std::string time_text(const Row* row) {
   if (row == nullptr || row->status != Status::ok) return std::string(kNoFigure);
-  return row->time_us < 0.99995 ? format_number(row->time_us * 1e3, 4, 6) + " ns"
-                                : format_time(row->time_us);
+  return row->time_us() < 0.99995 ? format_number(row->time_us() * 1e3, 4, 6) + " ns"
+                                  : format_time(row->time_us());
 }
 
 std::string change_text(std::optional<double> change) {
@@ -100,13 +101,13 @@ std::string note_of(const RowChange& row, Quote quote) {
   if (row.next->status != Status::ok) {
     if (row.finding == Finding::same) return "it has an error, and no time";
     const std::string reason = row.next->reason.empty() ? "no reason" : quote(row.next->reason);
-    return row.next->status == Status::skipped ? "skipped: " + reason : reason;
+    return row.next->status == Status::wrong ? reason : "skipped: " + reason;
   }
   if (row.finding == Finding::inconclusive) {
-    return row.next->crowded ? "other processes had its cores: run it again without them"
-                             : "noise may explain it, or may not: run both again";
+    return is_crowded(*row.next) ? "other processes had its cores: run it again without them"
+                                 : "noise may explain it, or may not: run both again";
   }
-  if (row.finding == Finding::noisy && (row.base->crowded || row.next->crowded)) {
+  if (row.finding == Finding::noisy && (is_crowded(*row.base) || is_crowded(*row.next))) {
     return "other processes had its cores";
   }
   if ((row.finding == Finding::slower || row.finding == Finding::faster) &&

@@ -43,16 +43,17 @@ Cells cells_of(std::span<const CaseGroups> cases, std::string_view precision) {
   }
   for (const CaseGroups& groups : cases) {
     const Row* row = rung_of(groups.back(), precision);
-    cells.push_back(format_error(row != nullptr ? row->rel_error : std::nullopt));
+    cells.push_back(format_error(row != nullptr ? row->get("rel_error") : std::nullopt));
     any = any || row != nullptr;
   }
-  cells.push_back(format_error(last != nullptr ? last->max_abs_error : std::nullopt));
+  cells.push_back(format_error(last != nullptr ? last->get("max_abs_error") : std::nullopt));
   return any ? cells : Cells{};
 }
 
 std::string pruning_line(const Row& row) {
-  std::string text = fmt::format("pruning alone costs {}", format_error(row.prune_error));
-  if (row.kernel_error) text += fmt::format(", and the kernel {}", format_error(row.kernel_error));
+  std::string text = fmt::format("pruning alone costs {}", format_error(row.get("prune_error")));
+  if (row.get("kernel_error"))
+    text += fmt::format(", and the kernel {}", format_error(row.get("kernel_error")));
   return wrap(row.precision + ": ",
               fmt::format("{} ({}, {}).", text, case_title(row), size_title(row)));
 }
@@ -66,7 +67,7 @@ Cells column_of_format(std::string_view precision, const CaseGroups& groups,
     const Row* row = rung_of(group, precision);
     if (row == nullptr) continue;
     last = row;
-    error = std::max(error, row->rel_error);
+    error = std::max(error, row->get("rel_error"));
   }
   if (last == nullptr) return {};
   Cells cells{std::string(precision) + (is_timed(*last) ? "" : "*")};
@@ -136,9 +137,7 @@ std::string format_formats(const CaseGroups& groups, const CaseGroups& timed, co
 
 ScreenPart ladder_part(const CaseGroups& groups, const Run& run, Style style) {
   ScreenPart part{{Priority::high, format_formats(groups, {}, run, style)}};
-  const auto has_speedup = [](const Row& row) {
-    return is_timed(row) && row.precision != "fp32";
-  };
+  const auto has_speedup = [](const Row& row) { return is_timed(row) && row.precision != "fp32"; };
   if (why_no_verdict(run) || !run.workloads.empty() || baseline_of(groups.back()) == nullptr ||
       std::ranges::none_of(groups.back(), has_speedup)) {
     return part;
@@ -160,7 +159,7 @@ std::string format_ladder(std::span<const CaseGroups> cases, Style style) {
     const Row* row = rung_of(cases.back().back(), precision.name);
     if (row == nullptr) continue;
     emulated = emulated || row->status == Status::accuracy_only;
-    if (row->prune_error) notes += pruning_line(*row);
+    if (row->get("prune_error")) notes += pruning_line(*row);
   }
   if (rows.size() < 2 && !emulated && notes.empty()) return {};
 

@@ -2,29 +2,24 @@
 
 #include <fmt/format.h>
 
+#include <array>
+
 #include "analysis/rows.hpp"
 #include "report/names.hpp"
 #include "report/text.hpp"
 
 namespace gemmscope {
-namespace {
-
-double images_per_second(const Row& row) {
-  return 1e6 * static_cast<double>(row.m) / row.time_us();
-}
-
-}  // namespace
 
 std::vector<std::string> pipeline_lines(std::span<const Row> group) {
   std::vector<Cells> rows;
   for (const Row& row : group) {
     Cells& cells = rows.emplace_back(Cells{row.precision, row.kernel});
-    if (!is_timed(row) || !row.trip) continue;
-    const auto& [steps, p50, p95, p99, calls] = *row.trip;
+    if (!is_timed(row)) continue;
     // One unit throughout, so that the steps can be added up by eye.
-    for (const double us : {row.time_us(), steps.h2d_us, steps.cast_us, steps.kernel_us,
-                            steps.d2h_us, p50, p95, p99}) {
-      cells.push_back(format_number(us, 4, 1));
+    cells.push_back(format_number(row.time_us(), 4, 1));
+    for (const MetricName name : std::to_array<MetricName>(
+             {"h2d_us", "cast_us", "kernel_us", "d2h_us", "p50_us", "p95_us", "p99_us"})) {
+      cells.push_back(format_number(row.get(name).value_or(0), 4, 1));
     }
     cells.push_back(format_number(images_per_second(row), 3, 1));
   }
@@ -39,7 +34,7 @@ std::vector<std::string> pipeline_lines(std::span<const Row> group) {
 std::string pipeline_conclusions(const Run& run) {
   std::string text;
   for (const std::vector<Row>& group : groups_of(run.rows)) {
-    const Row* best = fastest(group, [](const Row& row) { return row.trip.has_value(); });
+    const Row* best = fastest(group, is_pipeline);
     if (best == nullptr) continue;
     const Row* plain = fastest(group, [&](const Row& row) {
       return row.kernel == "pageable" && row.precision == best->precision && &row != best;

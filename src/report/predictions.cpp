@@ -37,8 +37,8 @@ std::string reference_sentence(const Run& run) {
   if (!accuracy) return {};
   constexpr double kChancePct = 10;  // STL-10 has ten classes of equal size.
   return fmt::format("FP32 gets {} of the {} test images right ({}).{}",
-                     format_share(accuracy->top1_pct),
-                     scored_rows(run).front()->predictions->images, format_interval(*accuracy),
+                     format_share(accuracy->top1_pct), test_images(*scored_rows(run).front()),
+                     format_interval(*accuracy),
                      accuracy->low_pct <= kChancePct
                          ? " That may be chance: are the mean and std those of its training?"
                          : "");
@@ -50,7 +50,7 @@ std::string format_predictions(const Run& run, Style style) {
     const Scores scores = scores_of(*row, run).value();
     rows.push_back({row->precision, row->kernel, format_share(scores.top1_pct),
                     format_interval(scores), format_points(scores.lost),
-                    format_share(scores.agree_pct), format_error(row->predictions->logits_mse)});
+                    format_share(scores.agree_pct), format_error(row->get("logits_mse"))});
   }
   if (rows.empty()) return {};
   const std::vector<Column> columns{{"type", true}, {"kernel", true}, {"top-1"}, {"interval"},

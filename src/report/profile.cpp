@@ -61,8 +61,7 @@ std::string launch_lines(std::span<const ProfiledLaunch> launches) {
   return text;
 }
 
-std::string group_text(std::span<const Row> group, const Run& run, ByRow& launches,
-                       Style style) {
+std::string group_text(std::span<const Row> group, const Run& run, ByRow& launches, Style style) {
   std::vector<Cells> rows;
   for (const Row& row : group) rows.push_back(cells_of(row, run.peaks, launches[row.name()]));
   const std::vector<std::string> lines = align({{"type", true},

@@ -56,15 +56,14 @@ std::vector<ScreenPart> gemm_parts(const CaseGroups& groups, const Run& run, Sty
   // A short list, or a race with a plug-in, is run for its rows as much as for its total.
   const bool race = groups.size() <= kSizesOnScreen || std::ranges::any_of(run.rows, is_plugin);
   const CaseGroups& timed = race ? groups : single;
-  return {
-      timed.empty() ? ScreenPart() : shape_times_part(timed, run, style),
-      judged ? plugins_part(groups) : ScreenPart(),
-      // The totals have the errors of the formats that were timed.
-      single.empty() && std::ranges::count(run.rows, Status::accuracy_only, &Row::status) == 0
-          ? ScreenPart()
-          : ladder_part(groups, run, style),
-      judged && !single.empty() ? verdict_part(single, run, style) : ScreenPart(),
-      totals_part(run, style)};
+  return {timed.empty() ? ScreenPart() : shape_times_part(timed, run, style),
+          judged ? plugins_part(groups) : ScreenPart(),
+          // The totals have the errors of the formats that were timed.
+          single.empty() && std::ranges::count(run.rows, Status::accuracy_only, &Row::status) == 0
+              ? ScreenPart()
+              : ladder_part(groups, run, style),
+          judged && !single.empty() ? verdict_part(single, run, style) : ScreenPart(),
+          totals_part(run, style)};
 }
 
 std::vector<ScreenPart> mlp_parts(std::vector<CaseGroups> cases, const Run& run, Style style) {

@@ -16,21 +16,21 @@ namespace {
 
 /// A column is shown if any row has a figure for it.
 std::vector<std::pair<std::string, std::string>> cells_of(const Row& row, const Row* rival) {
-  const Solution& solution = *row.solution;
+  const auto amount = [&](MetricName name) { return row.get(name).value_or(0); };
   const std::string none(kNoFigure);
   const auto side = static_cast<double>(row.n);
-  return {
-      {"time", format_time(row.time_us())},
-      {"speedup", format_ratio(speedup(row, rival))},
-      {"iters", row.vendor ? none : std::to_string(solution.iterations)},
-      {"backward", format_error(solution.backward_error)},
-      {"forward", format_error(solution.forward_error)},
-      {"RMSE", solution.prediction_error ? format_number(*solution.prediction_error, 5, 9) : none},
-      {"prepare", row.vendor ? none : format_time(solution.prepare_us)},
-      {"factor", format_time(solution.factor_us)},
-      {"solve", format_time(solution.refine_us)},
-      {"memory", fmt::format("{:.2f}", solution.extra_bytes / (sizeof(double) * side * side))},
-      {"joules", row.energy ? format_number(row.energy->joules, 3, 6) : none}};
+  return {{"time", format_time(row.time_us())},
+          {"speedup", format_ratio(speedup(row, rival))},
+          {"iters", row.vendor ? none : fmt::format("{:.0f}", amount("refinements"))},
+          {"backward", format_error(row.get("backward_error"))},
+          {"forward", format_error(row.get("forward_error"))},
+          {"RMSE",
+           row.get("prediction_error") ? format_number(amount("prediction_error"), 5, 9) : none},
+          {"prepare", row.vendor ? none : format_time(amount("prepare_us"))},
+          {"factor", format_time(amount("factor_us"))},
+          {"solve", format_time(amount("refine_us"))},
+          {"memory", fmt::format("{:.2f}", amount("extra_bytes") / (sizeof(double) * side * side))},
+          {"joules", row.get("joules") ? format_number(amount("joules"), 3, 6) : none}};
 }
 
 std::string table_of(std::span<const Row> group, Style style) {
@@ -138,8 +138,8 @@ std::string format_solve_screen(const Run& run, std::span<const Reach> reaches, 
   });
   const auto solves = [&](auto group) { return format_solves(group, run, style); };
   return format_screen_of(
-      {groups_part(groups_of(run.rows), Priority::medium, solves, solve_key(style)), answers},
-      run, style);
+      {groups_part(groups_of(run.rows), Priority::medium, solves, solve_key(style)), answers}, run,
+      style);
 }
 
 std::map<std::string, std::string> solve_context(const Run& run, std::span<const Reach> reaches) {

@@ -118,7 +118,7 @@ struct Gain {
 std::string place_of(const Gain& gain, const Run& run) {
   const Row& row = *gain.row;
   std::string text = fmt::format("at {} ({}", size_title(row), row.precision);
-  if (row.rel_error) text += ", error " + format_error(row.rel_error);
+  if (row.get("rel_error")) text += ", error " + format_error(row.get("rel_error"));
   if (gain.speedup < 1) return text + "), so it is slower";
   const auto roofline = measured_roofline(row, run);
   if (!roofline || roofline->bound == Bound::none) return text + ')';

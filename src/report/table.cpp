@@ -65,25 +65,24 @@ Cells cells_of(const Row& row, const Run& run, const Row* baseline, bool is_fast
   if (row.status == Status::accuracy_only) {
     constexpr std::size_t kOfTime = 7;  // The columns from the unit to the speed-up.
     cells.insert(cells.end(), kOfTime, "");
-    cells.push_back(format_error(row.mse));
+    cells.push_back(format_error(row.get("mse")));
   }
   if (!is_timed(row)) return cells;
   const UnitNames units = unit_names(run.device.backend, row.unit);
   const Rates rates = rates_of(row, row.time_us(), run.peaks);
   const auto share = spread(row);
   const std::string_view unit = is_tensor(row.unit) ? units.tensor : units.plain;
-  cells.insert(
-      cells.end(),
-      {std::string(has_unknown_unit(row) ? "?" : unit), format_time(row.time_us()),
-       format_percent(share ? std::optional(100 * *share) : std::nullopt),
-       format_number(rates.tflops, 3, 4), format_percent(rates.compute_sol_pct),
-       format_percent(rates.memory_sol_pct),
-       format_ratio(speedup(row, baseline)) + (is_fastest ? '*' : ' '), format_error(row.mse)});
+  cells.insert(cells.end(),
+               {std::string(has_unknown_unit(row) ? "?" : unit), format_time(row.time_us()),
+                format_percent(share ? std::optional(100 * *share) : std::nullopt),
+                format_number(rates.tflops, 3, 4), format_percent(rates.compute_sol_pct),
+                format_percent(rates.memory_sol_pct),
+                format_ratio(speedup(row, baseline)) + (is_fastest ? '*' : ' '),
+                format_error(row.get("mse"))});
   return cells;
 }
 
-std::vector<std::string> kernel_lines(std::span<const Row> group, const Run& run,
-                                      const Row* best) {
+std::vector<std::string> kernel_lines(std::span<const Row> group, const Run& run, const Row* best) {
   const Row* baseline = baseline_of(group);
   std::vector<Cells> rows;
   for (const Row& row : group) rows.push_back(cells_of(row, run, baseline, &row == best));
@@ -113,7 +112,7 @@ std::string clock_note(std::span<const Row> group, const DeviceInfo& device) {
   std::set<double> clocks;
   std::set<std::string> reasons;
   for (const Row& row : group) {
-    if (row.sm_mhz) clocks.insert(*row.sm_mhz);
+    if (row.get("sm_mhz")) clocks.insert(*row.get("sm_mhz"));
     reasons.insert(row.throttle_reasons.begin(), row.throttle_reasons.end());
   }
   if (reasons.empty()) return {};

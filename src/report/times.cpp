@@ -49,8 +49,7 @@ bool is_shown(const Row& row, const Group& group, const Row* choice, Detail deta
     return is_plugin(other) && is_timed(other) && other.precision == row.precision;
   });
   return (detail >= Detail::rivals || (row.vendor && meets_plugin)) &&
-         leads(
-             [&](const Row& other) { return other.vendor == row.vendor && !is_plugin(other); });
+         leads([&](const Row& other) { return other.vendor == row.vendor && !is_plugin(other); });
 }
 
 Cells time_cells(const Row& row, const Group& group, const Run& run, Detail detail) {
@@ -68,7 +67,7 @@ Cells time_cells(const Row& row, const Group& group, const Run& run, Detail deta
           format_number(rates.tflops, 3, 4),
           format_percent(rates.compute_sol_pct),
           format_percent(rates.memory_sol_pct),
-          format_error(row.mse)};
+          format_error(row.get("mse"))};
 }
 
 /// The first line of each group has its size.

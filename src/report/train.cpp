@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
+#include "analysis/cases/train.hpp"
 #include "analysis/ladder.hpp"
 #include "analysis/rows.hpp"
-#include "analysis/cases/train.hpp"
 #include "report/cost.hpp"
 #include "report/names.hpp"
 #include "report/screen.hpp"
@@ -29,20 +29,20 @@ std::string share_text(std::optional<double> share) {
 
 Cells cells_of(const Row& row, const Row* baseline, bool is_fastest) {
   if (!is_timed(row)) return {row.precision, row.kernel};
-  const StepPhases& phases = row.phases.value();
+  const auto phase = [&](MetricName name) { return milliseconds(row.get(name).value_or(0)); };
   return {row.precision,
           row.kernel,
           format_time(row.time_us()),
           share_text(spread(row)),
-          format_number(1e6 * static_cast<double>(row.m) / row.time_us(), 3, 1),
+          format_number(images_per_second(row), 3, 1),
           format_ratio(speedup(row, baseline)) + (is_fastest ? '*' : ' '),
-          milliseconds(row.cast_us.value_or(0)),
-          milliseconds(phases.forward_us),
-          milliseconds(phases.backward_us),
-          phases.gradient_us ? milliseconds(*phases.gradient_us) : "fused",
-          milliseconds(phases.adam_us),
-          format_bytes(static_cast<std::size_t>(phases.peak_bytes)),
-          format_error(row.rel_error)};
+          phase("cast_us"),
+          phase("forward_us"),
+          phase("backward_us"),
+          row.get("gradient_us") ? phase("gradient_us") : "fused",
+          phase("adam_us"),
+          format_bytes(static_cast<std::size_t>(row.get("peak_bytes").value_or(0))),
+          format_error(row.get("rel_error"))};
 }
 
 Cells verdict_cells(const Row& first, const StepVerdict& step, bool energy) {
@@ -111,7 +111,7 @@ std::string step_verdicts(const CaseGroups& groups, const Run& run, Style style)
   std::vector<Column> columns{{"batch"},     {"best", true},  {"time"},
                               {"over fp32"}, {"GEMMs alone"}, {"Adam's share"}};
   const bool energy = run.idle_watts.has_value();
-  if (energy) columns.push_back({"energy saved"});
+  if (energy) columns.push_back({"energy run"});
   std::vector<Cells> rows;
   std::string lesson;
   std::string notes;

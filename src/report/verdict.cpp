@@ -32,7 +32,7 @@ std::string choice_sentence(const Verdict& verdict, const Run& run) {
   std::string text = "use " + row_title(choice);
   if (verdict.tied_with != nullptr) text += " (a tie with " + row_title(*verdict.tied_with) + ')';
   const std::string error =
-      "relative error " + format_error(choice.rel_error) + accuracy_phrase(choice, run);
+      "relative error " + format_error(choice.get("rel_error")) + accuracy_phrase(choice, run);
   if (choice.precision == "fp32" && !is_tensor(choice.unit)) {
     return fmt::format("{} on {}: {}. No other format within the budget {}.", text,
                        units.plain_unit, error,
@@ -41,7 +41,7 @@ std::string choice_sentence(const Verdict& verdict, const Run& run) {
   text += ": ";
   if (verdict.speedup) {
     text += format_ratio(verdict.speedup) + " as fast as FP32";
-    text += choice.cast_us ? " with its cast, " : ", ";
+    text += choice.get("cast_us") ? " with its cast, " : ", ";
   }
   return text + error + '.';
 }
@@ -91,7 +91,7 @@ std::string advice(const Verdict& verdict, const Group& group, const Run& run, b
   }
   if (verdict.choice == nullptr) {
     return fmt::format("nothing meets the budget. The least error is {}, from {}.",
-                       format_error(verdict.most_accurate->rel_error),
+                       format_error(verdict.most_accurate->get("rel_error")),
                        row_title(*verdict.most_accurate));
   }
   std::string text = caveat(verdict) + choice_sentence(verdict, run);
@@ -157,7 +157,7 @@ Cells cells_of(const Verdict& verdict, const Run& run, Extras extras) {
   if (extras.split) {
     cells.insert(cells.end(), {format_ratio(verdict.type_gain), format_ratio(verdict.tensor_gain)});
   }
-  cells.push_back(format_error(verdict.choice->rel_error));
+  cells.push_back(format_error(verdict.choice->get("rel_error")));
   if (extras.top1) {
     cells.push_back(format_points(scores_of(*verdict.choice, run).value_or(Scores{}).lost));
   }
@@ -306,11 +306,11 @@ std::string shut_out_terms(const Row& row, const Verdict& verdict, std::span<con
           ? format_percent(100 * *total_joules(row) / *total_joules(rival)) + " of the energy of"
           : format_ratio(total_us(rival) / total_us(row)) + " as fast as";
   return fmt::format("{} {}, relative error {}{}", gain, over_fp32 ? "FP32" : "the choice",
-                     format_excess_error(row.rel_error, run.budget), accuracy_phrase(row, run));
+                     format_excess_error(row.get("rel_error"), run.budget),
+                     accuracy_phrase(row, run));
 }
 
-std::string shut_out_sentence(const Verdict& verdict, std::span<const Row> group,
-                              const Run& run) {
+std::string shut_out_sentence(const Verdict& verdict, std::span<const Row> group, const Run& run) {
   std::vector<std::string> parts;
   parts.reserve(verdict.shut_out.size());
   for (const Row* row : verdict.shut_out) {

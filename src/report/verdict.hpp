@@ -26,8 +26,7 @@ std::string shut_out_terms(const Row& row, const Verdict& verdict, std::span<con
                            const Run& run);
 
 /// "The budget shuts out int8 wgmma: " and those terms; or nothing.
-std::string shut_out_sentence(const Verdict& verdict, std::span<const Row> group,
-                              const Run& run);
+std::string shut_out_sentence(const Verdict& verdict, std::span<const Row> group, const Run& run);
 
 /// An error that is over the budget, with enough digits to show that it is.
 std::string format_excess_error(std::optional<double> error, double budget);

@@ -13,7 +13,7 @@ using testing::Gt;
 using testing::Lt;
 
 Row one_sample(const std::string& precision, const std::string& kernel, double time_us,
-                  std::int64_t batch = 1) {
+               std::int64_t batch = 1) {
   Row row = made_up_row(precision, kernel, time_us, batch);
   row.samples = {{.calls = 1, .device_us = time_us}};
   return row;
@@ -23,9 +23,9 @@ TEST(SweepReadings, TheCastAndTheCallAreCharged) {
   Row plain = one_sample("fp32", "simt", 10);
   Row tensor = one_sample("bf16", "cublas", 5);
   EXPECT_THAT(tensor_readings(&plain, &tensor), ElementsAre(2));
-  plain.call_us = 2;
-  tensor.call_us = 4;
-  tensor.cast_us = 7;
+  plain.set("call_us", 2);
+  tensor.set("call_us", 4);
+  tensor.set("cast_us", 7);
   EXPECT_THAT(tensor_readings(&plain, &tensor), ElementsAre(0.75));
 }
 
@@ -33,7 +33,7 @@ TEST(SweepReadings, TheBestRowIsTheLeastChargedOnTheRightUnit) {
   std::vector rows{one_sample("bf16", "simt", 1), one_sample("bf16", "cublas", 5),
                    one_sample("bf16", "mma", 6), one_sample("bf16", "mma", 2, 2)};
   EXPECT_EQ(cheapest(rows, 1, "bf16"), &rows[1]);
-  rows[1].call_us = 3;
+  rows[1].set("call_us", 3);
   EXPECT_EQ(cheapest(rows, 1, "bf16"), &rows[2]);
   EXPECT_EQ(cheapest(rows, 1, "fp32"), nullptr);
 }

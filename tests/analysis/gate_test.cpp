@@ -7,25 +7,29 @@
 #include <random>
 
 #include "analysis/gate/noise.hpp"
-#include "core/numeric/statistics.hpp"
+#include "core/results/throttle.hpp"
 #include "input_error.hpp"
+#include "made_up.hpp"
 
 namespace gemmscope::test {
 namespace {
 
 /// Nine samples, evenly from `1 - reach` to `1 + reach` times `us`.
-RecordedRow row(const std::string& name, double us, double reach = 0.001) {
-  RecordedRow made{.name = name, .time_us = us, .kernel_error = 1e-4};
-  for (int i = -4; i <= 4; ++i) made.samples_us.push_back(us * (1 + reach * i / 4));
+Row row(const std::string& name, double us, double reach = 0.001) {
+  Row made = foreign_row(name);
+  made.set("kernel_error", 1e-4);
+  for (int i = -4; i <= 4; ++i) made.samples.push_back({.device_us = us * (1 + reach * i / 4)});
   return made;
 }
 
-RecordedRow untimed_row(const std::string& name, Status status) {
-  return {.name = name, .status = status};
+Row untimed_row(const std::string& name, Status status) {
+  return untimed(foreign_row(name), status, "");
 }
 
-RecordedRun gpu(std::vector<RecordedRow> rows) {
-  return {{{"gemmscope_format", "1"}, {"backend", "cuda"}}, std::move(rows)};
+gemmscope::Run gpu(std::vector<Row> rows) {
+  return {.device = {.backend = Backend::cuda},
+          .context = {{kFormatKey, "1"}, {"backend", "cuda"}},
+          .rows = std::move(rows)};
 }
 
 using Keys = std::map<std::string, std::string>;
@@ -33,15 +37,15 @@ using Keys = std::map<std::string, std::string>;
 /// A function that compares a run of one row with itself, under these keys.
 auto gate_under(const Keys& before, const Keys& after) {
   return [=] {
-    RecordedRun base = gpu({row("a", 1)});
-    RecordedRun next = base;
+    gemmscope::Run base = gpu({row("a", 1)});
+    gemmscope::Run next = base;
     for (const auto& [key, value] : before) base.context[key] = value;
     for (const auto& [key, value] : after) next.context[key] = value;
     return run_gate(base, next, {}).failed();
   };
 }
 
-Finding finding(const RecordedRow& base, const RecordedRow& next, const GateOptions& options = {}) {
+Finding finding(const Row& base, const Row& next, const GateOptions& options = {}) {
   return run_gate(gpu({base}), gpu({next}), options).rows.at(0).finding;
 }
 
@@ -76,8 +80,8 @@ TEST(Gate, ALargeSlowdownIsNoPassWhateverMayExplainIt) {
 }
 
 TEST(Gate, OneStraySampleHidesNothing) {
-  RecordedRow next = row("a", 105);
-  next.samples_us.back() = 1000;
+  Row next = row("a", 105);
+  next.samples.back().device_us = 1000;
   EXPECT_EQ(finding(row("a", 100), next), Finding::slower);
 }
 
@@ -90,7 +94,9 @@ TEST(Gate, TheFloorFollowsTheClock) {
 
 TEST(Gate, AggregatesAndSingleSamplesHaveNoiseToo) {
   const auto summary = [](double us, std::optional<double> stddev) {
-    return RecordedRow{.name = "a", .time_us = us, .repetitions = 9, .stddev_us = stddev};
+    Row made = foreign_row("a", {us});
+    if (stddev) made.stated_deviation = {.stddev_us = *stddev, .repetitions = 9};
+    return made;
   };
   EXPECT_EQ(finding(summary(100, 0.1), summary(106, 0.1)), Finding::slower);
   EXPECT_EQ(finding(summary(100, 9), summary(106, 9)), Finding::noisy);
@@ -99,8 +105,8 @@ TEST(Gate, AggregatesAndSingleSamplesHaveNoiseToo) {
 }
 
 TEST(Gate, WaitingForCoresExplainsOneDirection) {
-  RecordedRow crowded = row("a", 200);
-  crowded.crowded = true;
+  Row crowded = row("a", 200);
+  crowded.throttle_reasons = {std::string(kCrowded)};
   EXPECT_EQ(finding(row("a", 170), crowded), Finding::noisy);
   EXPECT_EQ(finding(row("a", 100), crowded), Finding::inconclusive);
   EXPECT_EQ(finding(crowded, row("a", 100)), Finding::noisy);
@@ -109,8 +115,8 @@ TEST(Gate, WaitingForCoresExplainsOneDirection) {
 
 TEST(Gate, ADoubledErrorFailsEvenAFasterRow) {
   const auto with_error = [](double us, double error) {
-    RecordedRow made = row("a", us);
-    made.kernel_error = error;
+    Row made = row("a", us);
+    made.set("kernel_error", error);
     return made;
   };
   EXPECT_EQ(finding(with_error(100, 1e-4), with_error(50, 2e-4)), Finding::less_accurate);
@@ -120,9 +126,9 @@ TEST(Gate, ADoubledErrorFailsEvenAFasterRow) {
 }
 
 TEST(Gate, AnotherAlgorithmOfTheSameLibraryMayHaveAnotherError) {
-  const RecordedRun base = gpu({row("a", 100)});
-  RecordedRun next = base;
-  next.rows[0].kernel_error = 3e-4;
+  const gemmscope::Run base = gpu({row("a", 100)});
+  gemmscope::Run next = base;
+  next.rows[0].set("kernel_error", 3e-4);
   next.rows[0].label = "split 4";
   EXPECT_TRUE(run_gate(base, next, {}).failed());
   next.context["tuned"] = "true";
@@ -135,29 +141,29 @@ TEST(Gate, AnotherAlgorithmOfTheSameLibraryMayHaveAnotherError) {
 }
 
 TEST(Gate, APipelineMayBorrowAnotherKernelWithAnotherError) {
-  RecordedRow before = row("pipeline/1/bf16/graph", 100);
+  Row before = row("pipeline/1/bf16/graph", 100);
   before.label = "simt, mapped";
-  before.kernel_error = 2e-6;
-  RecordedRow after = before;
-  after.kernel_error = 3e-4;
+  before.set("kernel_error", 2e-6);
+  Row after = before;
+  after.set("kernel_error", 3e-4);
   EXPECT_EQ(finding(before, after), Finding::less_accurate);
   after.label = "fused, mapped";
   EXPECT_EQ(finding(before, after, {.noise_floor = 0.005}), Finding::same);
 }
 
 TEST(Gate, AWorseRelErrorFailsEveryKindOfRow) {
-  const auto grown = [](RecordedRow before, double factor, const std::string& label = "") {
-    before.rel_error = 1e-3;
-    RecordedRow after = before;
-    after.rel_error = factor * 1e-3;
+  const auto grown = [](Row before, double factor, const std::string& label = "") {
+    before.set("rel_error", 1e-3);
+    Row after = before;
+    after.set("rel_error", factor * 1e-3);
     after.label = label;
     return fails(finding(before, after));
   };
-  for (const RecordedRow& one :
-       {row("a", 1), row("pipeline/1", 1), untimed_row("emulated", Status::skipped)}) {
-    EXPECT_FALSE(grown(one, 1.9)) << one.name;
-    EXPECT_TRUE(grown(one, 2)) << one.name;
-    EXPECT_TRUE(grown(one, 30, "another kernel")) << one.name;
+  for (const Row& one :
+       {row("a", 1), row("pipeline/1", 1), untimed_row("emulated", Status::accuracy_only)}) {
+    EXPECT_FALSE(grown(one, 1.9)) << one.name();
+    EXPECT_TRUE(grown(one, 2)) << one.name();
+    EXPECT_TRUE(grown(one, 30, "another kernel")) << one.name();
   }
   EXPECT_FALSE(grown(row("pipeline/1", 1), 7, "another kernel"));
 }
@@ -178,9 +184,9 @@ TEST(Gate, RefusesSettingsThatChangeTheWorkOrItsTiming) {
 }
 
 TEST(Gate, RefusesRowsOfOneNameThatDidDifferentWork) {
-  RecordedRow before = row("a", 1);
+  Row before = row("a", 1);
   before.flops = before.least_bytes = 8;
-  RecordedRow after = before;
+  Row after = before;
   after.least_bytes = 9;
   EXPECT_THAT([&] { finding(before, after); }, is_refused_with("least_bytes of 'a' is 8", "9"));
   after.flops = 16;
@@ -207,13 +213,15 @@ TEST(Gate, RefusesTimesThatDecideNothing) {
 }
 
 TEST(Gate, AnotherProgramsKeysMayMeanAnything) {
-  const RecordedRun base{{{"seed", "1"}, {kDryRunKey, "true"}}, {row("a", 1)}};
-  const RecordedRun next{{{"seed", "2"}, {kSpacingKey, kSpaced}}, {row("a", 1)}};
+  const gemmscope::Run base{.context = {{"seed", "1"}, {kDryRunKey, "true"}},
+                            .rows = {row("a", 1)}};
+  const gemmscope::Run next{.context = {{"seed", "2"}, {kSpacingKey, kSpaced}},
+                            .rows = {row("a", 1)}};
   EXPECT_FALSE(run_gate(base, next, {}).failed());
 }
 
 TEST(Gate, JudgesEveryChangeOfStatus) {
-  using Rows = std::vector<RecordedRow>;
+  using Rows = std::vector<Row>;
   const Rows ok{row("b", 1)};
   const Rows wrong{untimed_row("b", Status::wrong)};
   const Rows skipped{untimed_row("b", Status::skipped)};
@@ -244,10 +252,10 @@ TEST(Gate, JudgesEveryChangeOfStatus) {
 }
 
 TEST(Gate, RatiosCancelASlowerCardButNotASlowerKernel) {
-  const RecordedRun base = gpu({row("g/1/lib", 10), row("g/1/a", 10), row("g/1/b", 10),
-                                row("g/2/a", 10), row("lib/7", 10), row("mine/7", 10)});
-  const RecordedRun next = gpu({row("g/1/lib", 20), row("g/1/a", 20), row("g/1/b", 22),
-                                row("g/2/a", 20), row("lib/7", 20), row("mine/7", 20)});
+  const gemmscope::Run base = gpu({row("g/1/lib", 10), row("g/1/a", 10), row("g/1/b", 10),
+                                   row("g/2/a", 10), row("lib/7", 10), row("mine/7", 10)});
+  const gemmscope::Run next = gpu({row("g/1/lib", 20), row("g/1/a", 20), row("g/1/b", 22),
+                                   row("g/2/a", 20), row("lib/7", 20), row("mine/7", 20)});
   const GateResult result = run_gate(base, next, {.relative_to = "lib"});
   EXPECT_EQ(result.rows.front().name(), "g/1/b");
   EXPECT_NEAR(result.rows.front().change.value(), 0.1, 1e-9);
@@ -259,15 +267,27 @@ TEST(Gate, RatiosCancelASlowerCardButNotASlowerKernel) {
   EXPECT_TRUE(run_gate(base, gpu({row("g/1/a", 10)}), {.relative_to = "lib"}).failed());
 }
 
+TEST(Gate, TheReferenceOfASolveIsInFp64) {
+  const auto solves = [](double rival_us) {
+    gemmscope::Run run =
+        gpu({made_up_row("fp64", "lib", rival_us), made_up_row("fp16", "mixed", 10)});
+    for (Row& one : run.rows) one.case_name = "solve";
+    return run;
+  };
+  const gemmscope::Run base = solves(20);
+  const gemmscope::Run next = solves(10);
+  EXPECT_EQ(run_gate(base, next, {.relative_to = "lib"}).count(Finding::slower), 1U);
+}
+
 TEST(Gate, ANoisyReferenceMakesANoisyRatio) {
-  const RecordedRun base = gpu({row("g/lib", 10, 0.3), row("g/a", 10)});
-  const RecordedRun next = gpu({row("g/lib", 9, 0.3), row("g/a", 10)});
+  const gemmscope::Run base = gpu({row("g/lib", 10, 0.3), row("g/a", 10)});
+  const gemmscope::Run next = gpu({row("g/lib", 9, 0.3), row("g/a", 10)});
   EXPECT_EQ(run_gate(base, next, {.relative_to = "lib"}).count(Finding::noisy), 1U);
 }
 
 TEST(Gate, NotesSettingsThatBearOnTimes) {
-  RecordedRun base = gpu({row("a", 1)});
-  RecordedRun next = base;
+  gemmscope::Run base = gpu({row("a", 1)});
+  gemmscope::Run next = base;
   base.context = {{"device", "A"}, {"device_uuid", "1"}, {"date", "1"}, {"tuned", "true"}};
   next.context = {{"device", "B"}, {"device_uuid", "2"}, {"date", "2"}, {"env_X", "1"}};
   std::vector<std::string> keys;
@@ -276,14 +296,15 @@ TEST(Gate, NotesSettingsThatBearOnTimes) {
 }
 
 /// A process shifts each row as a whole, by as much as the floor allows, and its samples scatter.
-RecordedRun simulated(std::mt19937& random, int rows, double scatter, double first_row_factor) {
+gemmscope::Run simulated(std::mt19937& random, int rows, double scatter, double first_row_factor) {
   std::normal_distribution<double> normal;
-  RecordedRun run = gpu({});
+  gemmscope::Run run = gpu({});
   for (int i = 0; i < rows; ++i) {
-    RecordedRow& made = run.rows.emplace_back(RecordedRow{.name = std::to_string(i)});
+    Row& made = run.rows.emplace_back(foreign_row(std::to_string(i)));
     const double us = (i == 0 ? first_row_factor : 1) * std::exp(0.0035 * normal(random));
-    for (int s = 0; s < 9; ++s) made.samples_us.push_back(us * std::exp(scatter * normal(random)));
-    made.time_us = median(made.samples_us);
+    for (int s = 0; s < 9; ++s) {
+      made.samples.push_back({.device_us = us * std::exp(scatter * normal(random))});
+    }
   }
   return run;
 }
@@ -293,8 +314,8 @@ TEST(Gate, SimulatedRunsRaiseFewFalseAlarmsAndShowFivePercent) {
   const auto failures = [&random](int rows, double scatter, double factor, double threshold) {
     int count = 0;
     for (int i = 0; i < 100; ++i) {
-      const RecordedRun base = simulated(random, rows, scatter, 1);
-      const RecordedRun next = simulated(random, rows, scatter, factor);
+      const gemmscope::Run base = simulated(random, rows, scatter, 1);
+      const gemmscope::Run next = simulated(random, rows, scatter, factor);
       count += run_gate(base, next, {.threshold = threshold}).failed() ? 1 : 0;
     }
     return count;

@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "core/results/plugin_row.hpp"
 #include "core/problem.hpp"
+#include "core/results/plugin_row.hpp"
 #include "made_up.hpp"
 
 namespace gemmscope {
@@ -49,9 +49,7 @@ TEST(Roofline, ATinyProblemIsBoundByItsLaunch) {
   EXPECT_EQ(roofline.least_us, 2);
 }
 
-Bound bound_of(const Row& row, const Run& run) {
-  return measured_roofline(row, run).value().bound;
-}
+Bound bound_of(const Row& row, const Run& run) { return measured_roofline(row, run).value().bound; }
 
 // At batch 1 the row needs 100 us of DRAM, and 10 us of Tensor Cores.
 TEST(Roofline, ARowIsBoundOnlyByARoofThatItComesNear) {
@@ -75,7 +73,7 @@ TEST(Roofline, UnalignedRowsAreTheCauseOnAGpu) {
     const auto [m, n, k] = parse_gemm(size).shape;
     const Problem problem{m, n, k, &precision_named("bf16"), output};
     Row row = made_up_row("bf16", "cublas", problem.flops() / 1e8 / share, m);
-    row.size = size;
+    row.layout = parse_gemm(size).layout;
     row.n = n;
     row.k = k;
     row.flops = problem.flops();

@@ -54,7 +54,7 @@ TEST(Verdict, NamesTheClosestAndTheFastestOfWhatTheBudgetShutsOut) {
                                              {"fp8", 70.0, 0.05},
                                              {"w4a16", 40.0, 0.1}}) {
     rows.push_back(made_up_row(precision, "mma", us));
-    rows.back().rel_error = error;
+    rows.back().set("rel_error", error);
   }
   EXPECT_THAT(judge(rows).shut_out, ElementsAre(&rows[7], &rows[9]));
   EXPECT_THAT(judge(rows, 0.05).shut_out, ElementsAre(&rows[9]));
@@ -76,9 +76,9 @@ TEST(Verdict, MayChooseAPluginButCreditsNeitherTensorCoresNorOurKernelsWithIt) {
 
 TEST(Verdict, KeepsToTheBudget) {
   auto rows = ladder();
-  rows[3].rel_error = 2e-3;
-  rows[2].rel_error = 2e-3;
-  rows[0].rel_error = 1e-7;
+  rows[3].set("rel_error", 2e-3);
+  rows[2].set("rel_error", 2e-3);
+  rows[0].set("rel_error", 1e-7);
   const Verdict tight = judge(rows, 1e-3);
   EXPECT_EQ(tight.choice, &rows[4]);
   EXPECT_FALSE(tight.type_gain || tight.tensor_gain) << "there is no simt row in tf32";
@@ -90,7 +90,7 @@ TEST(Verdict, KeepsToTheBudget) {
 TEST(Verdict, NeverChoosesARowThatIsWrongOrOfUnknownError) {
   auto rows = ladder();
   rows[3].status = Status::wrong;
-  rows[4].rel_error.reset();
+  rows[4].set("rel_error", std::nullopt);
   const Verdict verdict = judge(rows);
   EXPECT_EQ(verdict.choice, &rows[2]);
   EXPECT_EQ(verdict.type_gain, 2);
@@ -99,11 +99,12 @@ TEST(Verdict, NeverChoosesARowThatIsWrongOrOfUnknownError) {
 
 TEST(Verdict, CountsTheCast) {
   auto rows = ladder();
-  rows[2].cast_us = rows[3].cast_us = 75;
+  rows[2].set("cast_us", 75);
+  rows[3].set("cast_us", 75);
   const Verdict cheap = judge(rows);
   EXPECT_EQ(cheap.speedup, 5);
   EXPECT_DOUBLE_EQ(cheap.type_gain.value() * cheap.tensor_gain.value(), 5);
-  rows[3].cast_us = 200;
+  rows[3].set("cast_us", 200);
   EXPECT_EQ(judge(rows).choice, &rows[4]);
 }
 
@@ -141,7 +142,7 @@ TEST(Verdict, IsUnreliableOnlyIfItRestsOnAnUnsteadyRow) {
     EXPECT_EQ(judge(rows).unsteady, nullptr) << i;
     rows[i].throttle_reasons.emplace_back(kCrowded);
     EXPECT_EQ(judge(rows).unsteady, i == 0 ? nullptr : &rows[i]) << i;
-    rows[i].rel_error = 1;
+    rows[i].set("rel_error", 1);
     EXPECT_EQ(judge(rows).unsteady, i == 1 || i == 2 ? &rows[i] : nullptr)
         << "over the budget, only the baseline and the control count: " << i;
   }
@@ -156,6 +157,16 @@ TEST(Cliffs, NeedTwoSteadyRows) {
   EXPECT_TRUE(cliffs_of(rows).empty());
   rows = steady;
   rows[0].samples = {{1, 5, 0}, {1, 10, 0}, {1, 15, 0}};
+  EXPECT_TRUE(cliffs_of(rows).empty());
+}
+
+TEST(Cliffs, AreNotSoughtAcrossLayoutsOrBatchCounts) {
+  std::vector rows{made_up_row("fp32", "cublas", 10, 1), made_up_row("fp32", "cublas", 1060, 2)};
+  rows[1].layout = Layout::nn;
+  EXPECT_TRUE(cliffs_of(rows).empty());
+  rows[0].layout = Layout::nn;
+  EXPECT_EQ(cliffs_of(rows).size(), 1U);
+  rows[1].batch = 16;
   EXPECT_TRUE(cliffs_of(rows).empty());
 }
 

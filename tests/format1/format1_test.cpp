@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "io/results/results.hpp"
 #include "io/tensors/network.hpp"
-#include "io/results/read_run.hpp"
 #include "support/program.hpp"
 
 namespace gemmscope::test {
@@ -21,19 +21,20 @@ class Format1 : public ProgramTest {
 };
 
 TEST_F(Format1, AResultFileOpensWhole) {
-  const SavedRun saved = read_run(folder / "run.json");
-  EXPECT_EQ(saved.run.device.name, "NVIDIA H200");
-  EXPECT_EQ(saved.context("commit"), "a19ee3f51d96");
-  const std::vector<Row> rows = rows_as_run(saved);
+  const gemmscope::Run run = read_run(folder / "run.json");
+  EXPECT_EQ(run.device.name, "NVIDIA H200");
+  EXPECT_EQ(run.text_of("commit"), "a19ee3f51d96");
+  const std::vector<Row>& rows = run.rows;
   ASSERT_EQ(rows.size(), 25);
   EXPECT_EQ(rows[0].name(), "layer1/2x16x27648/fp32/simt");
   EXPECT_DOUBLE_EQ(rows[0].time_us(), 2.9279275447534756);
   EXPECT_EQ(rows[0].samples.size(), 2);
   EXPECT_EQ(rows[0].label, "2x2x1024 cluster 7");
-  EXPECT_EQ(rows[2].rel_error, 0.03124465542718171);
+  EXPECT_EQ(rows[2].get("rel_error"), 0.03124465542718171);
   EXPECT_EQ(rows[3].status, Status::skipped);
-  EXPECT_EQ(std::ranges::count_if(rows, [](const Row& row) { return row.trip.has_value(); }), 5);
-  EXPECT_EQ(saved.verdicts.at(2).choice, "mlp/2/fp32/simt");
+  EXPECT_EQ(
+      std::ranges::count_if(rows, [](const Row& row) { return row.get("h2d_us").has_value(); }), 5);
+  EXPECT_EQ(run.stored_verdicts.at(2).choice, "mlp/2/fp32/simt");
 }
 
 TEST_F(Format1, AResultFileIsComparedAndReported) {

@@ -1,9 +1,8 @@
-#include "io/results/read_results.hpp"
-
 #include <gmock/gmock.h>
 
 #include <nlohmann/json.hpp>
 
+#include "analysis/rows.hpp"
 #include "core/results/throttle.hpp"
 #include "input_error.hpp"
 #include "io/json_file.hpp"
@@ -17,13 +16,19 @@ namespace {
 using testing::DoubleEq;
 using testing::ElementsAre;
 
+std::vector<double> times_of(const Row& row) {
+  std::vector<double> times;
+  std::ranges::transform(row.samples, std::back_inserter(times), &Sample::device_us);
+  return times;
+}
+
 class ReadResults : public testing::Test {
  protected:
-  [[nodiscard]] RecordedRun read(const std::string& text) const {
+  [[nodiscard]] gemmscope::Run read(const std::string& text) const {
     write_file(path, text);
-    return read_results(path);
+    return read_any_run(path);
   }
-  [[nodiscard]] std::vector<RecordedRow> rows_of(const std::string& entries) const {
+  [[nodiscard]] std::vector<Row> rows_of(const std::string& entries) const {
     return read(R"({"benchmarks": [)" + entries + "]}").rows;
   }
 
@@ -34,25 +39,25 @@ class ReadResults : public testing::Test {
 TEST_F(ReadResults, GivesBackWhatWasWritten) {
   Row crowded = made_up_row("bf16", "mma", 100);
   crowded.throttle_reasons = {"power cap", std::string(kCrowded)};
-  const RecordedRun run = read(to_json(
+  const gemmscope::Run run = read(to_json(
       made_up_run({crowded, made_up_row("fp32", "cublas", 900),
                    untimed(made_up_row("fp16", "mma", 1), Status::wrong, "a tail is lost"),
                    untimed(made_up_row("tf32", "mma", 1), Status::skipped, "no such unit")})));
   EXPECT_EQ(run.context.at("device"), "Made-up GPU");
   EXPECT_EQ(run.context.at("device_cores"), "24");
   ASSERT_EQ(run.rows.size(), 4U);
-  EXPECT_EQ(run.rows[0].name, crowded.name());
-  EXPECT_EQ(run.rows[0].time_us, 100);
-  EXPECT_THAT(run.rows[0].samples_us, ElementsAre(DoubleEq(102), 100, DoubleEq(98)));
-  EXPECT_EQ(run.rows[0].kernel_error, 1e-6);
+  EXPECT_EQ(run.rows[0].name(), crowded.name());
+  EXPECT_EQ(run.rows[0].time_us(), 100);
+  EXPECT_THAT(times_of(run.rows[0]), ElementsAre(DoubleEq(102), 100, DoubleEq(98)));
+  EXPECT_EQ(run.rows[0].get("kernel_error"), 1e-6);
   EXPECT_EQ(run.rows[0].label, "128x128");
-  EXPECT_TRUE(run.rows[0].crowded);
-  EXPECT_FALSE(run.rows[1].crowded);
+  EXPECT_TRUE(is_crowded(run.rows[0]));
+  EXPECT_FALSE(is_crowded(run.rows[1]));
   EXPECT_FALSE(run.rows[0].vendor);
   EXPECT_TRUE(run.rows[1].vendor);
   EXPECT_EQ(run.rows[2].status, Status::wrong);
   EXPECT_EQ(run.rows[2].reason, "a tail is lost");
-  EXPECT_EQ(run.rows[3].name, "layer1/1x8192x27648/tf32/mma");
+  EXPECT_EQ(run.rows[3].name(), "layer1/1x8192x27648/tf32/mma");
   EXPECT_EQ(run.rows[3].status, Status::skipped);
   EXPECT_EQ(run.rows[3].reason, "no such unit");
 }
@@ -63,9 +68,9 @@ TEST_F(ReadResults, ConvertsEveryUnitAndTakesTheMedianOfScatteredSamples) {
                                {"name": "a", "real_time": 9, "time_unit": "ms"},
                                {"name": "a", "real_time": 5, "time_unit": "us"})");
   ASSERT_EQ(rows.size(), 2U);
-  EXPECT_THAT(rows[0].samples_us, ElementsAre(2, 9000, 5));
-  EXPECT_EQ(rows[0].time_us, 5);
-  EXPECT_EQ(rows[1].time_us, 3e6);
+  EXPECT_THAT(times_of(rows[0]), ElementsAre(2, 9000, 5));
+  EXPECT_EQ(rows[0].time_us(), 5);
+  EXPECT_EQ(rows[1].time_us(), 3e6);
 }
 
 TEST_F(ReadResults, KnowsOldAggregatesByNameButNotASampleThatLooksLikeOne) {
@@ -77,19 +82,35 @@ TEST_F(ReadResults, KnowsOldAggregatesByNameButNotASampleThatLooksLikeOne) {
     {"name": "b_mean", "real_time": 4, "time_unit": "us"},
     {"name": "row_mean", "run_type": "iteration", "real_time": 2, "time_unit": "us"})");
   ASSERT_EQ(rows.size(), 3U);
-  EXPECT_EQ(rows[0].name, "a/8");
-  EXPECT_EQ(rows[0].time_us, 6);
-  EXPECT_EQ(rows[0].stddev_us, 1);
-  EXPECT_EQ(rows[1].time_us, 4);
-  EXPECT_EQ(rows[2].name, "row_mean");
+  EXPECT_EQ(rows[0].name(), "a/8");
+  EXPECT_EQ(rows[0].time_us(), 6);
+  EXPECT_EQ(rows[0].stated_deviation.value().stddev_us, 1);
+  EXPECT_EQ(rows[1].time_us(), 4);
+  EXPECT_EQ(rows[2].name(), "row_mean");
+}
+
+TEST_F(ReadResults, TheStatedMedianOutweighsPrunedSamples) {
+  const auto rows = rows_of(R"({"name": "a", "real_time": 1, "time_unit": "us"},
+    {"name": "a_median", "real_time": 6, "time_unit": "us", "repetitions": 9},
+    {"name": "a_stddev", "real_time": 2, "time_unit": "us"})");
+  EXPECT_THAT(times_of(rows.at(0)), ElementsAre(6));
+  EXPECT_THAT(rows[0].stated_deviation.value(), testing::FieldsAre(2, 9));
+}
+
+TEST_F(ReadResults, AnotherProgramsCountersAreNotOurMetrics) {
+  const auto rows = rows_of(
+      R"({"name": "a/b/c/d/e", "real_time": 1, "time_unit": "us", "flops": 8, "rel_error": 1})");
+  EXPECT_EQ(rows.at(0).name(), "a/b/c/d/e");
+  EXPECT_EQ(rows[0].flops, 0);
+  EXPECT_THAT(rows[0].metrics, testing::IsEmpty());
 }
 
 TEST_F(ReadResults, KeepsApartTwoBenchmarksOfOneName) {
   const auto rows = rows_of(R"({"name": "a", "family_index": 0, "real_time": 1, "time_unit": "us"},
                                {"name": "a", "family_index": 1, "real_time": 9, "time_unit": "us"})");
   ASSERT_EQ(rows.size(), 2U);
-  EXPECT_EQ(rows[1].name, "a #2");
-  EXPECT_EQ(rows[1].time_us, 9);
+  EXPECT_EQ(rows[1].name(), "a #2");
+  EXPECT_EQ(rows[1].time_us(), 9);
 }
 
 TEST_F(ReadResults, ANumberedNamesakeTakesNoOtherRowsName) {
@@ -97,15 +118,15 @@ TEST_F(ReadResults, ANumberedNamesakeTakesNoOtherRowsName) {
                                {"name": "a", "family_index": 1, "real_time": 2, "time_unit": "us"},
                                {"name": "a", "family_index": 2, "real_time": 9, "time_unit": "us"})");
   ASSERT_EQ(rows.size(), 3U);
-  EXPECT_EQ(rows[0].name, "a #2");
-  EXPECT_EQ(rows[2].name, "a #2 #2");
+  EXPECT_EQ(rows[0].name(), "a #2");
+  EXPECT_EQ(rows[2].name(), "a #2 #2");
 }
 
 TEST_F(ReadResults, TakesNonFiniteCountersAndLeavesTextAlone) {
   const auto rows = rows_of(R"({"name": "NaN \" [inf\\", "x": NaN, "y": -Infinity, "z": -nan,
                                 "real_time": 1, "time_unit": "us"})");
-  EXPECT_EQ(rows.at(0).name, R"(NaN " [inf\)");
-  EXPECT_EQ(rows.at(0).time_us, 1);
+  EXPECT_EQ(rows.at(0).name(), R"(NaN " [inf\)");
+  EXPECT_EQ(rows.at(0).time_us(), 1);
 }
 
 TEST_F(ReadResults, NeverTakesAnAbsentTimeForAFastOne) {
@@ -123,10 +144,10 @@ TEST_F(ReadResults, NeverTakesAnAbsentTimeForAFastOne) {
 }
 
 TEST_F(ReadResults, TakesAByteOrderMarkAndWindowsLines) {
-  const RecordedRun run = read(
+  const gemmscope::Run run = read(
       "\xEF\xBB\xBF{\r\n\"benchmarks\": [{\"name\": \"a\", \"real_time\": 4, \"time_unit\": "
       "\"us\"}]\r\n}\r\n");
-  EXPECT_EQ(run.rows.at(0).time_us, 4);
+  EXPECT_EQ(run.rows.at(0).time_us(), 4);
 }
 
 TEST_F(ReadResults, NamesTheFaultOfADamagedOrForeignFile) {
@@ -151,8 +172,8 @@ TEST_F(ReadResults, NamesTheFaultOfADamagedOrForeignFile) {
   for (const auto& one : cases) {
     EXPECT_THAT([&] { return read(one.first); }, is_refused_with("run.json", one.second));
   }
-  EXPECT_THAT([&] { return read_results(folder / "no.json"); }, is_refused_with("No such file"));
-  EXPECT_THAT([&] { return read_results(folder.path()); }, is_refused_with("Is a directory"));
+  EXPECT_THAT([&] { return read_any_run(folder / "no.json"); }, is_refused_with("No such file"));
+  EXPECT_THAT([&] { return read_any_run(folder.path()); }, is_refused_with("Is a directory"));
 }
 
 TEST_F(ReadResults, HoldsOneEntryOfAListAtATime) {
@@ -181,7 +202,7 @@ TEST_F(ReadResults, FindsTheContextAfterTheRows) {
   const gemmscope::Run run = made_up_run({made_up_row("bf16", "mma", 100)});
   const std::string sorted = nlohmann::json::parse(to_json(run)).dump();
   ASSERT_LT(sorted.find("\"benchmarks\""), sorted.find("\"context\""));
-  EXPECT_EQ(read(sorted).rows.at(0).name, run.rows[0].name());
+  EXPECT_EQ(read(sorted).rows.at(0).name(), run.rows[0].name());
   EXPECT_EQ(context_in(path).at("device"), "Made-up GPU");
 }
 

@@ -117,9 +117,9 @@ TEST(ResultJson, NamesTheRowThatMakesAVerdictUnreliable) {
 TEST(ResultJson, LeavesOutWhatIsUnknownOrNotFinite) {
   auto run = one_of_each();
   run.peaks = {};
-  run.rows[0].mse = std::numeric_limits<double>::quiet_NaN();
-  run.rows[0].rel_error = std::numeric_limits<double>::infinity();
-  run.rows[0].kernel_error = 0;
+  run.rows[0].set("mse", std::numeric_limits<double>::quiet_NaN());
+  run.rows[0].set("rel_error", std::numeric_limits<double>::infinity());
+  run.rows[0].set("kernel_error", 0);
   const json median = entries(run, "fp32/simt/manual_time_median").at(0);
   for (const char* key : {"mse", "rel_error", "compute_sol_pct", "memory_sol_pct", "sm_mhz"}) {
     EXPECT_FALSE(median.contains(key)) << key;

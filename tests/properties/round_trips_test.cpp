@@ -4,10 +4,8 @@
 #include <map>
 
 #include "core/numeric/numbers.hpp"
-#include "io/journal.hpp"
-#include "io/tensors/npy.hpp"
-#include "io/results/read_run.hpp"
 #include "io/results/results.hpp"
+#include "io/tensors/npy.hpp"
 #include "io/tensors/safetensors.hpp"
 #include "made_up.hpp"
 #include "paths.hpp"
@@ -37,19 +35,26 @@ Row any_row(Draws& draws, int number) {
   Row row = made_up_row(precision, draws.text() + std::to_string(number), 1);
   row.label = draws.text();
   row.vendor = draws.coin();
-  row.rel_error = perhaps();
-  row.mse = perhaps();
+  row.set("rel_error", perhaps());
+  row.set("mse", perhaps());
   if (draws.between(0, 3) == 0) {
-    const Status status = draws.among({Status::wrong, Status::skipped});
+    const Status status = draws.among({Status::wrong, Status::skipped, Status::accuracy_only});
     if (status == Status::skipped) row.label.clear();
     return untimed(row, status, draws.text());
   }
   row.samples = draws.several(draws.between(1, 9), [&] { return Sample{1, amount(), 0}; });
-  row.call_us = perhaps();
-  row.cast_us = perhaps();
+  row.set("call_us", perhaps());
+  row.set("cast_us", perhaps());
   row.throttle_reasons = draws.several(draws.between(0, 2), [&] { return draws.text(); });
-  if (draws.coin()) row.energy = Energy{amount(), amount(), perhaps(), amount(), perhaps()};
-  if (draws.coin()) row.heat = Heat{amount(), {{amount(), amount(), perhaps(), {}, perhaps()}}};
+  if (draws.coin()) {
+    set_metrics(row, {{"joules", amount()}, {"watts", amount()}, {"meter_overhead", amount()}});
+    row.set("sampled_watts", perhaps());
+    row.set("cast_joules", perhaps());
+  }
+  if (draws.coin()) {
+    row.set("burst_us", amount());
+    row.trace = {{amount(), amount(), perhaps(), {}, perhaps()}};
+  }
   return row;
 }
 
@@ -59,13 +64,6 @@ gemmscope::Run any_run(Draws& draws) {
       made_up_run(draws.several(draws.between(1, 6), [&] { return any_row(draws, ++number); }));
   run.context["note"] = draws.text();
   return run;
-}
-
-/// A result file has its timed rows first, so order is left out.
-std::vector<std::string> sorted_csv(const gemmscope::Run& run) {
-  std::vector<std::string> lines = lines_of(to_csv(run));
-  std::ranges::sort(lines);
-  return lines;
 }
 
 TEST(RoundTrips, ANumberComesBackRoundedOnceInEveryType) {
@@ -128,30 +126,10 @@ TEST(RoundTrips, AResultFileKeepsEveryFigureAndText) {
   for_seeds(100, [&](Draws& draws) {
     const gemmscope::Run run = any_run(draws);
     write_file(folder / "run.json", to_json(run));
-    const SavedRun back = read_run(folder / "run.json");
-    EXPECT_EQ(sorted_csv(back.run), sorted_csv(run));
-    EXPECT_EQ(back.context("note"), run.context.at("note"));
-  });
-}
-
-TEST(RoundTrips, AJournalThatIsCutAnywhereKeepsTheGroupsBeforeTheCut) {
-  for_seeds(100, [](Draws& draws) {
-    const TempDir folder;
-    const std::filesystem::path path = folder / "journal";
-    const gemmscope::Run run = any_run(draws);
-    Journal(path).add_start(run);
-    Journal(path).add_group(run.rows);
-    const std::uintmax_t kept = file_size(path);
-    Journal(path).add_group(any_run(draws).rows);
-    resize_file(path, kept + (draws.bits() % (file_size(path) - kept)));
-
-    const Journal journal(path);
-    gemmscope::Run back;
-    back.device = run.device;
-    back.rows = journal.rows();
-    journal.restore_start(back);
+    const gemmscope::Run back = read_run(folder / "run.json");
+    EXPECT_EQ(to_csv(back), to_csv(run));
     EXPECT_EQ(to_json(back), to_json(run));
-    EXPECT_EQ(file_size(path), kept);
+    EXPECT_EQ(back.context.at("note"), run.context.at("note"));
   });
 }
 

@@ -27,14 +27,14 @@ Run metered_run() {
   Run run = test::made_up_run({made_up_row("fp32", "cublas", 36000, 100),
                                made_up_row("bf16", "cublas", 3000, 100),
                                made_up_row("fp16", "cublas", 4000, 100)});
-  run.rows[0].energy = {.joules = 18, .watts = 500};
-  run.rows[1].energy = {.joules = 1.5,
-                           .watts = 500,
-                           .sampled_watts = 505,
-                           .meter_overhead = 0.002,
-                           .cast_joules = 0.3};
-  run.rows[1].cast_us = 600;
-  run.rows[2].energy = {.joules = 1.6, .watts = 400};
+  test::set_metrics(run.rows[0], {{"joules", 18}, {"watts", 500}});
+  test::set_metrics(run.rows[1], {{"joules", 1.5},
+                                  {"watts", 500},
+                                  {"sampled_watts", 505},
+                                  {"meter_overhead", 0.002},
+                                  {"cast_joules", 0.3}});
+  run.rows[1].set("cast_us", 600);
+  test::set_metrics(run.rows[2], {{"joules", 1.6}, {"watts", 400}});
   run.idle_watts = 70;
   run.prices = {.per_hour = 3, .per_kwh = 0.2, .grid_gco2 = 400, .pue = 1.5};
   return run;
@@ -60,7 +60,7 @@ Run model_run() {
     row.case_name = "gemm";
     row.size = to_string(gemm);
     row.n = n;
-    row.energy = {.joules = us / 2000, .watts = 500};
+    test::set_metrics(row, {{"joules", us / 2000}, {"watts", 500}});
     run.rows.push_back(row);
     run.workloads[0].items.push_back({.gemm = gemm, .calls = calls});
   }
@@ -82,7 +82,7 @@ TEST(Cost, AnInferenceOfAModelTakesAllOfItsGemms) {
 TEST(Cost, AListWithNoOneBatchIsOneInference) {
   auto run = model_run();
   run.workloads[0].items[1].gemm.shape.m = 7;
-  run.rows[1].size = to_string(run.workloads[0].items[1].gemm);
+  run.rows[1].m = 7;
   EXPECT_DOUBLE_EQ(totals_of(run).at(0).totals.at(0).cost.rent.value(), 30);
 }
 
@@ -90,7 +90,7 @@ TEST(Cost, NothingIsGuessed) {
   auto run = metered_run();
   const Cost unpriced = cost_of(run.rows[1], {});
   EXPECT_FALSE(unpriced.rent || unpriced.electricity || unpriced.grams_co2);
-  run.rows[1].energy->cast_joules.reset();
+  run.rows[1].set("cast_joules", std::nullopt);
   const Cost unmetered = cost_of(run.rows[1], run.prices);
   EXPECT_TRUE(unmetered.rent);
   EXPECT_FALSE(unmetered.electricity || unmetered.grams_co2);
@@ -103,9 +103,9 @@ TEST(Cost, AVerdictByEnergyCountsTheCastAndNeedsEveryRow) {
   EXPECT_EQ(verdict(Goal::energy).choice->precision, "fp16");
   EXPECT_DOUBLE_EQ(verdict(Goal::energy).energy_gain.value(), 18 / 1.6);
   EXPECT_EQ(verdict(Goal::energy).tied_with, nullptr);
-  run.rows[1].energy->cast_joules = 0.15;
+  run.rows[1].set("cast_joules", 0.15);
   EXPECT_EQ(verdict(Goal::energy).tied_with, &run.rows[1]);
-  run.rows[1].energy.reset();
+  run.rows[1].set("joules", std::nullopt);
   EXPECT_EQ(verdict(Goal::energy).goal, Goal::time);
   EXPECT_EQ(verdict(Goal::energy).choice->precision, "bf16");
 }
@@ -117,7 +117,8 @@ TEST(Cost, TheReportHasATableOnlyForWhatWasMeasured) {
   EXPECT_THAT(group(), HasSubstr("bf16 cublas 1.500 J 15.00 mJ 500 505 66.7 4.5e-03 0.2%"));
   EXPECT_THAT(group(), HasSubstr("bf16 cublas 0.0300 0.00150 3.00"));
   EXPECT_THAT(group(), Not(HasSubstr("Heat")));
-  run.rows[1].heat = {2700, {{0.25, 2700, 1980, 400, 40}, {2, 3000, 1755, 700, 61}}};
+  run.rows[1].set("burst_us", 2700);
+  run.rows[1].trace = {{0.25, 2700, 1980, 400, 40}, {2, 3000, 1755, 700, 61}};
   run.rows[1].throttle_reasons = {"power cap"};
   EXPECT_THAT(group(), HasSubstr("2.700 ms 10.0% 1980 > 1755 400 > 700 40 > 61 power cap"));
   EXPECT_THAT(squeezed(format_verdicts(run, {})),
@@ -128,7 +129,8 @@ TEST(Cost, TheReportHasATableOnlyForWhatWasMeasured) {
 TEST(Cost, TheResultFileHasItAll) {
   auto run = metered_run();
   run.goal = Goal::energy;
-  run.rows[1].heat = {2700, {{.seconds = 2, .call_us = 3000, .celsius = 61}}};
+  run.rows[1].set("burst_us", 2700);
+  run.rows[1].trace = {{.seconds = 2, .call_us = 3000, .celsius = 61}};
   const auto file = nlohmann::json::parse(to_json(run));
   EXPECT_EQ(file.at("context").at("idle_watts"), 70);
   EXPECT_EQ(file.at("verdicts").at(0).at("choice"), run.rows[2].name());

@@ -27,7 +27,7 @@ TEST(CrossoverReport, ShowsTheEvidenceAndEachAnswerBesideItsPrediction) {
       .rows = {made_up_row("fp32", "simt", 400),
                untimed(made_up_row("bf16", "mma", 1), Status::wrong, "it is off by one"),
                made_up_row("fp32", "simt", 500, 2), made_up_row("bf16", "mma", 200, 2)}};
-  result.rows.back().cast_us = 50;
+  result.rows.back().set("cast_us", 50);
   EXPECT_THAT(squeezed(format_sweep(result, made_up_run(), {})),
               AllOf(HasSubstr("Layer 1 (Bx8x9), batch from 1 to 2"),
                     HasSubstr("2 500.0 us simt 40.0% 20.0% 250.0 us mma 10.0% 50.0% 2.00x"),

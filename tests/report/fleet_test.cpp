@@ -14,17 +14,16 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 
 /// A card's file, with a row of `us` for each batch.
-SavedRun file_of(const std::string& card, double us,
-                 std::map<std::string, std::string> context = {},
-                 const std::vector<int>& batches = {1}) {
-  SavedRun saved{.file = card + ".json", .run = made_up_run()};
-  saved.run.device.uuid = card;
-  context.merge(saved.run.context);
-  saved.run.context = context;
-  for (const int batch : batches)
-    saved.run.rows.push_back(made_up_row("bf16", "mma", us, batch));
-  saved.rows.resize(batches.size());
-  return saved;
+gemmscope::Run file_of(const std::string& card, double us,
+                       std::map<std::string, std::string> context = {},
+                       const std::vector<int>& batches = {1}) {
+  gemmscope::Run run = made_up_run();
+  run.file = card + ".json";
+  run.device.uuid = card;
+  context.merge(run.context);
+  run.context = context;
+  for (const int batch : batches) run.rows.push_back(made_up_row("bf16", "mma", us, batch));
+  return run;
 }
 
 std::vector<std::string> plain(const std::vector<page::Sentence>& warnings) {
@@ -33,7 +32,7 @@ std::vector<std::string> plain(const std::vector<page::Sentence>& warnings) {
   return lines;
 }
 
-std::vector<std::string> warnings_of(const std::vector<SavedRun>& files) {
+std::vector<std::string> warnings_of(const std::vector<gemmscope::Run>& files) {
   return plain(page::fleet_document(files).warnings);
 }
 
@@ -56,8 +55,8 @@ TEST(Fleet, APeerIsAnotherCardOfTheSameModelAndTiming) {
 
 TEST(Fleet, CardsWithNoRowInCommonAreJudgedByTheirCeilings) {
   std::vector files{file_of("a", 100, {}, {1}), file_of("b", 100, {}, {2})};
-  files[0].run.ceilings = Peaks{.dram_gbps = 1000};
-  files[1].run.ceilings = Peaks{.dram_gbps = 900};
+  files[0].ceilings = Peaks{.dram_gbps = 1000};
+  files[1].ceilings = Peaks{.dram_gbps = 900};
   EXPECT_THAT(warnings_of(files),
               ElementsAre("the card b is 10.0% behind its peers, in measured ceilings"));
 }
@@ -65,8 +64,8 @@ TEST(Fleet, CardsWithNoRowInCommonAreJudgedByTheirCeilings) {
 TEST(Fleet, AddsUpTheCardsThatRanTogetherAndNamesOneThatIsAbsent) {
   std::vector files{file_of("a", 100), file_of("a", 125, {{kCardKey, "cuda:0"}}),
                     file_of("c", 125, {{kCardKey, "cuda:2"}})};
-  for (SavedRun& file : files) {
-    file.run.context.insert({{kLaunchKey, "x"}, {kCardsKey, "3"}, {"host_name", "node"}});
+  for (gemmscope::Run& file : files) {
+    file.context.insert({{kLaunchKey, "x"}, {kCardsKey, "3"}, {"host_name", "node"}});
   }
   const page::Document document = page::fleet_document(files);
   EXPECT_THAT(plain(document.warnings), ElementsAre("there are no results from cuda:1 on node"));
@@ -75,7 +74,7 @@ TEST(Fleet, AddsUpTheCardsThatRanTogetherAndNamesOneThatIsAbsent) {
 }
 
 TEST(Fleet, ManyCardsFitTheirShareOfAScreen) {
-  std::vector<SavedRun> files;
+  std::vector<gemmscope::Run> files;
   for (int card = 0; card < 16; ++card) {
     const std::string name = "cuda:" + std::to_string(card);
     files.push_back(file_of(name, 100, {{kLaunchKey, "a"}, {kCardKey, name}}, {1, 2, 3, 4, 5, 6}));
@@ -97,11 +96,10 @@ TEST(Fleet, CallsThatWereSpacedDifferentlyAreNotCompared) {
 
 TEST(Fleet, ADryRunDecidesNothingInAReport) {
   const auto markdown = [](const std::map<std::string, std::string>& context) {
-    SavedRun file = file_of("b", 200, context);
-    file.run.rows.push_back(made_up_row("int8", "mma", 100));
-    file.run.rows.back().rel_error = 0.02;
-    file.rows.resize(2);
-    file.verdicts = {{"layer1", file.run.rows[0].size, file.run.rows[0].name()}};
+    gemmscope::Run file = file_of("b", 200, context);
+    file.rows.push_back(made_up_row("int8", "mma", 100));
+    file.rows.back().set("rel_error", 0.02);
+    file.stored_verdicts = {{"layer1", file.rows[0].size, file.rows[0].name()}};
     return page::to_markdown(page::make_report({file_of("a", 100), file}).document);
   };
   EXPECT_THAT(markdown({}), testing::AllOf(HasSubstr("shuts out `int8 mma`"), HasSubstr("behind")));
@@ -110,8 +108,9 @@ TEST(Fleet, ADryRunDecidesNothingInAReport) {
                              testing::Not(HasSubstr("behind"))));
 }
 
-SavedRun shard(const std::string& card, const std::string& part, const std::vector<int>& batches,
-               const std::string& date = "1", const std::string& study = "s") {
+gemmscope::Run shard(const std::string& card, const std::string& part,
+                     const std::vector<int>& batches, const std::string& date = "1",
+                     const std::string& study = "s") {
   return file_of(card, 100, {{kShardKey, part}, {kStudyKey, study}, {"date", date}}, batches);
 }
 
@@ -120,7 +119,7 @@ TEST(Shards, MergeInTheStudysOrderAndTheLaterOfTwoStays) {
                                       shard("first", "1/2", {1, 3, 5})});
   ASSERT_EQ(merged.runs.size(), 1);
   std::vector<std::int64_t> batches;
-  for (const Row& row : merged.runs[0].run.rows) batches.push_back(row.m);
+  for (const Row& row : merged.runs[0].rows) batches.push_back(row.m);
   EXPECT_THAT(batches, ElementsAre(1, 2, 3, 4, 5));
   EXPECT_THAT(plain(page::shard_warnings(merged)),
               ElementsAre("old.json is left out, since its shard was run again"));
@@ -129,7 +128,7 @@ TEST(Shards, MergeInTheStudysOrderAndTheLaterOfTwoStays) {
 TEST(Shards, OtherStudiesAndOtherModelsStayApart) {
   std::vector files{shard("a", "2/6", {1}), shard("b", "6/6", {2}),
                     shard("c", "1/2", {3}, "1", "t")};
-  files[1].run.device.name = "Other";
+  files[1].device.name = "Other";
   const Merged merged = merge_shards(files);
   EXPECT_EQ(merged.runs.size(), 3);
   EXPECT_THAT(plain(page::shard_warnings(merged)),

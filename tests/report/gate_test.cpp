@@ -13,8 +13,10 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-RecordedRow row(const std::string& name, double us, const std::string& label = "") {
-  return {.name = name, .label = label, .time_us = us, .samples_us = {us, us, us}};
+Row row(const std::string& name, double us, const std::string& label = "") {
+  Row made = foreign_row(name, {us, us, us});
+  made.label = label;
+  return made;
 }
 
 TEST(Quoting, TextCannotLeaveItsSpanOrItsCell) {
@@ -27,8 +29,8 @@ TEST(Quoting, TextCannotLeaveItsSpanOrItsCell) {
 }
 
 TEST(GateReport, TheTableEndsWithFailuresAndTheVerdict) {
-  const RecordedRun base{.rows = {row("slow", 100, "big"), row("gone", 5), row("level", 7)}};
-  const RecordedRun next{.rows = {row("slow", 150, "small"), row("level", 7)}};
+  const gemmscope::Run base{.rows = {row("slow", 100, "big"), row("gone", 5), row("level", 7)}};
+  const gemmscope::Run next{.rows = {row("slow", 150, "small"), row("level", 7)}};
   EXPECT_EQ(squeezed(format_gate(run_gate(base, next, {}), {})),
             "row base new change noise finding "
             "level 7.000 us 7.000 us +0.0% 5.3% same "
@@ -38,8 +40,8 @@ TEST(GateReport, TheTableEndsWithFailuresAndTheVerdict) {
 }
 
 TEST(GateReport, TheSummaryHasOnlyFailuresWorstFirstAndTheCounts) {
-  const RecordedRun base{.rows = {row("slow", 100), row("slowest", 0.0004), row("level", 7)}};
-  const RecordedRun next{.rows = {row("slow", 150), row("slowest", 0.0012), row("level", 7)}};
+  const gemmscope::Run base{.rows = {row("slow", 100), row("slowest", 0.0004), row("level", 7)}};
+  const gemmscope::Run next{.rows = {row("slow", 150), row("slowest", 0.0012), row("level", 7)}};
   EXPECT_EQ(squeezed(format_gate_summary(run_gate(base, next, {}), {})),
             "row base new change noise finding "
             "slowest 0.4000 ns 1.200 ns +200.0% 5.6% slower "
@@ -51,8 +53,8 @@ TEST(GateReport, TheSummaryHasOnlyFailuresWorstFirstAndTheCounts) {
 
 TEST(GateReport, TheSummaryFitsAScreenWhateverTheFilesHold) {
   const std::string wide(250, 'w');
-  RecordedRun base;
-  RecordedRun next;
+  gemmscope::Run base;
+  gemmscope::Run next;
   for (int i = 0; i < 200; ++i) {
     const std::string number = std::to_string(i);
     base.rows.push_back(row(wide + number, 1, wide));
@@ -71,10 +73,11 @@ TEST(GateReport, TheSummaryFitsAScreenWhateverTheFilesHold) {
 }
 
 TEST(GateReport, MarkdownQuotesEveryPieceOfAUsersText) {
-  const RecordedRun base{{{"device", "<a>"}}, {row("<b>|\n", 1), row("r", 1, "<c>")}};
-  const RecordedRun next{
-      {{"env_<d>", "<e>"}},
-      {{.name = "<b>|\n", .status = Status::wrong, .reason = "<f>"}, row("r", 2, "<g>")}};
+  const gemmscope::Run base{.context = {{"device", "<a>"}},
+                            .rows = {row("<b>|\n", 1), row("r", 1, "<c>")}};
+  const gemmscope::Run next{
+      .context = {{"env_<d>", "<e>"}},
+      .rows = {untimed(foreign_row("<b>|\n"), Status::wrong, "<f>"), row("r", 2, "<g>")}};
   const std::string page = format_gate_markdown(run_gate(base, next, {}));
   EXPECT_THAT(page, testing::StartsWith("### Regression: 1 wrong, 1 slower\n"));
   for (const char* span :
@@ -85,9 +88,9 @@ TEST(GateReport, MarkdownQuotesEveryPieceOfAUsersText) {
 }
 
 TEST(GateReport, MarkdownOfALargeRunFitsACommentAndKeepsTheFailure) {
-  RecordedRun base;
+  gemmscope::Run base;
   for (int i = 0; i < 3000; ++i) base.rows.push_back(row("row" + std::to_string(i), 1));
-  RecordedRun next = base;
+  gemmscope::Run next = base;
   next.rows.back() = row("row2999", 2);
   const std::string page = format_gate_markdown(run_gate(base, next, {}));
   EXPECT_LT(page.size(), 65'536U);
@@ -96,10 +99,10 @@ TEST(GateReport, MarkdownOfALargeRunFitsACommentAndKeepsTheFailure) {
 }
 
 TEST(GateReport, WarnsOfAPassThatMeansLittle) {
-  const RecordedRun single{.rows = {{.name = "a", .time_us = 1, .samples_us = {1}}}};
+  const gemmscope::Run single{.rows = {foreign_row("a", {1})}};
   EXPECT_THAT(gate_warnings(run_gate(single, single, {})),
               testing::ElementsAre(HasSubstr("noise is assumed"), HasSubstr("too noisy")));
-  const RecordedRun steady{.rows = {row("a", 1)}};
+  const gemmscope::Run steady{.rows = {row("a", 1)}};
   EXPECT_THAT(gate_warnings(run_gate(steady, steady, {})), testing::IsEmpty());
 }
 

@@ -19,11 +19,14 @@ Row pipeline_row(const std::string& transfer, double time_us) {
   row.case_name = "pipeline";
   row.size = "4096";
   row.label = "cublaslt, 16 x 256: 128x256 #1 + 64x8 #4";
-  row.trip = {.steps = {time_us - 2330, 20, 2300, 10},
-              .p50_us = time_us,
-              .p95_us = time_us + 100,
-              .p99_us = time_us + 200,
-              .calls = 36};
+  test::set_metrics(row, {{"h2d_us", time_us - 2330},
+                          {"cast_us", 20},
+                          {"kernel_us", 2300},
+                          {"d2h_us", 10},
+                          {"p50_us", time_us},
+                          {"p95_us", time_us + 100},
+                          {"p99_us", time_us + 200},
+                          {"latency_calls", 36}});
   return row;
 }
 

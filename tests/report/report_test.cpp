@@ -58,7 +58,7 @@ tf32 cublas   skipped: needs sm_80
 TEST(ReportTable, ShowsADashForWhatIsUnknown) {
   auto run = made_up_run({made_up_row("bf16", "cublas", 125)});
   run.peaks = {};
-  run.rows[0].mse.reset();
+  run.rows[0].set("mse", std::nullopt);
   run.rows[0].samples.resize(1);
   EXPECT_THAT(squeezed(format_group(run.rows, run, {})),
               HasSubstr("Tensor 127.5 us - 7.84 - - -* - 128x128"));
@@ -78,13 +78,13 @@ TEST(ReportTable, ALabelOf24CharactersStaysOnItsLine) {
 TEST(ReportTable, SaysWhenTheClockWasHeldDown) {
   auto run = two_batches();
   EXPECT_THAT(whole_report(run), Not(HasSubstr("Throttled")));
-  run.rows[0].sm_mhz = 1980;
-  run.rows[1].sm_mhz = 990;
+  run.rows[0].set("sm_mhz", 1980);
+  run.rows[1].set("sm_mhz", 990);
   run.rows[1].throttle_reasons = {"power cap"};
   EXPECT_THAT(whole_report(run), HasSubstr("power cap; the lowest SM clock was 990 MHz"));
   run.device.max_mhz = 1980;
   EXPECT_THAT(whole_report(run), HasSubstr("Throttled: power cap; the SM clock fell to 990 MHz"));
-  run.rows[1].sm_mhz = 1980;
+  run.rows[1].set("sm_mhz", 1980);
   EXPECT_THAT(whole_report(run), HasSubstr("power cap; the SM clock held at 1980 MHz"));
 }
 
@@ -170,7 +170,7 @@ TEST(ReportSummary, GivesThePeaksAgainIfOneWasRaised) {
 
 Row emulated(const std::string& precision, std::int64_t batch) {
   Row row = untimed(made_up_row(precision, "emulated", 1, batch), Status::accuracy_only, "none");
-  row.kernel_error.reset();
+  row.set("kernel_error", std::nullopt);
   return row;
 }
 
@@ -183,13 +183,13 @@ TEST(ReportTable, ShowsAnEmulatedRowsErrorAndNoTime) {
 
 TEST(ReportLadder, GivesEachFormatsSpeedWithItsCastAndItsErrors) {
   auto run = two_batches();
-  run.rows.back().cast_us = 200;
-  run.rows.back().max_abs_error = 0.02;
+  run.rows.back().set("cast_us", 200);
+  run.rows.back().set("max_abs_error", 0.02);
   run.rows.push_back(made_up_row("bf16", "mma", 900, 64));
-  run.rows.back().cast_us = 200;
+  run.rows.back().set("cast_us", 200);
   run.rows.push_back(emulated("nvfp4", 64));
   run.rows.push_back(made_up_row("bf16-sparse", "wgmma", 500, 64));
-  run.rows.back().prune_error = 0.36;
+  run.rows.back().set("prune_error", 0.36);
   EXPECT_THAT(squeezed(format_summary(run, {})),
               AllOf(HasSubstr("format kernel batch 1 batch 64 error worst "
                               "fp32 cublas 1.00x 1.00x 1.0e-06 - "
@@ -208,9 +208,9 @@ TEST(Report, TheWholeLadderFitsTheWidth) {
         for (const std::string kernel : {"wgmma", "cublaslt"}) {
           const bool fp8 = precision.unit == Unit::tensor_fp8;
           Row row = made_up_row(std::string(precision.name), kernel + (fp8 ? "-fastacc" : ""),
-                                   fp8 ? 10 : 900, batch);
+                                fp8 ? 10 : 900, batch);
           row.case_name = name;
-          row.vendor = kernel == "cublaslt" && precision.block == 0 &&
+          row.vendor = kernel == "cublaslt" && !precision.microscaled &&
                        precision.scales_w() == precision.scales_x();
           run.rows.push_back(row);
         }

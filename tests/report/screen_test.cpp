@@ -10,7 +10,6 @@
 
 #include "analysis/cases/predictions.hpp"
 #include "core/results/plugin_row.hpp"
-#include "io/results/read_run.hpp"
 #include "io/results/results.hpp"
 #include "made_up.hpp"
 #include "paths.hpp"
@@ -33,8 +32,8 @@ using testing::HasSubstr;
 using testing::Not;
 
 Run gpu_study() {
-  static const SavedRun saved = read_run(test::source_dir() / "docs/results/H200.json");
-  return saved.run;
+  static const Run kStudy = read_run(test::source_dir() / "docs/results/H200.json");
+  return kStudy;
 }
 
 /// The header and `rest`, which must fit a screen, with single blanks.
@@ -69,9 +68,9 @@ Run shapes_run(std::int64_t count) {
   Run run = made_up_run();
   for (std::int64_t m = 1; m <= count; ++m) {
     for (Row row : {made_up_row("fp32", "cublas", 1000, m), made_up_row("bf16", "mma", 130, m),
-                       made_up_row("bf16", "cublas", 125, m), made_up_row("int8", "mma", 100, m)}) {
+                    made_up_row("bf16", "cublas", 125, m), made_up_row("int8", "mma", 100, m)}) {
       row.case_name = "gemm";
-      if (row.precision == "int8") row.rel_error = 0.02;
+      if (row.precision == "int8") row.set("rel_error", 0.02);
       run.rows.push_back(row);
     }
   }
@@ -81,7 +80,7 @@ Run shapes_run(std::int64_t count) {
 void add_workload(Run& run, const std::string& title, const std::string& name = "layer") {
   Workload& workload = run.workloads.emplace_back(Workload{title});
   for (const auto& group : groups_of(run.rows)) {
-    workload.items.push_back({.name = name, .gemm = parse_gemm(group[0].size)});
+    workload.items.push_back({.name = name, .gemm = group[0].gemm()});
   }
 }
 
@@ -118,8 +117,8 @@ TEST(Screen, KeepsThatAnswerWithEveryFormatOrWithWeightsAndEnergy) {
   run.context["data_source"] = std::string(300, 'd');
   run.prices = {.per_hour = 3, .per_kwh = 0.2, .grid_gco2 = 400};
   for (Row& row : run.rows) {
-    row.energy = {.joules = 1, .watts = 500, .cast_joules = 0.1};
-    if (row.case_name == "mlp") row.predictions = {.images = 8000, .correct = 3192};
+    test::set_metrics(row, {{"joules", 1}, {"watts", 500}, {"cast_joules", 0.1}});
+    if (row.case_name == "mlp") test::set_metrics(row, {{"test_images", 8000}, {"top1_pct", 39.9}});
   }
   EXPECT_THAT(screen_of(run), AllOf(HasSubstr("top-1 accuracy 39.90%"), HasSubstr("in rent"),
                                     HasSubstr("energy at batch 4096 1.100 J")));
@@ -217,7 +216,8 @@ TEST(Screen, TrainingAndSolvingFitHoweverManyTheSizes) {
   for (Row& row : steps.rows) {
     row.case_name = "train";
     row.size = std::to_string(row.m);
-    row.phases = {.forward_us = 10, .backward_us = 1, .gradient_us = 10, .adam_us = 50};
+    test::set_metrics(
+        row, {{"forward_us", 10}, {"backward_us", 1}, {"gradient_us", 10}, {"adam_us", 50}});
   }
   EXPECT_THAT(checked(steps, format_step_screen(steps, {})),
               AllOf(HasSubstr("Training step, batch 30"), HasSubstr("Verdict"),
@@ -226,7 +226,6 @@ TEST(Screen, TrainingAndSolvingFitHoweverManyTheSizes) {
     row.case_name = "solve";
     row.n = row.m;
     row.size = std::to_string(row.n);
-    row.solution.emplace();
   }
   EXPECT_THAT(checked(solves, format_solve_screen(solves, {}, {})),
               AllOf(HasSubstr("n = 30"), HasSubstr("int8 mixed beats FP64")));

@@ -15,8 +15,11 @@ using testing::HasSubstr;
 Row scored(const std::string& precision, double time_us, std::int64_t correct, double error) {
   Row row = made_up_row(precision, "cublas", time_us);
   row.case_name = "mlp";
-  row.rel_error = error;
-  row.predictions = {.images = 8000, .correct = correct, .agreeing = 7000, .logits_mse = 0.25};
+  row.set("rel_error", error);
+  set_metrics(row, {{"test_images", 8000},
+                    {"top1_pct", static_cast<double>(correct) / 80},
+                    {"agree_pct", 87.5},
+                    {"logits_mse", 0.25}});
   return row;
 }
 
@@ -50,7 +53,7 @@ TEST(Top1, ItsBudgetReplacesTheErrorsAndNeedsNoFp32Row) {
     run.budget_top1 = points;
     EXPECT_EQ(choice_of(run), choice) << points;
   }
-  run.rows.back().predictions.reset();
+  run.rows.back().set("test_images", std::nullopt);
   EXPECT_EQ(choice_of(run), "fp8");
   for (Row& row : run.rows) row.case_name = "layer1";
   EXPECT_EQ(choice_of(run), "bf16");

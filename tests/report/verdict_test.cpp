@@ -17,7 +17,7 @@ std::string verdicts(const Run& run) { return test::squeezed(format_verdicts(run
 TEST(ReportVerdict, SaysWhatToUseAndWhy) {
   auto run = made_up_run({made_up_row("fp32", "cublas", 1000), made_up_row("fp16", "simt", 500),
                           made_up_row("bf16", "cublas", 100), made_up_row("fp16", "cublas", 126)});
-  run.rows[2].cast_us = 25;
+  run.rows[2].set("cast_us", 25);
   EXPECT_EQ(verdicts(run),
             "Verdict, within a relative error of 0.01 Layer 1 batch 1: use bf16 cublas (a tie with "
             "fp16 cublas): 8.00x as fast as FP32 with its cast, relative error 1.0e-03. Bound by "
@@ -34,7 +34,7 @@ TEST(ReportVerdict, SaysWhenTensorCoresDoNotPay) {
 TEST(ReportVerdict, NamesWhatTheBudgetShutsOut) {
   auto run = made_up_run({made_up_row("fp32", "simt", 1000), made_up_row("bf16", "cublas", 125),
                           made_up_row("int8", "mma", 50)});
-  run.rows[2].rel_error = 0.01004;
+  run.rows[2].set("rel_error", 0.01004);
   EXPECT_THAT(verdicts(run), HasSubstr("The budget shuts out int8 mma: 20.0x as fast as FP32, "
                                        "relative error 1.004e-02."));
   run.rows.erase(run.rows.begin());

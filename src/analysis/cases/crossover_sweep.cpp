@@ -8,7 +8,9 @@
 namespace gemmscope {
 namespace {
 
-double overhead_us(const Row& row) { return row.cast_us.value_or(0) + row.call_us.value_or(0); }
+double overhead_us(const Row& row) {
+  return row.get("cast_us").value_or(0) + row.get("call_us").value_or(0);
+}
 
 /// One pass that reads X in FP32 and writes it rounded.
 double least_cast_us(const Row& row, const Peaks& peaks) {
@@ -22,8 +24,7 @@ double least_cast_us(const Row& row, const Peaks& peaks) {
 
 double charged_us(const Row& row) { return row.time_us() + overhead_us(row); }
 
-const Row* cheapest(std::span<const Row> rows, std::int64_t batch,
-                       std::string_view precision) {
+const Row* cheapest(std::span<const Row> rows, std::int64_t batch, std::string_view precision) {
   const Row* best = nullptr;
   for (const Row& row : rows) {
     if (row.m != batch || row.precision != precision || !is_timed(row)) continue;

@@ -48,8 +48,7 @@ double charged_us(const Row& row);
 
 /// The timed row of this batch and precision that is charged least; null if there is none. In fp32
 /// it is off the Tensor Cores, and in any other precision on them.
-const Row* cheapest(std::span<const Row> rows, std::int64_t batch,
-                       std::string_view precision);
+const Row* cheapest(std::span<const Row> rows, std::int64_t batch, std::string_view precision);
 
 /// The charged time of `plain` over that of `tensor`, sample by sample. Either may be null.
 std::vector<double> tensor_readings(const Row* plain, const Row* tensor);

@@ -15,9 +15,7 @@ double percent(std::int64_t part, std::int64_t whole) {
 
 /// A result file may say anything.
 std::optional<std::int64_t> reference_correct(const Run& run, std::int64_t images) {
-  const auto found = run.context.find(kReferenceCorrectKey);
-  if (found == run.context.end()) return std::nullopt;
-  const std::string& text = found->second;
+  const std::string text = run.text_of(kReferenceCorrectKey);
   std::int64_t correct = -1;
   const char* end = std::from_chars(text.data(), text.data() + text.size(), correct).ptr;
   if (end != text.data() + text.size() || correct < 0 || correct > images) return std::nullopt;
@@ -37,12 +35,19 @@ Accuracy accuracy_of(std::int64_t correct, std::int64_t images) {
           .high_pct = correct == images ? 100 : 100 * (centre + half)};
 }
 
+std::int64_t test_images(const Row& row) {
+  return std::llround(std::min(row.get("test_images").value_or(0), 1e12));
+}
+
 std::optional<Scores> scores_of(const Row& row, const Run& run) {
-  if (!row.predictions) return std::nullopt;
-  const Predictions& own = *row.predictions;
-  Scores scores{accuracy_of(own.correct, own.images), percent(own.agreeing, own.images)};
-  if (const auto correct = reference_correct(run, own.images)) {
-    scores.lost = percent(*correct - own.correct, own.images);
+  const std::int64_t images = test_images(row);
+  if (images == 0) return std::nullopt;
+  // Whole images, so that a loss of exactly the budget is within it.
+  const double top1_pct = std::clamp(row.get("top1_pct").value_or(0), 0.0, 100.0);
+  const std::int64_t correct = std::llround(top1_pct * static_cast<double>(images) / 100);
+  Scores scores{accuracy_of(correct, images), row.get("agree_pct").value_or(0)};
+  if (const auto reference = reference_correct(run, images)) {
+    scores.lost = percent(*reference - correct, images);
   }
   return scores;
 }
@@ -50,7 +55,7 @@ std::optional<Scores> scores_of(const Row& row, const Run& run) {
 std::optional<Accuracy> reference_accuracy(const Run& run) {
   const std::vector<const Row*> rows = scored_rows(run);
   if (rows.empty()) return std::nullopt;
-  const std::int64_t images = rows.front()->predictions->images;
+  const std::int64_t images = test_images(*rows.front());
   const auto correct = reference_correct(run, images);
   return correct ? std::optional(accuracy_of(*correct, images)) : std::nullopt;
 }
@@ -59,7 +64,8 @@ std::vector<const Row*> scored_rows(const Run& run) {
   std::vector<const Row*> rows;
   std::set<std::pair<std::string_view, std::string_view>> seen;
   for (const Row& row : run.rows) {
-    if (row.predictions && seen.emplace(row.precision, row.kernel).second) rows.push_back(&row);
+    if (test_images(row) > 0 && seen.emplace(row.precision, row.kernel).second)
+      rows.push_back(&row);
   }
   // A kernel may take only the later batches.
   std::ranges::stable_sort(rows, {}, [](const Row* row) {

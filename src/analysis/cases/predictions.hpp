@@ -2,6 +2,7 @@
 
 // What a precision does to a trained network's predictions.
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -22,6 +23,9 @@ struct Scores : Accuracy {
   double agree_pct = 0;
   std::optional<double> lost;  ///< Points of top-1 accuracy below FP32's; negative for a gain.
 };
+
+/// How many images are behind the row's predictions; 0 if it has none.
+std::int64_t test_images(const Row& row);
 
 /// Empty for a row without predictions.
 std::optional<Scores> scores_of(const Row& row, const Run& run);

@@ -23,9 +23,7 @@ std::string condition_text(double condition) {
 }
 
 std::string condition_of(const Row& row) {
-  const std::string_view mark = kConditionMark;
-  const std::size_t place = row.size.find(mark);
-  return place == std::string::npos ? "" : row.size.substr(place + mark.size());
+  return row.condition ? condition_text(*row.condition) : "";
 }
 
 std::vector<Payoff> payoffs_of(std::span<const Row> rows) {

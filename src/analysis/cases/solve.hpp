@@ -18,7 +18,7 @@ inline constexpr const char* kConditionMark = "_cond";
 /// "1e4", "2.5e3", "1".
 std::string condition_text(double condition);
 
-/// What follows kConditionMark in the row's size; empty if nothing does.
+/// The row's condition number as text; empty if it has none.
 std::string condition_of(const Row& row);
 
 /// From which size a precision beats the rival, among the sizes at which both were timed.

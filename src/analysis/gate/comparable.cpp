@@ -14,9 +14,9 @@ namespace gemmscope {
 namespace {
 
 /// Another program's keys may mean anything.
-bool is_our_file(const RecordedRun& run) { return run.context.contains("gemmscope_format"); }
+bool is_our_file(const Run& run) { return run.context.contains(kFormatKey); }
 
-void refuse_unsound(const RecordedRun& run, std::string_view which) {
+void refuse_unsound(const Run& run, std::string_view which) {
   if (run.context.contains(kIncompleteKey)) {
     throw InputError(fmt::format("the {} run is incomplete: finish it with --resume", which));
   }
@@ -29,19 +29,19 @@ void refuse_unsound(const RecordedRun& run, std::string_view which) {
         "the {} run is a dry run, whose times decide nothing: run it without --benchmark_dry_run",
         which));
   }
-  const std::string blocking = run.value_of("env_CUDA_LAUNCH_BLOCKING").value_or("");
-  if (run.is_on_gpu() && !blocking.empty() && blocking != "0") {
+  const std::string blocking = run.text_of("env_CUDA_LAUNCH_BLOCKING");
+  if (run.device.backend == Backend::cuda && !blocking.empty() && blocking != "0") {
     throw InputError(fmt::format(
         "the {} run was timed with CUDA_LAUNCH_BLOCKING, which makes every launch wait", which));
   }
 }
 
-std::string call_spacing_of(const RecordedRun& run) {
+std::string call_spacing_of(const Run& run) {
   return run.value_of("backend") == "cpu" ? kSpaced
                                           : run.value_of(kSpacingKey).value_or(kBackToBack);
 }
 
-void require_same_spacing(const RecordedRun& base, const RecordedRun& next) {
+void require_same_spacing(const Run& base, const Run& next) {
   const std::string before = call_spacing_of(base);
   const std::string after = call_spacing_of(next);
   if (before == after) return;
@@ -82,8 +82,8 @@ std::string_view without_folders(std::string_view value) {
   return value.substr(value.rfind('/') + 1);
 }
 
-void require_same(const FixedSetting& setting, const RecordedRun& base, const RecordedRun& next) {
-  const auto value_in = [&setting](const RecordedRun& run) -> std::optional<std::string> {
+void require_same(const FixedSetting& setting, const Run& base, const Run& next) {
+  const auto value_in = [&setting](const Run& run) -> std::optional<std::string> {
     if (run.context.contains(setting.key) || !setting.absent) return run.value_of(setting.key);
     return setting.absent;
   };
@@ -96,7 +96,7 @@ void require_same(const FixedSetting& setting, const RecordedRun& base, const Re
 
 }  // namespace
 
-void require_comparable(const RecordedRun& base, const RecordedRun& next) {
+void require_comparable(const Run& base, const Run& next) {
   refuse_unsound(base, "base");
   refuse_unsound(next, "new");
   if (!is_our_file(base) || !is_our_file(next)) return;
@@ -104,19 +104,19 @@ void require_comparable(const RecordedRun& base, const RecordedRun& next) {
   for (const FixedSetting& setting : kFixedSettings) require_same(setting, base, next);
 }
 
-void require_same_work(const RecordedRow& base, const RecordedRow& next) {
-  for (const auto& [name, figure] : {std::pair{"flops", &RecordedRow::flops},
-                                     std::pair{"least_bytes", &RecordedRow::least_bytes}}) {
-    const std::optional<double> before = base.*figure;
-    const std::optional<double> after = next.*figure;
-    if (!before || !after || *before == *after) continue;
+void require_same_work(const Row& base, const Row& next) {
+  for (const auto& [name, figure] :
+       {std::pair{"flops", &Row::flops}, std::pair{"least_bytes", &Row::least_bytes}}) {
+    const double before = base.*figure;
+    const double after = next.*figure;
+    if (before == 0 || after == 0 || before == after) continue;
     throw InputError(
         fmt::format("the runs {}: {} of '{}' is {} in the base run and {} in the new one",
-                    kOtherWork, name, base.name, *before, *after));
+                    kOtherWork, name, base.name(), before, after));
   }
 }
 
-std::vector<Mismatch> mismatches_of(const RecordedRun& base, const RecordedRun& next) {
+std::vector<Mismatch> mismatches_of(const Run& base, const Run& next) {
   std::vector<std::string> keys{"device"};
   const auto device = base.value_of("device");
   if (!device) {
@@ -128,7 +128,7 @@ std::vector<Mismatch> mismatches_of(const RecordedRun& base, const RecordedRun& 
   keys.insert(keys.end(), {kSharedKey, "driver_version", "cuda_version", "cublas_version",
                            "onednn_version", "tuned", "data_source", "calibration_source"});
   std::set<std::string> variables;
-  for (const RecordedRun* run : {&base, &next}) {
+  for (const Run* run : {&base, &next}) {
     for (const auto& [key, value] : run->context) {
       if (key.starts_with("env_")) variables.insert(key);
     }

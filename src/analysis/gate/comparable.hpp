@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/results/recorded.hpp"
+#include "core/results/run.hpp"
 
 namespace gemmscope {
 
@@ -19,12 +19,12 @@ struct Mismatch {
 
 /// Throws InputError if either run's times decide nothing, or a setting makes rows of one name
 /// different work or differently timed.
-void require_comparable(const RecordedRun& base, const RecordedRun& next);
+void require_comparable(const Run& base, const Run& next);
 
 /// Throws InputError if the two rows record different amounts of work.
-void require_same_work(const RecordedRow& base, const RecordedRow& next);
+void require_same_work(const Row& base, const Row& next);
 
 /// How comparable runs differ in what did the work: the device, its software and its environment.
-std::vector<Mismatch> mismatches_of(const RecordedRun& base, const RecordedRun& next);
+std::vector<Mismatch> mismatches_of(const Run& base, const Run& next);
 
 }  // namespace gemmscope

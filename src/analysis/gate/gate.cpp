@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 #include <map>
-#include <string_view>
+#include <string>
 #include <utility>
 
 #include "analysis/gate/noise.hpp"
@@ -33,31 +33,40 @@ constexpr double kMostExcused = 0.25;
 
 constexpr std::size_t kLeastForScatter = 8;
 
-bool has_time(const RecordedRow* row) { return row != nullptr && row->status == Status::ok; }
+bool has_time(const Row* row) { return row != nullptr && is_timed(*row); }
 
-bool is_wrong(const RecordedRow* row) { return row != nullptr && row->status == Status::wrong; }
+bool is_wrong(const Row* row) { return row != nullptr && row->status == Status::wrong; }
 
 bool is_paired(const RowChange& row) { return has_time(row.base) && has_time(row.next); }
 
-bool is_accuracy_only(const RecordedRow* row) {
-  return row != nullptr && row->status == Status::skipped && row->rel_error;
+bool is_accuracy_only(const Row* row) {
+  return row != nullptr && row->status == Status::accuracy_only && row->get("rel_error");
 }
 
 bool is_paired_by_error(const RowChange& row) {
   return is_accuracy_only(row.base) && is_accuracy_only(row.next);
 }
 
+/// As a result file lists them: those that were launched, then the others.
+std::vector<const Row*> in_file_order(const Run& run) {
+  std::vector<const Row*> rows;
+  rows.reserve(run.rows.size());
+  for (const Row& row : run.rows) rows.push_back(&row);
+  std::ranges::stable_partition(rows, [](const Row* row) { return was_launched(*row); });
+  return rows;
+}
+
 /// The base's rows, then those that only the new run has.
-std::vector<RowChange> pair_rows(const RecordedRun& base, const RecordedRun& next) {
+std::vector<RowChange> pair_rows(const Run& base, const Run& next) {
   std::vector<RowChange> rows;
-  std::map<std::string_view, std::size_t> places;
-  for (const RecordedRow& row : base.rows) {
-    places.emplace(row.name, rows.size());
-    rows.push_back({.base = &row});
+  std::map<std::string, std::size_t> places;
+  for (const Row* row : in_file_order(base)) {
+    places.emplace(row->name(), rows.size());
+    rows.push_back({.base = row});
   }
-  for (const RecordedRow& row : next.rows) {
-    const auto place = places.find(row.name);
-    (place == places.end() ? rows.emplace_back() : rows[place->second]).next = &row;
+  for (const Row* row : in_file_order(next)) {
+    const auto place = places.find(row->name());
+    (place == places.end() ? rows.emplace_back() : rows[place->second]).next = row;
   }
   // A row that the base could not vouch for, and that does not run now, has lost nothing.
   std::erase_if(rows, [](const RowChange& row) {
@@ -93,20 +102,19 @@ std::optional<ErrorRise> error_rise_of(const RowChange& row, bool same_libraries
   // A vendor's row or a tuned one is the winner of a race among algorithms that sum in different
   // orders, so two runs of one build can differ in its error. So is a pipeline, which borrows the
   // fastest mlp row's kernel.
-  const bool raced = row.next->is_pipeline() || (row.next->vendor ? same_libraries : tuned);
+  const bool raced = is_pipeline(*row.next) || (row.next->vendor ? same_libraries : tuned);
   const bool other_algorithm = raced && row.base->label != row.next->label;
-  const auto rise = [&row](std::string_view counter, std::optional<double> RecordedRow::* error,
-                           double factor) -> std::optional<ErrorRise> {
-    const auto before = row.base->*error;
-    const auto after = row.next->*error;
+  const auto rise = [&row](MetricName error, double factor) -> std::optional<ErrorRise> {
+    const auto before = row.base->get(error);
+    const auto after = row.next->get(error);
     if (!before || !after || *after <= kNegligibleError || *after < factor * *before) return {};
-    return ErrorRise{counter, *before, *after};
+    return ErrorRise{error.metric().name, *before, *after};
   };
   if (other_algorithm) {
-    return rise("rel_error", &RecordedRow::rel_error, kErrorFactorAcrossAlgorithms);
+    return rise("rel_error", kErrorFactorAcrossAlgorithms);
   }
-  const auto own = rise("kernel_error", &RecordedRow::kernel_error, kErrorFactor);
-  return own ? own : rise("rel_error", &RecordedRow::rel_error, kErrorFactor);
+  const auto own = rise("kernel_error", kErrorFactor);
+  return own ? own : rise("rel_error", kErrorFactor);
 }
 
 void judge_errors(GateResult& result, bool tuned) {
@@ -119,15 +127,16 @@ void judge_errors(GateResult& result, bool tuned) {
   }
 }
 
+/// By the parts of their names.
+using PairedRows = std::map<std::vector<std::string>, const RowChange*>;
+
 /// Our names end in the kernel; other programs' start with the function.
-const RowChange* reference_of(const std::string& name, const std::string& kernel,
-                              const std::map<std::string_view, const RowChange*>& paired) {
-  const std::size_t first = std::min(name.find('/'), name.size());
-  std::vector siblings{name.substr(0, name.rfind('/') + 1) + kernel, kernel + name.substr(first)};
-  if (name.starts_with("solve/")) {
-    siblings.push_back(name.substr(0, name.find('/', first + 1)) + "/fp64/" + kernel);
-  }
-  for (const std::string& sibling : siblings) {
+const RowChange* reference_of(const Row& row, const std::string& kernel, const PairedRows& paired) {
+  std::vector siblings(2, row.name_parts());
+  siblings[0].back() = kernel;
+  siblings[1].front() = kernel;
+  if (row.case_name == "solve") siblings.push_back({row.case_name, row.size, "fp64", kernel});
+  for (const auto& sibling : siblings) {
     if (const auto found = paired.find(sibling); found != paired.end()) return found->second;
   }
   return nullptr;
@@ -141,9 +150,9 @@ struct Trial {
 
 /// Gives every other row its finding.
 std::vector<Trial> trials_of(std::vector<RowChange>& rows, const std::string& kernel) {
-  std::map<std::string_view, const RowChange*> paired;
+  PairedRows paired;
   for (const RowChange& row : rows) {
-    if (is_paired(row)) paired.emplace(row.name(), &row);
+    if (is_paired(row)) paired.emplace(row.next->name_parts(), &row);
   }
   std::vector<Trial> trials;
   for (RowChange& row : rows) {
@@ -151,7 +160,7 @@ std::vector<Trial> trials_of(std::vector<RowChange>& rows, const std::string& ke
       row.finding = finding_by_status(row);
     } else if (kernel.empty()) {
       trials.push_back({&row});
-    } else if (const RowChange* reference = reference_of(row.name(), kernel, paired);
+    } else if (const RowChange* reference = reference_of(*row.next, kernel, paired);
                reference != nullptr && reference != &row) {
       trials.push_back({&row, reference});
     } else {
@@ -162,7 +171,7 @@ std::vector<Trial> trials_of(std::vector<RowChange>& rows, const std::string& ke
 }
 
 double log_change(const RowChange& row) {
-  return std::log(row.next->time_us) - std::log(row.base->time_us);
+  return std::log(row.next->time_us()) - std::log(row.base->time_us());
 }
 
 void judge_time(const Trial& trial, double threshold, double floor, double chance) {
@@ -170,14 +179,14 @@ void judge_time(const Trial& trial, double threshold, double floor, double chanc
   double change = log_change(row);
   std::vector doubts{uncertainty_of(*row.base, *row.next)};
   // Waiting for a core only ever adds time, so it explains a change in one direction.
-  bool may_seem_slower = row.next->crowded;
-  bool may_seem_faster = row.base->crowded;
+  bool may_seem_slower = is_crowded(*row.next);
+  bool may_seem_faster = is_crowded(*row.base);
   if (const RowChange* reference = trial.reference) {
     change -= log_change(*reference);
     doubts.push_back(uncertainty_of(*reference->base, *reference->next));
     floor = std::hypot(floor, floor);
-    may_seem_slower |= reference->base->crowded;
-    may_seem_faster |= reference->next->crowded;
+    may_seem_slower |= is_crowded(*reference->base);
+    may_seem_faster |= is_crowded(*reference->next);
   }
   const double noise = noise_limit(doubts, floor, chance);
   row.change = std::expm1(change);
@@ -206,14 +215,14 @@ std::size_t GateResult::count(Finding finding) const {
 
 bool GateResult::failed() const { return std::ranges::any_of(rows, fails, &RowChange::finding); }
 
-GateResult run_gate(const RecordedRun& base, const RecordedRun& next, const GateOptions& options) {
+GateResult run_gate(const Run& base, const Run& next, const GateOptions& options) {
   require_comparable(base, next);
   GateResult result{
       .options = options, .rows = pair_rows(base, next), .mismatches = mismatches_of(base, next)};
   require_common_work(result.rows);
 
   const std::vector<Trial> trials = trials_of(result.rows, options.relative_to);
-  const bool on_gpu = base.is_on_gpu() && next.is_on_gpu();
+  const bool on_gpu = base.device.backend == Backend::cuda && next.device.backend == Backend::cuda;
   std::vector<double> changes;
   for (const Trial& trial : trials) {
     const RowChange& row = *trial.row;

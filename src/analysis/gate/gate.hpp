@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "analysis/gate/comparable.hpp"
-#include "core/results/recorded.hpp"
+#include "core/results/run.hpp"
 
 namespace gemmscope {
 
@@ -46,14 +46,14 @@ struct ErrorRise {
 };
 
 struct RowChange {
-  const RecordedRow* base = nullptr;  ///< One of these two may be null.
-  const RecordedRow* next = nullptr;
+  const Row* base = nullptr;  ///< One of these two may be null.
+  const Row* next = nullptr;
   Finding finding = Finding::same;
   std::optional<double> change;   ///< 0.05 is 5% more time.
   std::optional<double> noise;    ///< The slowdown that chance could explain.
   std::optional<ErrorRise> rise;  ///< What makes it less accurate.
 
-  [[nodiscard]] const std::string& name() const { return (next != nullptr ? next : base)->name; }
+  [[nodiscard]] std::string name() const { return (next != nullptr ? next : base)->name(); }
 };
 
 /// Points into the two runs.
@@ -71,6 +71,6 @@ struct GateResult {
 };
 
 /// Throws InputError if the runs are not comparable, or have no row in common that can be judged.
-GateResult run_gate(const RecordedRun& base, const RecordedRun& next, const GateOptions& options);
+GateResult run_gate(const Run& base, const Run& next, const GateOptions& options);
 
 }  // namespace gemmscope

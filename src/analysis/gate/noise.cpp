@@ -6,6 +6,7 @@
 #include <numeric>
 #include <vector>
 
+#include "analysis/rows.hpp"
 #include "core/numeric/statistics.hpp"
 
 namespace gemmscope {
@@ -47,18 +48,20 @@ double student_tail(double angle, int freedom) {
   return (1 - (odd ? (angle + sum) * 2 / std::numbers::pi : sum)) / 2;
 }
 
-Uncertainty time_uncertainty(const RecordedRow& row) {
+Uncertainty time_uncertainty(const Row& row) {
   if (!has_spread(row)) return {kAssumedError, kAmpleFreedom};
+  const std::optional<StatedDeviation>& stated = row.stated_deviation;
   // A standard deviation that comes with no count had two samples at least.
-  const auto count =
-      static_cast<double>(std::max({row.samples_us.size(), row.repetitions, std::size_t{2}}));
+  const auto count = static_cast<double>(
+      std::max<std::size_t>(stated ? stated->repetitions : row.samples.size(), 2));
   // A median varies sqrt(pi / 2) times as much as a mean.
   const double scale = std::sqrt(std::numbers::pi / 2 / count);
-  if (row.samples_us.empty()) {
-    return {scale * std::log1p(std::min(row.stddev_us.value() / row.time_us, 1e6)), count - 1};
+  if (stated) {
+    return {scale * std::log1p(std::min(stated->stddev_us / row.time_us(), 1e6)), count - 1};
   }
-  std::vector<double> logs = row.samples_us;
-  for (double& value : logs) value = std::log(value);
+  std::vector<double> logs;
+  logs.reserve(row.samples.size());
+  for (const Sample& sample : row.samples) logs.push_back(std::log(sample.device_us));
   if (logs.size() < kLeastForQuartiles) return {scale * deviation(logs), count - 1};
   // Quartiles ignore the stray sample that the median ignores, but use about half of the evidence.
   return {scale * robust_deviation(logs), (count - 1) / 2};
@@ -71,16 +74,14 @@ double robust_deviation(std::span<const double> values) {
   return (quantile(values, 0.75) - quantile(values, 0.25)) / kNormalQuartileRange;
 }
 
-double floor_of(const RecordedRow& row, bool on_gpu) {
+double floor_of(const Row& row, bool on_gpu) {
   if (!on_gpu) return kHostFloor;
-  return row.is_pipeline() ? kPipelineFloor : kGpuFloor;
+  return is_pipeline(row) ? kPipelineFloor : kGpuFloor;
 }
 
-bool has_spread(const RecordedRow& row) {
-  return row.samples_us.size() > 1 || (row.samples_us.empty() && row.stddev_us);
-}
+bool has_spread(const Row& row) { return row.samples.size() > 1 || row.stated_deviation; }
 
-Uncertainty uncertainty_of(const RecordedRow& base, const RecordedRow& next) {
+Uncertainty uncertainty_of(const Row& base, const Row& next) {
   const Uncertainty before = time_uncertainty(base);
   const Uncertainty after = time_uncertainty(next);
   // If nothing has changed, both rows' samples measure one variance, so their evidence is pooled.

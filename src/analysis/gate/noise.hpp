@@ -5,7 +5,7 @@
 
 #include <span>
 
-#include "core/results/recorded.hpp"
+#include "core/results/run.hpp"
 
 namespace gemmscope {
 
@@ -16,10 +16,10 @@ struct Uncertainty {
 };
 
 /// Whether the file says how the row's samples vary. If not, its Uncertainty is an assumed one.
-bool has_spread(const RecordedRow& row);
+bool has_spread(const Row& row);
 
 /// Of the change from one timed row to the other.
-Uncertainty uncertainty_of(const RecordedRow& base, const RecordedRow& next);
+Uncertainty uncertainty_of(const Row& base, const Row& next);
 
 /// What Student's t exceeds with this chance, which is below a half.
 double student_limit(double chance, double freedom);
@@ -32,6 +32,6 @@ double noise_limit(std::span<const Uncertainty> changes, double floor, double ch
 double robust_deviation(std::span<const double> values);
 
 /// The standard deviation of the row's change between two processes, beyond what its samples show.
-double floor_of(const RecordedRow& row, bool on_gpu);
+double floor_of(const Row& row, bool on_gpu);
 
 }  // namespace gemmscope

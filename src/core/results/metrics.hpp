@@ -1,6 +1,7 @@
 #pragma once
 
-// Every figure that a row can have. Result files hold them under these names, and CSV in this order.
+// Every figure that a row can have. Result files hold them under these names, and CSV in this
+// order.
 
 #include <algorithm>
 #include <array>
@@ -27,72 +28,91 @@ inline constexpr auto kMetrics = std::to_array<Metric>({
     {"k", "K", "", Notation::count, "The length of each sum. For an MLP, that of its first layer"},
     {"tflops", "TFLOPS", "", Notation::figure, "`flops` over the time"},
     {"gbps", "GB/s", "", Notation::figure, "`least_bytes` over the time"},
-    {"compute_sol_pct", "compute", "%", Notation::percent, "Speed of light: TFLOPS over the peak of the unit that the row used"},
-    {"memory_sol_pct", "memory", "%", Notation::percent, "Speed of light: `gbps` over the DRAM's peak"},
-    {"mse", "MSE", "", Notation::error, "Mean squared error against the FP32 reference, on the original operands"},
-    {"rel_error", "error", "", Notation::error, "Relative error against FP64, on the original operands"},
-    {"kernel_error", "kernel error", "", Notation::error, "The same on the operands as they were rounded"},
+    {"compute_sol_pct", "compute", "%", Notation::percent,
+     "Speed of light: TFLOPS over the peak of the unit that the row used"},
+    {"memory_sol_pct", "memory", "%", Notation::percent,
+     "Speed of light: `gbps` over the DRAM's peak"},
+    {"mse", "MSE", "", Notation::error,
+     "Mean squared error against the FP32 reference, on the original operands"},
+    {"rel_error", "error", "", Notation::error,
+     "Relative error against FP64, on the original operands"},
+    {"kernel_error", "kernel error", "", Notation::error,
+     "The same on the operands as they were rounded"},
     {"sm_mhz", "clock", "MHz", Notation::count, "The SM clock"},
     {"call_us", "call", "us", Notation::time, "Host time to enqueue one call without a graph"},
     {"h2d_us", "h2d", "us", Notation::time, "Device time to upload the images"},
     {"cast_us", "cast", "us", Notation::time, "Device time to convert or quantize X from FP32"},
-    {"kernel_us", "kernel", "us", Notation::time, "Device time of the kernels of a host-to-host call"},
+    {"kernel_us", "kernel", "us", Notation::time,
+     "Device time of the kernels of a host-to-host call"},
     {"d2h_us", "d2h", "us", Notation::time, "Device time to download the logits"},
     {"p50_us", "p50", "us", Notation::time, "Median latency of single host-to-host calls"},
     {"p95_us", "p95", "us", Notation::time, "Their 95th percentile"},
     {"p99_us", "p99", "us", Notation::time, "Their 99th percentile"},
     {"latency_calls", "calls", "", Notation::count, "How many calls those were"},
     {"images_per_second", "images/s", "", Notation::count, "The batch over the time"},
-    {"joules", "joules", "J", Notation::figure, "Energy of one call under steady load, idle power included"},
+    {"joules", "joules", "J", Notation::figure,
+     "Energy of one call under steady load, idle power included"},
     {"joules_per_image", "J/image", "J", Notation::figure, "The same for each row of X"},
     {"cast_joules", "cast J", "J", Notation::figure, "Energy of the cast"},
     {"watts", "watts", "W", Notation::figure, "Mean power, from the energy counter"},
     {"sampled_watts", "sensor", "W", Notation::figure, "The same from the power sensor"},
     {"gflops_per_watt", "GFLOPS/W", "", Notation::figure, "Arithmetic for each joule"},
     {"energy_delay", "energy-delay", "J s", Notation::figure, "Joules times seconds of one call"},
-    {"meter_overhead", "meter", "", Notation::share, "How much reading the counter slowed the calls"},
-    {"burst_us", "burst", "us", Notation::time, "With --sustained: the time with rests, just before the load"},
+    {"meter_overhead", "meter", "", Notation::share,
+     "How much reading the counter slowed the calls"},
+    {"burst_us", "burst", "us", Notation::time,
+     "With --sustained: the time with rests, just before the load"},
     {"sustained_loss", "loss", "", Notation::share, "The speed that steady load costs"},
     {"rent_per_million", "rent", "", Notation::figure, "Of a million inferences"},
     {"electricity_per_million", "electricity", "", Notation::figure, "Of a million inferences"},
     {"gco2_per_million", "CO2", "g", Notation::figure, "Of a million inferences"},
     {"flops", "FLOPs", "", Notation::count, "The arithmetic of one call"},
-    {"least_bytes", "bytes", "", Notation::count, "Its traffic if each operand is read once and Y is written once"},
-    {"max_abs_error", "worst", "", Notation::error, "The largest error of one element, against the same reference as `mse`"},
+    {"least_bytes", "bytes", "", Notation::count,
+     "Its traffic if each operand is read once and Y is written once"},
+    {"max_abs_error", "worst", "", Notation::error,
+     "The largest error of one element, against the same reference as `mse`"},
     {"prune_error", "pruning", "", Notation::error, "The `rel_error` of 2:4 pruning alone"},
     {"overflows", "overflows", "", Notation::count, "Values that the format made infinite"},
-    {"saturations", "saturations", "", Notation::count, "Values that it clipped to the end of its range"},
+    {"saturations", "saturations", "", Notation::count,
+     "Values that it clipped to the end of its range"},
     {"flushes", "flushes", "", Notation::count, "Values that it turned into zero"},
     {"top1_pct", "top-1", "%", Notation::percent, "Test images that the row classifies rightly"},
     {"top1_low_pct", "low", "%", Notation::percent, "The low end of its 95% interval"},
     {"top1_high_pct", "high", "%", Notation::percent, "The high end"},
     {"top1_lost", "lost", "", Notation::figure, "Points of top-1 accuracy below FP32"},
     {"agree_pct", "agree", "%", Notation::percent, "Test images on which it agrees with FP32"},
-    {"logits_mse", "logits MSE", "", Notation::error, "Against FP32's logits, over all test images"},
+    {"logits_mse", "logits MSE", "", Notation::error,
+     "Against FP32's logits, over all test images"},
     {"test_images", "images", "", Notation::count, "How many test images those were"},
-    {"forward_us", "forward", "us", Notation::time, "Device time of both layers of a training step"},
+    {"forward_us", "forward", "us", Notation::time,
+     "Device time of both layers of a training step"},
     {"backward_us", "back", "us", Notation::time, "The loss, and every gradient but W1's"},
     {"gradient_us", "grad", "us", Notation::time, "W1's gradient, unless it is fused with Adam"},
     {"adam_us", "Adam", "us", Notation::time, "The update"},
     {"peak_bytes", "memory", "", Notation::bytes, "Weights, moments, gradients and activations"},
     {"refinements", "iters", "", Notation::count, "Iterations of refinement in a solve"},
     {"backward_error", "backward", "", Notation::error, "Of the worst right-hand side"},
-    {"forward_error", "forward", "", Notation::error, "Against the true solution, if that is known"},
+    {"forward_error", "forward", "", Notation::error,
+     "Against the true solution, if that is known"},
     {"prediction_error", "RMSE", "", Notation::error, "Of a Gaussian process"},
     {"prepare_us", "prepare", "us", Notation::time, "Scales and norms, in the median solve"},
     {"factor_us", "factor", "us", Notation::time, "Every factorization"},
     {"refine_us", "solve", "us", Notation::time, "Refinement, or the vendor's triangular solves"},
     {"extra_bytes", "memory", "", Notation::bytes, "Device memory besides A, B and X"},
     {"speedup", "speedup", "", Notation::ratio, "Over the group's fastest fp32 row on CUDA cores"},
-    {"spread", "spread", "", Notation::share, "Half the interquartile range of the samples, over their median"},
+    {"spread", "spread", "", Notation::share,
+     "Half the interquartile range of the samples, over their median"},
 });
 
 /// A metric's name, as in `row.get("mse")`. One that is not in the table does not compile.
 class MetricName {
  public:
-  consteval MetricName(const char* name) : metric_(std::ranges::find(kMetrics, std::string_view(name), &Metric::name)) {
+  consteval MetricName(const char* name)
+      : metric_(std::ranges::find(kMetrics, std::string_view(name), &Metric::name)) {
     if (metric_ == kMetrics.end()) throw std::invalid_argument("no such metric");
   }
+  /// For a loop over kMetrics.
+  constexpr MetricName(const Metric& metric) : metric_(&metric) {}
 
   [[nodiscard]] constexpr const Metric& metric() const { return *metric_; }
 

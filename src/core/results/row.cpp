@@ -1,10 +1,24 @@
 #include "core/results/row.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <array>
+
 #include "core/numeric/statistics.hpp"
 
 namespace gemmscope {
 
-std::string Row::name() const { return group_name() + '/' + precision + '/' + kernel; }
+std::string_view name_of(Status status) {
+  constexpr std::array<std::string_view, 4> kNames{"ok", "wrong", "skipped", "accuracy-only"};
+  return kNames.at(static_cast<std::size_t>(status));
+}
+
+std::vector<std::string> Row::name_parts() const {
+  return foreign_name.empty() ? std::vector{case_name, size, precision, kernel} : foreign_name;
+}
+
+std::string Row::name() const { return fmt::format("{}", fmt::join(name_parts(), "/")); }
 
 double Row::time_us() const {
   std::vector<double> times;
@@ -33,7 +47,8 @@ void Row::reject(Status outcome, std::string why) {
   samples.clear();
   trace.clear();
   std::erase_if(metrics, [](const auto& metric) {
-    return metric.first != "overflows" && metric.first != "saturations" && metric.first != "flushes";
+    return metric.first != "overflows" && metric.first != "saturations" &&
+           metric.first != "flushes";
   });
 }
 

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/numeric/precision.hpp"
@@ -14,6 +16,9 @@ namespace gemmscope {
 
 /// A row that is `accuracy_only` has errors from an emulation of its format, and no time.
 enum class Status : std::uint8_t { ok, wrong, skipped, accuracy_only };
+
+/// "ok", "wrong", "skipped" or "accuracy-only".
+std::string_view name_of(Status status);
 
 /// One repetition: a burst of calls.
 struct Sample {
@@ -29,6 +34,12 @@ struct ThermalSample {
   std::optional<double> sm_mhz;
   std::optional<double> watts;
   std::optional<double> celsius;
+};
+
+/// How a row's samples varied, from a file that does not hold them.
+struct StatedDeviation {
+  double stddev_us = 0;
+  std::size_t repetitions = 0;  ///< 0 if the file does not say.
 };
 
 /// A kernel on a problem, as it was measured or as a result file has it.
@@ -53,14 +64,21 @@ struct Row {
   double flops = 0;
   double least_bytes = 0;
 
-  std::vector<Sample> samples;  ///< Empty unless the status is ok.
+  std::vector<Sample> samples;       ///< Empty unless the status is ok.
   std::vector<ThermalSample> trace;  ///< With --sustained, until the clock settled.
   std::vector<std::string> throttle_reasons;
   /// By name. A file of a later build may bring names that kMetrics lacks.
   std::map<std::string, double, std::less<>> metrics;
 
+  // Only in a row that was read from a file.
+  /// Another program's name, cut at its slashes, if it has fewer parts than ours.
+  std::vector<std::string> foreign_name;
+  std::optional<StatedDeviation> stated_deviation;  ///< The only sample is then the median.
+
   [[nodiscard]] std::string group_name() const { return case_name + '/' + size; }
-  /// CASE/SIZE/PRECISION/KERNEL.
+  /// The case, size, precision and kernel, or else the foreign name.
+  [[nodiscard]] std::vector<std::string> name_parts() const;
+  /// Those, with slashes between them.
   [[nodiscard]] std::string name() const;
   [[nodiscard]] Gemm gemm() const { return {{m, n, k}, batch, layout}; }
   /// The row's figure: the median device time of a call. Needs samples.

@@ -32,6 +32,9 @@ struct Prices {
 /// What is known of a whole run, by the keys of a result file.
 using Context = std::map<std::string, std::string>;
 
+/// In the context of every file that gemmscope writes.
+inline constexpr const char* kFormatKey = "gemmscope_format";
+
 // In Run::context: the run stopped before its end; the date of the run that this one went on with;
 // how many other processes were seen on the device.
 inline constexpr const char* kIncompleteKey = "incomplete";
@@ -50,6 +53,17 @@ inline constexpr const char* kReferenceCorrectKey = "fp32_correct";
 /// In Run::context, as "true": each row was timed over one call, so its time decides nothing.
 inline constexpr const char* kDryRunKey = "dry_run";
 
+/// A group's verdict as a result file has it, which is what that run printed.
+struct StoredVerdict {
+  std::string case_name;
+  std::string size;
+  std::string choice;  ///< A row's name, as are the next two; empty if there is none.
+  std::string tied_with;
+  std::string unreliable;
+  std::string bound;
+  std::map<std::string, double> figures;  ///< "speedup", "rel_error", "type_gain" and so on.
+};
+
 /// What was measured, and where. Analysis and reports read nothing else.
 struct Run {
   DeviceInfo device;
@@ -65,7 +79,22 @@ struct Run {
   std::optional<double> idle_watts;  ///< Set if rows have their energy measured.
   std::vector<Row> rows;
   std::vector<Workload> workloads;  ///< The lists that rows came from, with distinct titles.
-  std::vector<Row> padded;       ///< A few GEMMs again, and their padded twins.
+  std::vector<Row> padded;          ///< A few GEMMs again, and their padded twins.
+
+  // Only in a run that was read from a file. Its context has every key that holds one value there.
+  std::string file;
+  std::vector<StoredVerdict> stored_verdicts;
+  std::map<std::string, double> unknown_peak_tflops;  ///< Of a later build's units, by name.
+
+  /// What the context has under `key`.
+  [[nodiscard]] std::optional<std::string> value_of(const std::string& key) const {
+    const auto found = context.find(key);
+    return found == context.end() ? std::nullopt : std::optional(found->second);
+  }
+  /// The same, or an empty text.
+  [[nodiscard]] std::string text_of(const std::string& key) const {
+    return value_of(key).value_or("");
+  }
 };
 
 }  // namespace gemmscope

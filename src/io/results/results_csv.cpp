@@ -4,9 +4,9 @@
 #include <cmath>
 #include <vector>
 
+#include "analysis/derived.hpp"
 #include "analysis/rows.hpp"
 #include "analysis/shards.hpp"
-#include "io/results/counters.hpp"
 #include "io/results/results.hpp"
 
 namespace gemmscope {
@@ -27,26 +27,21 @@ std::string text_cell(std::string_view text) {
 
 std::string to_csv(const Run& run) {
   std::string csv = "name,status,time_us";
-  for (const Counter& counter : counters_of({}, std::nullopt, run)) {
-    csv += fmt::format(",{}", counter.name);
-  }
-  csv += ",speedup,spread,unit,label,throttle_reasons,reason";
+  for (const Metric& metric : kMetrics) csv += fmt::format(",{}", metric.name);
+  csv += ",unit,label,throttle_reasons,reason";
   // A CSV has no context, and one shard must be told from another.
   const auto shard = run.context.find(kShardKey);
   csv += shard == run.context.end() ? "\n" : ",shard\n";
 
-  for (const std::vector<Row>& group : groups_of(run.rows)) {
-    const Row* baseline = baseline_of(group);
+  for (std::vector<Row>& group : groups_of(run.rows)) {
+    derive_metrics(group, run);
     for (const Row& row : group) {
       const auto time_us = is_timed(row) ? std::optional(row.time_us()) : std::nullopt;
       std::vector<std::string> cells{text_cell(row.name()), text_cell(status_of(row)),
                                      number_cell(time_us)};
-      for (const Counter& counter : counters_of(row, time_us, run)) {
-        cells.push_back(number_cell(counter.value));
-      }
+      for (const Metric& metric : kMetrics) cells.push_back(number_cell(row.get(metric)));
       cells.insert(cells.end(),
-                   {number_cell(speedup(row, baseline)), number_cell(spread(row)),
-                    text_cell(time_us ? name_of(row.unit) : ""), text_cell(row.label),
+                   {text_cell(time_us ? name_of(row.unit) : ""), text_cell(row.label),
                     text_cell(fmt::format("{}", fmt::join(row.throttle_reasons, "; "))),
                     text_cell(row.reason)});
       if (shard != run.context.end()) cells.push_back(text_cell(shard->second));

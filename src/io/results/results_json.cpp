@@ -3,12 +3,11 @@
 #include <numeric>
 #include <vector>
 
-#include "analysis/cases/predictions.hpp"
+#include "analysis/derived.hpp"
 #include "analysis/rows.hpp"
 #include "analysis/verdict.hpp"
-#include "core/results/profilers.hpp"
 #include "core/numeric/statistics.hpp"
-#include "io/results/counters.hpp"
+#include "core/results/profilers.hpp"
 #include "io/results/results.hpp"
 #include "io/results/workloads_json.hpp"
 
@@ -44,9 +43,23 @@ OrderedJson peaks_json(const Peaks& peaks) {
   return json;
 }
 
+/// What verdicts and costs were worked out with.
+OrderedJson terms_json(const Run& run) {
+  OrderedJson json;
+  put(json, "budget", run.budget);
+  put(json, "budget_top1", run.budget_top1);
+  json["minimize"] = name_of(run.goal);
+  put(json, "idle_watts", run.idle_watts);
+  put(json, "price_per_hour", run.prices.per_hour);
+  put(json, "price_per_kwh", run.prices.per_kwh);
+  put(json, "grid_gco2", run.prices.grid_gco2);
+  if (run.prices.per_kwh || run.prices.grid_gco2) put(json, "pue", run.prices.pue);
+  return json;
+}
+
 OrderedJson context_json(const Run& run) {
   const DeviceInfo& device = run.device;
-  OrderedJson json{{"gemmscope_format", "1"}, {"json_schema_version", 1}};
+  OrderedJson json{{kFormatKey, "1"}, {"json_schema_version", 1}};
   put_text(json, "device", device.name);
   put_text(json, "device_uuid", device.uuid);
   json["backend"] = device.backend == Backend::cuda ? "cuda" : "cpu";
@@ -56,25 +69,19 @@ OrderedJson context_json(const Run& run) {
   put_positive(json, "device_memory_bytes", device.memory_bytes);
   put_positive(json, "device_cache_bytes", device.cache_bytes);
   for (const auto& [key, version] : device.versions) put_text(json, key, version);
-  for (const auto& [key, value] : run.context) json.emplace(key, value);
-  put(json, "budget", run.budget);
-  put(json, "budget_top1", run.budget_top1);
-  json["minimize"] = name_of(run.goal);
-  put(json, "idle_watts", run.idle_watts);
-  put(json, "price_per_hour", run.prices.per_hour);
-  put(json, "price_per_kwh", run.prices.per_kwh);
-  put(json, "grid_gco2", run.prices.grid_gco2);
-  if (run.prices.per_kwh || run.prices.grid_gco2) put(json, "pue", run.prices.pue);
+  // A run that was read from a file has the device and the terms in its context too, as text.
+  const OrderedJson terms = terms_json(run);
+  for (const auto& [key, value] : run.context) {
+    if (!terms.contains(key)) json.emplace(key, value);
+  }
+  json.update(terms);
   json["peaks"] = peaks_json(run.peaks);
   if (run.ceilings) json["ceilings"] = peaks_json(*run.ceilings);
   return json;
 }
 
-void put_counters(OrderedJson& entry, const Row& row, std::optional<double> time_us,
-                  const Run& run) {
-  for (const Counter& counter : counters_of(row, time_us, run)) {
-    put(entry, counter.name, counter.value);
-  }
+void put_metrics(OrderedJson& entry, const Row& row) {
+  for (const Metric& metric : kMetrics) put(entry, metric.name, row.get(metric));
 }
 
 void put_identity(OrderedJson& entry, const Row& row) {
@@ -134,21 +141,20 @@ OrderedJson statistic_entry(const Row& row, std::size_t family, const std::strin
   return entry;
 }
 
-OrderedJson trace_json(const Heat& heat) {
+OrderedJson trace_json(const Row& row) {
   OrderedJson trace = OrderedJson::array();
-  for (const ThermalSample& moment : heat.trace) {
+  for (const ThermalSample& sample : row.trace) {
     OrderedJson& entry = trace.emplace_back();
-    put(entry, "seconds", moment.seconds);
-    put(entry, "time_us", moment.call_us);
-    put(entry, "sm_mhz", moment.sm_mhz);
-    put(entry, "watts", moment.watts);
-    put(entry, "celsius", moment.celsius);
+    put(entry, "seconds", sample.seconds);
+    put(entry, "time_us", sample.call_us);
+    put(entry, "sm_mhz", sample.sm_mhz);
+    put(entry, "watts", sample.watts);
+    put(entry, "celsius", sample.celsius);
   }
   return trace;
 }
 
-void add_timed(OrderedJson& list, const Row& row, std::size_t family, const Row* baseline,
-               const Run& run) {
+void add_timed(OrderedJson& list, const Row& row, std::size_t family) {
   for (std::size_t index = 0; index < row.samples.size(); ++index) {
     const Sample& sample = row.samples[index];
     OrderedJson entry = entry_of(row, family);
@@ -159,33 +165,31 @@ void add_timed(OrderedJson& list, const Row& row, std::size_t family, const Row*
   list.push_back(statistic_entry(row, family, "mean", mean));
 
   OrderedJson figure = statistic_entry(row, family, "median", median);
-  put_counters(figure, row, row.time_us(), run);
-  put(figure, "speedup", speedup(row, baseline));
-  put(figure, "spread", spread(row));
+  put_metrics(figure, row);
   put_identity(figure, row);
   if (!row.throttle_reasons.empty()) figure["throttle_reasons"] = row.throttle_reasons;
-  if (row.heat) figure["trace"] = trace_json(*row.heat);
+  if (row.get("burst_us") || !row.trace.empty()) figure["trace"] = trace_json(row);
   list.push_back(std::move(figure));
 
   if (row.samples.size() > 1) list.push_back(statistic_entry(row, family, "stddev", stddev));
 }
 
-OrderedJson error_entry(const Row& row, std::size_t family, const Run& run) {
+OrderedJson error_entry(const Row& row, std::size_t family) {
   // compare.py needs a time in every "iteration", and would read a time of 0 as a record.
   OrderedJson entry = aggregate_entry(row, family, "error");
   entry["error_occurred"] = true;
   entry["error_message"] = row.reason;
-  put_counters(entry, row, std::nullopt, run);
+  put_metrics(entry, row);
   put_identity(entry, row);
   return entry;
 }
 
 /// `index` is the row's place among all rows, timed or not.
-OrderedJson untimed_entry(const Row& row, std::size_t index, const Run& run) {
+OrderedJson untimed_entry(const Row& row, std::size_t index) {
   OrderedJson entry{
       {"name", row.name()}, {"status", status_of(row)}, {"reason", row.reason}, {"index", index}};
   put_identity(entry, row);
-  put_counters(entry, row, std::nullopt, run);
+  put_metrics(entry, row);
   return entry;
 }
 
@@ -197,11 +201,9 @@ OrderedJson verdict_entry(std::span<const Row> group, const Run& run) {
     put(entry, "speedup", verdict.speedup);
     put(entry, "energy_gain", verdict.energy_gain);
     if (verdict.goal == Goal::energy) entry["by_energy"] = true;
-    put(entry, "rel_error", verdict.choice->rel_error);
-    if (const auto scores = scores_of(*verdict.choice, run)) {
-      put(entry, "top1_pct", scores->top1_pct);
-      put(entry, "top1_lost", scores->lost);
-    }
+    put(entry, "rel_error", verdict.choice->get("rel_error"));
+    put(entry, "top1_pct", verdict.choice->get("top1_pct"));
+    put(entry, "top1_lost", verdict.choice->get("top1_lost"));
   }
   if (verdict.roofline) {
     entry["bound"] = name_of(verdict.roofline->bound);
@@ -242,19 +244,19 @@ std::string to_json(const Run& run) {
   OrderedJson untimed = OrderedJson::array();
   OrderedJson verdicts = OrderedJson::array();
   std::size_t family = 0;
-  for (const std::vector<Row>& group : groups_of(run.rows)) {
+  for (std::vector<Row>& group : groups_of(run.rows)) {
+    derive_metrics(group, run);
     const Row& first = group.front();
     if (!is_pipeline(first) && first.case_name != "solve" && !why_no_verdict(run)) {
       verdicts.push_back(verdict_entry(group, run));
     }
-    const Row* baseline = baseline_of(group);
     for (const Row& row : group) {
       if (is_timed(row)) {
-        add_timed(benchmarks, row, family++, baseline, run);
+        add_timed(benchmarks, row, family++);
       } else if (row.status == Status::wrong) {
-        benchmarks.push_back(error_entry(row, family++, run));
+        benchmarks.push_back(error_entry(row, family++));
       } else {
-        untimed.push_back(untimed_entry(row, family + untimed.size(), run));
+        untimed.push_back(untimed_entry(row, family + untimed.size()));
       }
     }
   }

@@ -11,10 +11,10 @@
 #include <type_traits>
 
 #include "core/numeric/numbers.hpp"
-#include "os/os.hpp"
-#include "os/write.hpp"
 #include "io/tensors/npy_header.hpp"
 #include "io/tensors/tensor_file.hpp"
+#include "os/os.hpp"
+#include "os/write.hpp"
 
 namespace gemmscope {
 namespace {

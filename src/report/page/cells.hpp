@@ -6,8 +6,8 @@
 
 #include <optional>
 
-#include "report/page/sections.hpp"
 #include "report/cost.hpp"
+#include "report/page/sections.hpp"
 #include "report/predictions.hpp"
 #include "report/text.hpp"
 

@@ -12,9 +12,9 @@ namespace gemmscope::page {
 namespace {
 
 /// "node7 cuda:1 GPU-1ac9928d": enough of the UUID to find it in nvidia-smi -L.
-Text card_name(const SavedRun& file) {
-  std::vector parts{file.context("host_name"), file.context(kCardKey),
-                    file.run.device.uuid.substr(0, 12)};
+Text card_name(const Run& file) {
+  std::vector parts{file.text_of("host_name"), file.text_of(kCardKey),
+                    file.device.uuid.substr(0, 12)};
   std::erase(parts, "");
   return quote(fmt::format("{}", fmt::join(parts, " ")));
 }
@@ -43,7 +43,7 @@ void add_cards(Document& document, std::vector<Card> cards) {
                       "geometric mean. A card is slow if it is more than 5% behind."};
   for (const Card& card : cards) {
     section.table.rows.push_back({card_name(*card.file),
-                                  quote(card.file->run.device.name),
+                                  quote(card.file->device.name),
                                   share(card.speed),
                                   {card.speed ? grounds(card) : "no peer"},
                                   {card.slow() ? "slow" : ""}});
@@ -66,8 +66,8 @@ void add_scaling(Document& document, const std::vector<Ensemble>& ensembles) {
           "TFLOPS of each size's fastest row: on one card alone, on the slowest card while all "
           "ran, and on all of them. Efficiency: the total over that of as many cards alone."};
   for (const Ensemble& ensemble : ensembles) {
-    const SavedRun& file = ensemble.alone != nullptr ? *ensemble.alone : *ensemble.together.front();
-    const Text host = quote(file.context("host_name"));
+    const Run& file = ensemble.alone != nullptr ? *ensemble.alone : *ensemble.together.front();
+    const Text host = quote(file.text_of("host_name"));
     if (!ensemble.absent.empty()) {
       document.warnings.push_back(
           {{fmt::format("there are no results from {} on ", fmt::join(ensemble.absent, ", "))},
@@ -97,7 +97,7 @@ std::string ranges_text(const std::vector<std::size_t>& numbers) {
 
 }  // namespace
 
-Document fleet_document(std::span<const SavedRun> files) {
+Document fleet_document(std::span<const Run> files) {
   Document document;
   add_cards(document, cards_of(files));
   add_scaling(document, ensembles_of(files));

@@ -15,7 +15,7 @@ inline constexpr std::size_t kFleetLines = 18;
 
 /// Each card against its peers, the throughput of cards that ran together, and a warning for each
 /// that is slow or absent. It is empty if no card has a peer.
-Document fleet_document(std::span<const SavedRun> files);
+Document fleet_document(std::span<const Run> files);
 
 std::vector<Sentence> shard_warnings(const Merged& merged);
 

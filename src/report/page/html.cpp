@@ -6,10 +6,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "analysis/roofline.hpp"
 #include "analysis/rows.hpp"
+#include "report/names.hpp"
 #include "report/page/assets.hpp"
 #include "report/page/report.hpp"
-#include "report/names.hpp"
 #include "report/quoting.hpp"
 
 namespace gemmscope::page {
@@ -62,50 +63,49 @@ void put(Json& object, const char* key, std::optional<double> value) {
   if (value) object[key] = *value;
 }
 
-Json json_of(const Row& row, const SavedRow& saved) {
+Json json_of(const Row& row) {
   Json json{{"case", printable(row.case_name)},   {"caseTitle", printable(case_title(row))},
             {"size", printable(size_title(row))}, {"precision", printable(row.precision)},
             {"kernel", printable(row.kernel)},    {"tensor", is_tensor(row.unit)},
             {"shape", {row.m, row.n, row.k}}};
-  put(json, "error", row.rel_error);
+  put(json, "error", row.get("rel_error"));
   if (!is_timed(row)) return json;
   json["us"] = row.time_us();
-  for (const char* name : {"tflops", "speedup", "joules"}) {
-    put(json, name, figure_of(saved.counters, name));
-  }
+  put(json, "tflops", row.get("tflops"));
+  put(json, "speedup", row.get("speedup"));
+  put(json, "joules", row.get("joules"));
   if (row.least_bytes > 0) json["intensity"] = row.flops / row.least_bytes;
-  if (row.trip) {
-    const Steps& steps = row.trip->steps;
-    json["steps"] = {steps.h2d_us, steps.cast_us, steps.kernel_us, steps.d2h_us};
+  if (is_pipeline(row)) {
+    const auto us = [&](MetricName step) { return row.get(step).value_or(0); };
+    json["steps"] = {us("h2d_us"), us("cast_us"), us("kernel_us"), us("d2h_us")};
     json["label"] = printable(row.label);
   }
-  for (const ThermalSample& moment : row.heat.value_or(Heat{}).trace) {
-    Json& point = json["trace"].emplace_back(Json{{"seconds", moment.seconds}});
-    put(point, "mhz", moment.sm_mhz);
-    put(point, "watts", moment.watts);
-    put(point, "us", moment.call_us);
+  for (const ThermalSample& sample : row.trace) {
+    Json& point = json["trace"].emplace_back(Json{{"seconds", sample.seconds}});
+    put(point, "mhz", sample.sm_mhz);
+    put(point, "watts", sample.watts);
+    put(point, "us", sample.call_us);
   }
   return json;
 }
 
 Json json_of(const TitledRun& titled) {
-  const SavedRun& saved = titled.saved;
-  const UnitNames units = unit_names(saved.run.device.backend);
+  const Run& run = titled.run;
+  const UnitNames units = unit_names(run.device.backend);
   Json rows = Json::array();
-  for (std::size_t i = 0; i < saved.rows.size(); ++i) {
-    const Row& row = saved.run.rows[i];
-    if (is_timed(row) || (row.status != Status::wrong && row.rel_error)) {
-      rows.push_back(json_of(row, saved.rows[i]));
+  for (const Row& row : run.rows) {
+    if (is_timed(row) || (row.status != Status::wrong && row.get("rel_error"))) {
+      rows.push_back(json_of(row));
     }
   }
   Json peaks = Json::array();
-  for (const auto& [unit, tflops] : saved.peak_tflops) {
+  for (const auto& [unit, tflops] : peak_tflops_by_name(run)) {
     peaks.push_back({{"unit", printable(unit)}, {"tflops", tflops}});
   }
-  return {{"title", printable(titled.title)}, {"budget", saved.run.budget},
-          {"peaks", std::move(peaks)},        {"gbps", saved.run.peaks.dram_gbps},
+  return {{"title", printable(titled.title)}, {"budget", run.budget},
+          {"peaks", std::move(peaks)},        {"gbps", run.peaks.dram_gbps},
           {"plainUnit", units.plain_unit},    {"tensorUnit", units.tensor_unit},
-          {"rows", std::move(rows)},          {"byTop1", saved.run.budget_top1.has_value()}};
+          {"rows", std::move(rows)},          {"byTop1", run.budget_top1.has_value()}};
 }
 
 /// With no '<' left, no text can end the element that holds it.

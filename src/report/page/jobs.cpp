@@ -9,9 +9,9 @@
 namespace gemmscope::page {
 namespace {
 
-struct Counter {
+struct MetricColumn {
   const char* heading;
-  const char* name;
+  MetricName name;
   Text (*cell)(Figure);
 };
 
@@ -23,16 +23,15 @@ Text bytes(Figure value) {
 
 /// A line for each timed row of the case.
 Section with_rows(Section section, Runs runs, std::string_view case_name,
-                  std::initializer_list<Counter> counters) {
+                  std::initializer_list<MetricColumn> columns) {
   section.table.headings = {"Run", "Row", "Time"};
-  for (const Counter& counter : counters) section.table.headings.emplace_back(counter.heading);
-  for (const TitledRun& run : runs) {
-    for (std::size_t i = 0; i < run.saved.rows.size(); ++i) {
-      const Row& row = run.saved.run.rows[i];
+  for (const MetricColumn& column : columns) section.table.headings.emplace_back(column.heading);
+  for (const TitledRun& titled : runs) {
+    for (const Row& row : titled.run.rows) {
       if (row.case_name != case_name || !is_timed(row)) continue;
-      std::vector cells{run_cell(run, runs), quote(row.name()), micros(row.time_us())};
-      for (const Counter& counter : counters) {
-        cells.push_back(counter.cell(figure_of(run.saved.rows[i].counters, counter.name)));
+      std::vector cells{run_cell(titled, runs), quote(row.name()), micros(row.time_us())};
+      for (const MetricColumn& column : columns) {
+        cells.push_back(column.cell(row.get(column.name)));
       }
       section.table.rows.push_back(std::move(cells));
     }

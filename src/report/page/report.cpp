@@ -20,39 +20,37 @@ namespace {
 void tell_apart(std::vector<TitledRun>& runs) {
   for (const std::string key :
        {"host_name", kCardKey, "timing_mode", kSpacingKey, "cache_mode", "weights", "file"}) {
-    const auto detail = [&](const SavedRun& saved) {
-      return key == "file" ? saved.file : saved.context(key);
-    };
+    const auto detail = [&](const Run& run) { return key == "file" ? run.file : run.text_of(key); };
     std::map<std::string, std::set<std::string>> details;
-    for (const TitledRun& run : runs) details[run.title].insert(detail(run.saved));
-    for (TitledRun& run : runs) {
-      if (details[run.title].size() < 2 || detail(run.saved).empty()) continue;
-      run.title += ", " + detail(run.saved);
+    for (const TitledRun& titled : runs) details[titled.title].insert(detail(titled.run));
+    for (TitledRun& titled : runs) {
+      if (details[titled.title].size() < 2 || detail(titled.run).empty()) continue;
+      titled.title += ", " + detail(titled.run);
     }
   }
 }
 
-void warn_of_doubts(const SavedRun& saved, std::vector<Sentence>& warnings) {
-  if (saved.run.context.contains(kIncompleteKey)) {
-    warnings.push_back({quote(saved.file), {" is of a run that did not finish"}});
+void warn_of_doubts(const Run& run, std::vector<Sentence>& warnings) {
+  if (run.context.contains(kIncompleteKey)) {
+    warnings.push_back({quote(run.file), {" is of a run that did not finish"}});
   }
-  if (saved.run.context.contains(kSharedKey)) {
-    warnings.push_back({quote(saved.file), {" was timed while another process was on its GPU"}});
+  if (run.context.contains(kSharedKey)) {
+    warnings.push_back({quote(run.file), {" was timed while another process was on its GPU"}});
   }
-  if (saved.run.context.contains(kDryRunKey)) {
-    warnings.push_back({quote(saved.file), {" is of a dry run, so it has no verdict"}});
+  if (run.context.contains(kDryRunKey)) {
+    warnings.push_back({quote(run.file), {" is of a dry run, so it has no verdict"}});
   }
 }
 
-void warn_of_wrong_rows(const TitledRun& run, std::vector<Sentence>& warnings) {
-  const std::vector<Row>& rows = run.saved.run.rows;
+void warn_of_wrong_rows(const TitledRun& titled, std::vector<Sentence>& warnings) {
+  const std::vector<Row>& rows = titled.run.rows;
   const auto first = std::ranges::find(rows, Status::wrong, &Row::status);
   if (first == rows.end()) return;
   const auto more = std::ranges::count(rows, Status::wrong, &Row::status) - 1;
   warnings.push_back({quote(first->name()),
                       {more > 0 ? fmt::format(" and {} more", more) : ""},
                       {" gave a wrong result on "},
-                      quote(run.title)});
+                      quote(titled.title)});
 }
 
 /// Times taken in different ways must not pass for a difference between devices.
@@ -60,10 +58,10 @@ void warn_of_settings(Runs runs, std::vector<Sentence>& warnings) {
   // Only runs of the same case are set against each other.
   const auto warn = [&](const char* key, const char* what, std::string_view only_case = "") {
     std::map<std::string_view, std::set<std::string>> values;
-    for (const TitledRun& run : runs) {
-      for (const Row& row : run.saved.run.rows) {
+    for (const TitledRun& titled : runs) {
+      for (const Row& row : titled.run.rows) {
         if (only_case.empty() || row.case_name == only_case)
-          values[row.case_name].insert(run.saved.context(key));
+          values[row.case_name].insert(titled.run.text_of(key));
       }
     }
     if (std::ranges::none_of(values, [](const auto& one) { return one.second.size() > 1; })) return;
@@ -79,28 +77,30 @@ void warn_of_settings(Runs runs, std::vector<Sentence>& warnings) {
 
 }  // namespace
 
-Report make_report(std::vector<SavedRun> files) {
-  for (SavedRun& file : files) {
-    file.run.context[kSpacingKey] = call_spacing(file.run);
-    if (const char* variable = profiler_in(file.run.context)) {
+Report make_report(std::vector<Run> files) {
+  for (Run& file : files) {
+    // The tables list rows as the file does.
+    std::ranges::stable_partition(file.rows, was_launched);
+    file.context[kSpacingKey] = call_spacing(file);
+    if (const char* variable = profiler_in(file.context)) {
       throw InputError(fmt::format("'{}' was timed under a profiler or sanitizer ({} was set)",
                                    file.file, variable));
     }
   }
   Report report{.document = fleet_document(files)};
   Document& document = report.document;
-  for (const SavedRun& file : files) warn_of_doubts(file, document.warnings);
+  for (const Run& file : files) warn_of_doubts(file, document.warnings);
   Merged merged = merge_shards(std::move(files));
   std::ranges::move(shard_warnings(merged), std::back_inserter(document.warnings));
   // A shell lists "run.cuda0.json" before "run.json", whose card ran alone and so should lead.
   std::ranges::stable_partition(merged.runs,
-                                [](const SavedRun& run) { return run.context(kCardKey).empty(); });
-  for (SavedRun& saved : merged.runs) {
-    std::string title = saved.run.device.name.empty() ? saved.file : saved.run.device.name;
-    report.runs.push_back({std::move(title), std::move(saved)});
+                                [](const Run& run) { return run.text_of(kCardKey).empty(); });
+  for (Run& run : merged.runs) {
+    std::string title = run.device.name.empty() ? run.file : run.device.name;
+    report.runs.push_back({std::move(title), std::move(run)});
   }
   tell_apart(report.runs);
-  for (const TitledRun& run : report.runs) warn_of_wrong_rows(run, document.warnings);
+  for (const TitledRun& titled : report.runs) warn_of_wrong_rows(titled, document.warnings);
   warn_of_settings(report.runs, document.warnings);
 
   document.findings.insert(

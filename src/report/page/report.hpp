@@ -3,14 +3,14 @@
 #include <string>
 #include <vector>
 
-#include "core/results/saved.hpp"
+#include "core/results/run.hpp"
 #include "report/page/document.hpp"
 
 namespace gemmscope::page {
 
 struct TitledRun {
   std::string title;  ///< Its device, and as much more as tells it from the others.
-  SavedRun saved;
+  Run run;
 };
 
 struct Report {
@@ -19,7 +19,7 @@ struct Report {
 };
 
 /// Throws InputError if a file was timed under a profiler.
-Report make_report(std::vector<SavedRun> files);
+Report make_report(std::vector<Run> files);
 
 /// One file that needs no other. Without Chart.js, it has no charts and says so.
 std::string to_html(const Report& report);

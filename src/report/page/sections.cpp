@@ -7,9 +7,9 @@
 
 #include "analysis/fleet.hpp"
 #include "analysis/rows.hpp"
-#include "report/page/cells.hpp"
 #include "report/cost.hpp"
 #include "report/names.hpp"
+#include "report/page/cells.hpp"
 #include "report/predictions.hpp"
 #include "report/text.hpp"
 #include "report/totals.hpp"
@@ -26,39 +26,44 @@ constexpr std::size_t kMostSentences = 4;
 /// A card that ran alone speaks for those that then ran together.
 std::vector<const TitledRun*> leading(Runs runs) {
   std::vector<const TitledRun*> alone;
-  for (const TitledRun& run : runs) {
-    if (run.saved.context(kCardKey).empty()) alone.push_back(&run);
+  for (const TitledRun& titled : runs) {
+    if (titled.run.text_of(kCardKey).empty()) alone.push_back(&titled);
   }
   if (alone.empty()) alone.push_back(&runs.front());
   return alone;
 }
 
-/// A verdict, and a row of its group.
+/// A verdict, a row of its group, and the titles of the rows that it names.
 struct Judged {
-  const SavedVerdict* verdict;
+  const StoredVerdict* verdict;
   const Row* row;
+  Text choice;
+  Text tied_with;
+  Text unreliable;
 
-  [[nodiscard]] Figure operator[](std::string_view name) const {
-    return figure_of(verdict->figures, name);
-  }
-  /// "bf16 wgmma", from a row's name.
-  [[nodiscard]] Text title(std::string name) const {
-    const std::string group = row->group_name() + '/';
-    if (name.starts_with(group)) name.erase(0, group.size());
-    std::ranges::replace(name, '/', ' ');
-    return quote(name);
+  [[nodiscard]] Figure operator[](const std::string& name) const {
+    const auto found = verdict->figures.find(name);
+    return found == verdict->figures.end() ? Figure() : found->second;
   }
 };
 
 /// In the order of the rows.
-std::vector<Judged> judged_of(const SavedRun& saved) {
-  if (why_no_verdict(saved.run)) return {};
-  std::map<GroupName, const SavedVerdict*> verdicts;
-  for (const SavedVerdict& one : saved.verdicts) verdicts[{one.case_name, one.size}] = &one;
+std::vector<Judged> judged_of(const Run& run) {
+  if (why_no_verdict(run)) return {};
+  std::map<GroupName, const StoredVerdict*> verdicts;
+  for (const StoredVerdict& one : run.stored_verdicts) verdicts[{one.case_name, one.size}] = &one;
+  std::map<std::string, std::string> titles;
+  for (const Row& row : run.rows) titles[row.name()] = row.precision + ' ' + row.kernel;
+  const auto title = [&](const std::string& name) {
+    return quote(titles.contains(name) ? titles.at(name) : name);
+  };
   std::vector<Judged> judged;
-  for (const Row& row : saved.run.rows) {
+  for (const Row& row : run.rows) {
     const auto node = verdicts.extract({row.case_name, row.size});
-    if (node) judged.push_back({node.mapped(), &row});
+    if (!node) continue;
+    const StoredVerdict* verdict = node.mapped();
+    judged.push_back({verdict, &row, title(verdict->choice), title(verdict->tied_with),
+                      title(verdict->unreliable)});
   }
   return judged;
 }
@@ -77,13 +82,13 @@ void add_shut_out(Sentence& sentence, const Row& member, const Run& run) {
 }
 
 void add_advice(Sentence& sentence, const Judged& judged, const Run& run) {
-  const SavedVerdict& verdict = *judged.verdict;
+  const StoredVerdict& verdict = *judged.verdict;
   sentence.insert(sentence.end(), {{" At "}, quote(size_title(*judged.row))});
   if (verdict.choice.empty()) {
     sentence.push_back({", no row qualifies."});
     return;
   }
-  sentence.insert(sentence.end(), {{", use "}, judged.title(verdict.choice)});
+  sentence.insert(sentence.end(), {{", use "}, judged.choice});
   const Figure speedup = judged["speedup"];
   const Figure top1_pct = judged["top1_pct"];
   sentence.push_back(
@@ -96,14 +101,14 @@ void add_advice(Sentence& sentence, const Judged& judged, const Run& run) {
 }
 
 /// The first and last sizes of the last case, which is the whole MLP if there is one.
-Sentence headline(const TitledRun& run, const std::vector<Judged>& all) {
+Sentence headline(const TitledRun& titled, const std::vector<Judged>& all) {
   const Judged& last = all.back();
   const Judged& first = *std::ranges::find(all, last.row->case_name,
                                            [](const Judged& one) { return one.row->case_name; });
-  const Run& terms = run.saved.run;
+  const Run& terms = titled.run;
   Sentence sentence{quote(case_title(*last.row)),
                     {" on "},
-                    quote(run.title),
+                    quote(titled.title),
                     {fmt::format(", {}{}.", terms.goal == Goal::energy ? "by energy, " : "",
                                  budget_phrase(terms, is_judged_by_top1(*last.row, terms)))}};
   add_advice(sentence, first, terms);
@@ -111,9 +116,9 @@ Sentence headline(const TitledRun& run, const std::vector<Judged>& all) {
   return sentence;
 }
 
-std::string peaks_text(const SavedRun& saved) {
+std::string peaks_text(const Run& run) {
   std::string text;
-  for (const auto& [unit, tflops] : saved.peak_tflops) {
+  for (const auto& [unit, tflops] : peak_tflops_by_name(run)) {
     text += fmt::format("{}{} {}", text.empty() ? "" : ", ", unit, format_number(tflops, 3, 3));
   }
   return text;
@@ -129,20 +134,20 @@ Section verdict_section(Runs runs) {
                              "Lost", "Energy", "Bound", "Tie", "Unreliable"}},
       .key = "Speed-up: over the fastest FP32 row without Tensor Cores, with the cast counted."};
   const std::vector<const TitledRun*> shown = leading(runs);
-  for (const TitledRun* run : shown) {
-    const std::vector<Judged> all = judged_of(run->saved);
+  for (const TitledRun* titled : shown) {
+    const std::vector<Judged> all = judged_of(titled->run);
     if (!all.empty() && shown.size() <= kMostSentences) {
-      section.sentences.push_back(headline(*run, all));
+      section.sentences.push_back(headline(*titled, all));
     }
     for (const Judged& one : all) {
-      const SavedVerdict& verdict = *one.verdict;
-      section.table.rows.push_back(
-          {shown.size() > 1 ? quote(run->title) : Text{}, quote(case_title(*one.row)),
-           quote(size_title(*one.row)),
-           verdict.choice.empty() ? Text{"none qualifies"} : one.title(verdict.choice),
-           ratio(one["speedup"]), ratio(one["type_gain"]), ratio(one["tensor_gain"]),
-           error(one["rel_error"]), points(one["top1_lost"]), ratio(one["energy_gain"]),
-           quote(verdict.bound), one.title(verdict.tied_with), one.title(verdict.unreliable)});
+      const StoredVerdict& verdict = *one.verdict;
+      section.table.rows.push_back({shown.size() > 1 ? quote(titled->title) : Text{},
+                                    quote(case_title(*one.row)), quote(size_title(*one.row)),
+                                    verdict.choice.empty() ? Text{"none qualifies"} : one.choice,
+                                    ratio(one["speedup"]), ratio(one["type_gain"]),
+                                    ratio(one["tensor_gain"]), error(one["rel_error"]),
+                                    points(one["top1_lost"]), ratio(one["energy_gain"]),
+                                    quote(verdict.bound), one.tied_with, one.unreliable});
     }
   }
   section.table.drop_empty_columns();
@@ -168,17 +173,17 @@ Section predictions_section(Runs runs) {
                   .key = std::string(kPredictionsKey)};
   const std::vector<const TitledRun*> shown = leading(runs);
   for (const TitledRun* titled : shown) {
-    const Run& run = titled->saved.run;
+    const Run& run = titled->run;
     if (reference_accuracy(run) && shown.size() <= kMostSentences) {
       section.sentences.push_back(
-          {{"With "}, quote(titled->saved.context("weights")), {", " + reference_sentence(run)}});
+          {{"With "}, quote(titled->run.text_of("weights")), {", " + reference_sentence(run)}});
     }
     for (const Row* row : scored_rows(run)) {
       const Scores scores = scores_of(*row, run).value();
       section.table.rows.push_back(
           {run_cell(*titled, runs), quote(row->precision), quote(row->kernel),
            top1(scores.top1_pct), figure(scores.low_pct, format_interval(scores)),
-           points(scores.lost), top1(scores.agree_pct), error(row->predictions->logits_mse)});
+           points(scores.lost), top1(scores.agree_pct), error(row->get("logits_mse"))});
     }
   }
   section.table.drop_empty_columns();
@@ -195,11 +200,11 @@ Section totals_section(Runs runs) {
           "Each GEMM's fastest verified kernel, times its calls. This is not model "
           "time: it has no casts, attention or other layers. Any cost is that of a million "
           "inferences."};
-  for (const TitledRun* run : leading(runs)) {
-    for (const Totals& all : totals_of(run->saved.run)) {
+  for (const TitledRun* titled : leading(runs)) {
+    for (const Totals& all : totals_of(titled->run)) {
       for (const Total& total : all.totals) {
         section.table.rows.push_back(
-            {run_cell(*run, runs), quote(all.workload->title), Text{total.precision},
+            {run_cell(*titled, runs), quote(all.workload->title), Text{total.precision},
              count(total.shares.size()), total.left_out() > 0 ? count(total.left_out()) : Text{},
              micros(total.time_us), micros(total.vendor_us), ratio(total.speedup),
              error(total.rel_error), amount(total.cost.rent), amount(total.cost.electricity),
@@ -217,12 +222,12 @@ Section shares_section(Runs runs) {
       .title = "Where the GEMM time goes",
       .table = {.headings = {"Run", "Workload", "Name", "Row", "Calls", "A call", "Share"}},
       .key = "In the listed precisions, or else in the fastest that meets the budget."};
-  for (const TitledRun* run : leading(runs)) {
-    for (const Totals& all : totals_of(run->saved.run)) {
+  for (const TitledRun* titled : leading(runs)) {
+    for (const Totals& all : totals_of(titled->run)) {
       if (all.totals.empty()) continue;
       const Total& lead = all.totals[all.lead];
       for (const Share& share : lead.shares) {
-        section.table.rows.push_back({run_cell(*run, runs), quote(all.workload->title),
+        section.table.rows.push_back({run_cell(*titled, runs), quote(all.workload->title),
                                       quote(share_title(share)), quote(share.row->name()),
                                       count(share.calls), micros(share.row->time_us()),
                                       percent(100 * share.time_us() / lead.time_us)});
@@ -243,19 +248,18 @@ Section devices_section(Runs runs) {
           "1, the other run is faster."};
   const std::vector<const TitledRun*> shown = leading(runs);
   section.sentences = {{{"Against "}, quote(shown.front()->title), {"."}}};
-  const auto groups = groups_of(shown.front()->saved.run.rows);
-  for (const TitledRun* run : std::span(shown).subspan(1)) {
+  const auto groups = groups_of(shown.front()->run.rows);
+  for (const TitledRun* titled : std::span(shown).subspan(1)) {
     std::map<std::string, double> times;
-    for (const Row& row : run->saved.run.rows) {
+    for (const Row& row : titled->run.rows) {
       if (is_timed(row)) times[row.name()] = row.time_us();
     }
     for (const auto& group : groups) {
-      const Row* base =
-          fastest(group, [&](const Row& row) { return times.contains(row.name()); });
+      const Row* base = fastest(group, [&](const Row& row) { return times.contains(row.name()); });
       if (base == nullptr) continue;
       const double us = times[base->name()];
       section.table.rows.push_back({quote(case_title(*base)), quote(size_title(*base)),
-                                    quote(run->title), quote(row_title(*base)), micros(us),
+                                    quote(titled->title), quote(row_title(*base)), micros(us),
                                     micros(base->time_us()), ratio(base->time_us() / us)});
     }
   }
@@ -268,14 +272,13 @@ Section latency_section(Runs runs) {
                   .table = {.headings = {"Run", "Row", "Time", "Upload", "Cast", "Kernels",
                                          "Download", "p50", "p95", "p99"}},
                   .key = "Steps that overlap add up to more than the time."};
-  for (const TitledRun& run : runs) {
-    for (const Row& row : run.saved.run.rows) {
-      if (!is_timed(row) || !row.trip) continue;
-      const auto& [steps, p50, p95, p99, calls] = *row.trip;
-      section.table.rows.push_back({run_cell(run, runs), quote(row.name()), micros(row.time_us()),
-                                    micros(steps.h2d_us), micros(steps.cast_us),
-                                    micros(steps.kernel_us), micros(steps.d2h_us), micros(p50),
-                                    micros(p95), micros(p99)});
+  for (const TitledRun& titled : runs) {
+    for (const Row& row : titled.run.rows) {
+      if (!is_timed(row) || !is_pipeline(row)) continue;
+      const auto us = [&](MetricName name) { return micros(row.get(name)); };
+      section.table.rows.push_back(
+          {run_cell(titled, runs), quote(row.name()), micros(row.time_us()), us("h2d_us"),
+           us("cast_us"), us("kernel_us"), us("d2h_us"), us("p50_us"), us("p95_us"), us("p99_us")});
     }
   }
   section.table.drop_empty_columns();
@@ -293,20 +296,17 @@ Section rows_section(Runs runs) {
           "Compute and Memory: speed of light, as shares of the peaks. Speed-up: before the "
           "cast, and over fp32 except in a solve. Error: relative, against FP64. Note: the "
           "configuration, or why there is no time."};
-  for (const TitledRun& run : runs) {
-    for (std::size_t i = 0; i < run.saved.rows.size(); ++i) {
-      const Row& row = run.saved.run.rows[i];
-      const SavedRow& saved = run.saved.rows[i];
+  for (const TitledRun& titled : runs) {
+    for (const Row& row : titled.run.rows) {
       const bool timed = is_timed(row);
-      const auto counter = [&](const char* name) { return figure_of(saved.counters, name); };
-      const auto speed = [&](const char* name) { return timed ? counter(name) : std::nullopt; };
+      const auto speed = [&](MetricName name) { return timed ? row.get(name) : std::nullopt; };
       const Figure spread = speed("spread");
       section.table.rows.push_back(
-          {run_cell(run, runs), quote(row.name()), timed ? Text{} : quote(saved.status),
+          {run_cell(titled, runs), quote(row.name()), timed ? Text{} : quote(status_of(row)),
            timed ? micros(row.time_us()) : Text{}, spread ? percent(100 * *spread) : Text{},
            number(speed("tflops")), percent(speed("compute_sol_pct")),
-           percent(speed("memory_sol_pct")), ratio(speed("speedup")), error(row.rel_error),
-           error(row.mse), top1(counter("top1_pct")), top1(counter("agree_pct")),
+           percent(speed("memory_sol_pct")), ratio(speed("speedup")), error(row.get("rel_error")),
+           error(row.get("mse")), top1(row.get("top1_pct")), top1(row.get("agree_pct")),
            joules(speed("joules")), quote(timed ? row.label : row.reason)});
     }
   }
@@ -317,18 +317,18 @@ Section rows_section(Runs runs) {
 Section machine_section(Runs runs) {
   Section section{
       .id = "machine", .title = "Machine", .table = {.headings = {"Run", "Setting", "Value"}}};
-  for (const TitledRun& run : runs) {
+  for (const TitledRun& titled : runs) {
     const auto add = [&](std::string_view name, const std::string& value) {
       if (value.empty()) return;
-      section.table.rows.push_back({run_cell(run, runs), quote(name), quote(value)});
+      section.table.rows.push_back({run_cell(titled, runs), quote(name), quote(value)});
     };
-    const Peaks& peaks = run.saved.run.peaks;
+    const Peaks& peaks = titled.run.peaks;
     const char* source = peaks.measured ? "measured" : "datasheet";
-    add("device", device_title(run.saved.run.device));
-    add(fmt::format("peak TFLOPS ({})", source), peaks_text(run.saved));
+    add("device", device_title(titled.run.device));
+    add(fmt::format("peak TFLOPS ({})", source), peaks_text(titled.run));
     add(fmt::format("peak GB/s ({})", source),
         peaks.dram_gbps > 0 ? format_number(peaks.dram_gbps, 3, 1) : "");
-    for (const auto& [key, value] : run.saved.run.context) {
+    for (const auto& [key, value] : titled.run.context) {
       constexpr std::array<std::string_view, 8> kSaidOrDull{
           "device",       "backend",    "instruction_set",  "device_memory_bytes",
           "device_cores", "executable", "gemmscope_format", "json_schema_version"};

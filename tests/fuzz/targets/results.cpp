@@ -1,4 +1,4 @@
-// Row files, and what the gate, the report and --resume make of all that the readers accept.
+// Result files, and what the gate, the report and --resume make of all that the reader accepts.
 
 #include "io/results/results.hpp"
 
@@ -7,27 +7,25 @@
 #include <set>
 
 #include "fuzz/targets/target.hpp"
-#include "io/results/read_results.hpp"
-#include "io/results/read_run.hpp"
 #include "made_up.hpp"
-#include "report/page/report.hpp"
 #include "report/gate.hpp"
+#include "report/page/report.hpp"
 
 namespace gemmscope::fuzz {
 namespace {
 
-void check(const RecordedRun& run) {
+void check(const Run& run) {
   std::set<std::string> names;
-  for (const RecordedRow& row : run.rows) {
-    require(names.insert(row.name).second, "a row's name is unique");
-    require(row.status != Status::ok || (std::isfinite(row.time_us) && row.time_us > 0),
+  for (const Row& row : run.rows) {
+    require(names.insert(row.name()).second, "a row's name is unique");
+    require(row.status != Status::ok || (std::isfinite(row.time_us()) && row.time_us() > 0),
             "a timed row has a time");
   }
 }
 
 void read(std::string_view input) {
   const std::filesystem::path path = file_with(input);
-  const RecordedRun run = read_results(path);
+  const Run run = read_any_run(path);
   check(run);
   accepts([&] {
     const GateResult gate = run_gate(run, run, {});
@@ -36,18 +34,15 @@ void read(std::string_view input) {
     format_gate(gate, {});
     format_gate_markdown(gate);
   });
-  if (!run.context.contains("gemmscope_format")) return;
-  const SavedRun saved = read_run(path);
-  require(saved.rows.size() == run.rows.size(), "both readers find the same rows");
+  if (!run.context.contains(kFormatKey)) return;
+  const Run ours = read_run(path);
+  require(ours.rows.size() == run.rows.size(), "the gate and a report see the same rows");
   // What --resume does.
-  Run resumed = saved.run;
-  resumed.rows = rows_as_run(saved);
-  require(resumed.rows.size() == run.rows.size(), "a resumed run has every row");
-  to_json(resumed);
+  to_json(ours);
   // Some sections need a second card of the model.
-  SavedRun peer = saved;
-  peer.run.device.uuid = "peer";
-  const page::Report report = page::make_report({saved, peer});
+  Run peer = ours;
+  peer.device.uuid = "peer";
+  const page::Report report = page::make_report({ours, peer});
   page::to_markdown(report.document);
   page::to_html(report);
 }
@@ -73,11 +68,21 @@ Run loaded_run(const char* case_name) {
   Row row = test::made_up_row("fp32", "cublas", 100);
   row.case_name = case_name;
   row.size = "8";
-  if (row.case_name == "pipeline") row.trip = Trip{{1, 2, 3, 4}, 5, 6, 7, 100};
-  row.energy = Energy{.joules = 2, .watts = 300, .sampled_watts = 310};
-  row.heat = Heat{.burst_us = 90, .trace = {{1, 100, 1700, 300, 60}}};
+  if (row.case_name == "pipeline") {
+    test::set_metrics(row, {{"h2d_us", 1},
+                            {"cast_us", 2},
+                            {"kernel_us", 3},
+                            {"d2h_us", 4},
+                            {"p50_us", 5},
+                            {"p95_us", 6},
+                            {"p99_us", 7},
+                            {"latency_calls", 100}});
+  }
+  test::set_metrics(row, {{"joules", 2}, {"watts", 300}, {"sampled_watts", 310}, {"burst_us", 90}});
+  row.trace = {{1, 100, 1700, 300, 60}};
   row.throttle_reasons = {"power cap"};
-  row.predictions = Predictions{100, 60, 99, 1e-6};
+  test::set_metrics(
+      row, {{"test_images", 100}, {"top1_pct", 60}, {"agree_pct", 99}, {"logits_mse", 1e-6}});
   Run run = test::made_up_run({row});
   run.context["fp32_correct"] = "61";
   run.idle_watts = 70;
@@ -89,9 +94,21 @@ Run jobs_run() {
   Run run = test::made_up_run(
       {test::made_up_row("bf16", "fused", 100), test::made_up_row("fp64", "cublas", 100)});
   run.rows[0].case_name = "train";
-  run.rows[0].phases = StepPhases{1, 2, 3, 4, 5};
+  test::set_metrics(run.rows[0], {{"forward_us", 1},
+                                  {"backward_us", 2},
+                                  {"gradient_us", 3},
+                                  {"adam_us", 4},
+                                  {"peak_bytes", 5}});
   run.rows[1].case_name = "solve";
-  run.rows[1].solution = Solution{3, 1e-16, 1e-12, 0.5, 1, 2, 3, 4};
+  run.rows[1].size = "8_cond1e4";
+  test::set_metrics(run.rows[1], {{"refinements", 3},
+                                  {"backward_error", 1e-16},
+                                  {"forward_error", 1e-12},
+                                  {"prediction_error", 0.5},
+                                  {"prepare_us", 1},
+                                  {"factor_us", 2},
+                                  {"refine_us", 3},
+                                  {"extra_bytes", 4}});
   run.context.insert({{"launch", "ab"}, {"launch_cards", "2"}, {"launch_card", "cuda:0"}});
   run.ceilings = run.peaks;
   return run;
@@ -101,7 +118,7 @@ Run workload_run() {
   Row row = test::made_up_row("bf16", "cublas", 100);
   row.case_name = "gemm";
   Run run = test::made_up_run({row});
-  run.workloads = {{"list", {{"up", parse_gemm(row.size), &precision_named("bf16"), 3}}}};
+  run.workloads = {{"list", {{"up", row.gemm(), &precision_named("bf16"), 3}}}};
   return run;
 }
 

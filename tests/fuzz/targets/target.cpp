@@ -10,7 +10,7 @@ namespace gemmscope::fuzz {
 
 std::span<const Target* const> targets() {
   static constexpr std::array kTargets{&kSources, &kResults, &kSafetensors, &kNpy,
-                                       &kValues,  &kJournal, &kNcu,         &kTuneCache};
+                                       &kValues,  &kNcu,     &kTuneCache};
   return kTargets;
 }
 

@@ -25,7 +25,6 @@ extern const Target kResults;
 extern const Target kSafetensors;
 extern const Target kNpy;
 extern const Target kValues;
-extern const Target kJournal;
 extern const Target kNcu;
 extern const Target kTuneCache;
 
