@@ -4,8 +4,8 @@
 
 #include "bench/console.hpp"
 #include "bench/options/device_choice.hpp"
-#include "report/device_table.hpp"
 #include "bench/run/environment.hpp"
+#include "report/device_table.hpp"
 
 namespace gemmscope {
 

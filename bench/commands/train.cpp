@@ -142,8 +142,8 @@ Command train_command() {
                   .takes_benchmark_flags = true,
                   .run = [asked](const Arguments& arguments) { return run(*asked, arguments); }};
   add_noted(command,
-            study_options_named(request.study, {"--out", "--resume", "--budget", "--sustained", "--back-to-back",
-                                                "--energy", "--minimize"}),
+            study_options_named(request.study, {"--out", "--resume", "--budget", "--sustained",
+                                                "--back-to-back", "--energy", "--minimize"}),
             asked->for_timing);
   add_noted(command, training_options(request), asked->for_training);
   return command;

@@ -98,7 +98,8 @@ bool read_output(const Flag& flag, BenchmarkOutput& output) {
       output.context[pair.substr(0, equals)] = pair.substr(equals + 1);
     }
   } else if (std::ranges::count(kWithoutEffect, flag.name) > 0) {
-    output.warnings.push_back(fmt::format("{}{} has no effect in gemmscope", kFlagPrefix, flag.name));
+    output.warnings.push_back(
+        fmt::format("{}{} has no effect in gemmscope", kFlagPrefix, flag.name));
   } else {
     return false;
   }

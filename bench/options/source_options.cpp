@@ -13,8 +13,8 @@
 #include "bench/options/values.hpp"
 #include "core/errors.hpp"
 #include "os/os.hpp"
-#include "sources/models/builtin.hpp"
 #include "sources/file.hpp"
+#include "sources/models/builtin.hpp"
 #include "sources/text.hpp"
 
 namespace gemmscope {

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "core/errors.hpp"
-#include "os/os.hpp"
-#include "os/isolation.hpp"
 #include "core/results/plugin_row.hpp"
+#include "os/isolation.hpp"
+#include "os/os.hpp"
 
 namespace gemmscope {
 namespace {
@@ -42,9 +42,9 @@ Config config_of(PluginFunction function, const Problem& problem) {
                                 precision.c_str(), stream);
     if (status != 0) throw Unsupported(fmt::format("{}{}", kDeclines, status));
   };
-  return {.label = std::string(kPluginLabel),
-          .unit = problem.precision->unit,
-          .prepare = [launch] { return Launch(launch); }};
+  return {.label = std::string(kPluginLabel), .unit = problem.precision->unit, .prepare = [launch] {
+            return Launch(launch);
+          }};
 }
 
 }  // namespace

@@ -148,7 +148,7 @@ void ProcessWatchdog::abandon(const Row& row, std::string_view reason) {
 }
 
 void ProcessWatchdog::post(std::string_view kernel, std::string_view row, std::string_view when,
-                        double seconds) {
+                           double seconds) {
   board_->kernel.set(kernel);
   board_->row.set(row);
   board_->when.set(when);

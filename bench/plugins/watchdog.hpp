@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "os/isolation.hpp"
 #include "core/watchdog.hpp"
+#include "os/isolation.hpp"
 
 namespace gemmscope {
 

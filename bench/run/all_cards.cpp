@@ -94,12 +94,13 @@ class Launcher {
 
   /// Passes on what a card said, without its progress.
   void relay(std::size_t card, int status) const {
-    constexpr std::string_view kPrefix = "gemmscope: ";
+    constexpr std::string_view kOwnPrefix = "gemmscope: ";
     const std::string& device = devices_->at(card);
     std::istringstream lines(scratch_.contents(fmt::format("err-{}", card)));
     for (std::string line; std::getline(lines, line);) {
       if (line.starts_with('[')) continue;
-      console::note(device + ": " + line.substr(line.starts_with(kPrefix) ? kPrefix.size() : 0));
+      console::note(device + ": " +
+                    line.substr(line.starts_with(kOwnPrefix) ? kOwnPrefix.size() : 0));
     }
     if (status > 128)
       console::error(fmt::format("{} was ended by signal {}", device, status - 128));

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "os/os.hpp"
 #include "core/results/profilers.hpp"
+#include "os/os.hpp"
 
 namespace gemmscope {
 namespace {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "analysis/shards.hpp"
-#include "os/write.hpp"
 #include "io/file_kinds.hpp"
+#include "os/write.hpp"
 
 namespace gemmscope {
 

@@ -3,8 +3,8 @@
 // Adds up the parts of a shared tile in the same launch, always in the order of K, so that a result
 // never depends on who finished first.
 
-#include "kernels/common/params.hpp"
 #include "kernels/common/output.cuh"
+#include "kernels/common/params.hpp"
 #include "kernels/common/ptx.cuh"
 
 namespace gemmscope::gpu {
@@ -78,7 +78,8 @@ __device__ bool combine_in_cache(Sum (&sums)[kCount], const SplitK& share, const
                                  const ConsumerGroup& group) {
   using Sums = Slot<Sum, kThreads, kCount>;
   const auto slot_of = [&](int part) {
-    return static_cast<Sums*>(partials.sums) + (share.first_slot + part) * group.count + group.index;
+    return static_cast<Sums*>(partials.sums) + (share.first_slot + part) * group.count +
+           group.index;
   };
   slot_of(share.part)->write(sums, group.thread);
   sync_warps(group.barrier, kThreads);
@@ -99,7 +100,8 @@ __device__ bool combine_in_cache(Sum (&sums)[kCount], const SplitK& share, const
 /// The first worker of a cluster reads the others' sums from their shared memory, which saves two
 /// trips to L2. The sums overlay the stages, since a clustered worker has only one piece.
 template <int kThreads, typename Sum, int kCount>
-__device__ bool combine_in_cluster(Sum (&sums)[kCount], const SplitK& share, const ConsumerGroup& group) {
+__device__ bool combine_in_cluster(Sum (&sums)[kCount], const SplitK& share,
+                                   const ConsumerGroup& group) {
   using Sums = Slot<Sum, kThreads, kCount>;
   constexpr int kBlockBarrier = 15;
   Sums* mine = &shared_memory<Sums>() + group.index;
@@ -116,7 +118,8 @@ __device__ bool combine_in_cluster(Sum (&sums)[kCount], const SplitK& share, con
 
 /// Returns whether this consumer now holds the tile's complete sums, and so must store them.
 template <int kThreads, typename Sum, int kCount>
-__device__ bool combine(Sum (&sums)[kCount], const SplitK& share, const GemmParams& params, const ConsumerGroup& group) {
+__device__ bool combine(Sum (&sums)[kCount], const SplitK& share, const GemmParams& params,
+                        const ConsumerGroup& group) {
   if (share.parts == 1) return true;
   if (params.schedule.clustered > 1) return combine_in_cluster<kThreads>(sums, share, group);
   return combine_in_cache<kThreads>(sums, share, params.partials, group);
@@ -139,7 +142,8 @@ __device__ void finish_layers(const Sum (&layers)[kLayers][kB][kA], const GemmPa
 #pragma unroll
   for (int i = 0; i < kCount; ++i) {
     const int at = i * kThreads + thread_index();
-    if (at < kA * kB) store<Format>(params, place.a * kA + at % kA, place.b * kB + at / kA, sums[i]);
+    if (at < kA * kB)
+      store<Format>(params, place.a * kA + at % kA, place.b * kB + at / kA, sums[i]);
   }
 }
 

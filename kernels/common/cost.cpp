@@ -19,13 +19,13 @@ constexpr double kBriefClocks = 25000;
 
 // These were fitted to timings on an H100 and an H200, for the order that they put plans in.
 // Delays are in SM clocks, and rates in bytes per clock and SM.
-constexpr double kLoadDelay = 2620;         // Of a stage, with DRAM busy.
-constexpr double kPieceDelay = 1680;        // To fill and drain the ring.
-constexpr double kPairDelay = 790;          // To start and end a pair of blocks.
-constexpr double kNeighbourDelay = 1020;    // For each further block on an SM.
+constexpr double kLoadDelay = 2620;           // Of a stage, with DRAM busy.
+constexpr double kPieceDelay = 1680;          // To fill and drain the ring.
+constexpr double kPairDelay = 790;            // To start and end a pair of blocks.
+constexpr double kNeighbourDelay = 1020;      // For each further block on an SM.
 constexpr double kCacheReduceDelay = 3620;    // To add up the parts of a tile in L2,
 constexpr double kClusterReduceDelay = 1400;  // or in a cluster,
-constexpr double kCrowdDelay = 2330;        // and more once clusters must cover the whole GPU.
+constexpr double kCrowdDelay = 2330;          // and more once clusters must cover the whole GPU.
 constexpr double kPartDelay = 37;
 constexpr double kSmRate = 51.5;
 constexpr double kCacheRate = 76;
@@ -74,7 +74,7 @@ bool staggered(const Schedule& schedule) {
 }
 
 double reduction_clocks(const Schedule& schedule, double tile_area, bool owns_sm,
-                      const Machine& machine) {
+                        const Machine& machine) {
   if (schedule.span == 0) return 0;
   const int parts = ceil_div(schedule.steps, schedule.span) + (staggered(schedule) ? 1 : 0);
   // SMs come in twos, so pairs of blocks that each fill one always find their places.
@@ -140,8 +140,9 @@ int group_for(const Schedule& schedule, const Tiling& tiling, int slots) {
 
 }  // namespace
 
-std::vector<CostedSchedule> schedules_for(const Extent& extent, const Tiling& tiling, const ClusterOccupancy& occupancy,
-                            const Machine& machine) {
+std::vector<CostedSchedule> schedules_for(const Extent& extent, const Tiling& tiling,
+                                          const ClusterOccupancy& occupancy,
+                                          const Machine& machine) {
   const int workers = occupancy.at(tiling.cluster.size());
   // A pair whose second block never has a tile would only waste an SM.
   if (workers == 0 || extent.a_rows <= std::int64_t{tiling.a_rows} * (tiling.cluster.a - 1) ||
@@ -165,7 +166,8 @@ std::vector<CostedSchedule> schedules_for(const Extent& extent, const Tiling& ti
   std::vector<CostedSchedule> plans;
   const auto offer = [&](Schedule schedule) {
     schedule.group = group_for(schedule, tiling, workers);
-    const double clocks = clocks_for(extent, tiling, schedule, occupancy[1] <= machine.sms, machine);
+    const double clocks =
+        clocks_for(extent, tiling, schedule, occupancy[1] <= machine.sms, machine);
     const double filled = 1.0 * schedule.workers / workers;
     schedule.invites_next = clocks < kBriefClocks || filled <= 0.5 || filled >= 0.9;
     // With a slot to spare on every SM, early blocks would double up on those that are free first.

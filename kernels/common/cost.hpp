@@ -50,8 +50,9 @@ struct CostedSchedule {
 };
 
 /// Every sensible schedule, the best first. Empty if the tiling does not suit the problem.
-std::vector<CostedSchedule> schedules_for(const Extent& extent, const Tiling& tiling, const ClusterOccupancy& occupancy,
-                            const Machine& machine);
+std::vector<CostedSchedule> schedules_for(const Extent& extent, const Tiling& tiling,
+                                          const ClusterOccupancy& occupancy,
+                                          const Machine& machine);
 
 /// "", " split 4", " cluster 4" or " stream-K".
 std::string suffix_of(const Schedule& schedule);

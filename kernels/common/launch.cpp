@@ -156,7 +156,8 @@ Buffer shared_sums(std::size_t bytes, Device& device) {
 
 }  // namespace
 
-void enqueue_packed(const EntryPoint& entry, int blocks, Stream stream, std::span<void*> parameters) {
+void enqueue_packed(const EntryPoint& entry, int blocks, Stream stream,
+                    std::span<void*> parameters) {
   LaunchShape shape(entry, blocks, stream);
   if (entry.starts_early && compiled_for_hopper(entry)) {
     shape.add(cudaLaunchAttributeProgrammaticStreamSerialization)
@@ -178,7 +179,8 @@ std::vector<Choice> choices_for(const Problem& problem, const DeviceInfo& gpu,
                         .element_bytes = static_cast<int>(size_of(problem.x.type)),
                         .output_bytes = static_cast<int>(size_of(problem.y.type))};
     const Machine machine = machine_of(gpu, variant.unit, extent.element_bytes, peak);
-    for (const CostedSchedule& plan : schedules_for(extent, variant.tiling, occupancy_of(variant, gpu), machine)) {
+    for (const CostedSchedule& plan :
+         schedules_for(extent, variant.tiling, occupancy_of(variant, gpu), machine)) {
       const int pace = pace_of(extent, variant.tiling, plan.schedule, peak, machine.cache_bytes);
       choices.push_back({variant, plan, w_first, pace});
     }
@@ -217,13 +219,14 @@ GemmParams Prepared::params(const Operands& operands, Stream stream) const {
 
 Refusal needs_rows_along_k(Problem problem) {
   const Precision& precision = *problem.precision;
-  const bool read_in_place = precision.unit == Unit::tensor_tf32 ||
-                             (size_of(problem.w.type) == 2 && !precision.sparse());
+  const bool read_in_place =
+      precision.unit == Unit::tensor_tf32 || (size_of(problem.w.type) == 2 && !precision.sparse());
   const auto is_whole = [&](std::int64_t length) {
     return length * size_of(problem.x.type) % kChunkBytes == 0;
   };
   if (const std::int64_t pitch = problem.x.leading_dimension;
-      read_in_place && pitch == problem.w.leading_dimension && is_whole(pitch) && is_whole(problem.k)) {
+      read_in_place && pitch == problem.w.leading_dimension && is_whole(pitch) &&
+      is_whole(problem.k)) {
     problem.x.leading_dimension = problem.w.leading_dimension = 0;
   }
   return needs_plain(problem);
@@ -244,7 +247,7 @@ std::vector<Config> configs_for(const Problem& problem, Device& device,
   for (const Choice& choice : choices_for(problem, device.info(), variants)) {
     const auto prepare = [problem, choice, runner, &device]() -> Launch {
       return [prepared = Prepared(problem, choice, device), runner](const Operands& operands,
-                                                                          Stream stream) {
+                                                                    Stream stream) {
         const GemmParams params = prepared.params(operands, stream);
         runner ? runner(prepared, params, stream) : prepared.run(stream, params);
       };

@@ -12,8 +12,8 @@
 
 #include "core/kernel.hpp"
 #include "kernels/common/cost.hpp"
-#include "kernels/common/params.hpp"
 #include "kernels/common/operands/operand_prep.hpp"
+#include "kernels/common/params.hpp"
 
 namespace gemmscope::gpu {
 
@@ -27,7 +27,8 @@ struct EntryPoint {
   int cluster = 1;  ///< Blocks in each.
 };
 
-void enqueue_packed(const EntryPoint& entry, int blocks, Stream stream, std::span<void*> parameters);
+void enqueue_packed(const EntryPoint& entry, int blocks, Stream stream,
+                    std::span<void*> parameters);
 
 /// Enqueues `entry`, which must take parameters of just these types.
 template <typename... Parameters>

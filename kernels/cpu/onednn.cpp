@@ -87,7 +87,8 @@ Plan make_plan(const Problem& problem, bool packed, const dnnl::engine& engine) 
              problem.x.transposed ? Order::by_columns : Order::by_rows);
   const Descriptor w = weights(problem, packed);
   const Descriptor y = matrix(problem, problem.m, problem.n, data_type(problem.y.type));
-  const Descriptor bias = problem.epilogue.bias ? matrix(problem, 1, problem.n, DataType::f32) : Descriptor();
+  const Descriptor bias =
+      problem.epilogue.bias ? matrix(problem, 1, problem.n, DataType::f32) : Descriptor();
 
   dnnl::primitive_attr attributes;
   // Otherwise ONEDNN_DEFAULT_FPMATH_MODE lets it round FP32 operands to BF16.
@@ -169,8 +170,7 @@ Config make_config(const Problem& problem, const dnnl::engine& engine, const Pla
                    Device& device) {
   // A plan does not keep its engine alive, so the configuration does.
   const auto prepare = [problem, engine, plan]() -> Launch {
-    const auto matmul =
-        checked([&] { return std::make_shared<Matmul>(problem, engine, plan); });
+    const auto matmul = checked([&] { return std::make_shared<Matmul>(problem, engine, plan); });
     return [matmul](const Operands& operands, Stream /*stream*/) {
       checked([&] { matmul->run(operands); });
     };

@@ -5,9 +5,9 @@
 #include <array>
 #include <numeric>
 
+#include "core/ops/solver_ops.hpp"
 #include "cpu/threads.hpp"
 #include "cpu/widest.hpp"
-#include "core/ops/solver_ops.hpp"
 
 namespace gemmscope::cpu {
 

@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 
 #include "core/errors.hpp"
-#include "os/os.hpp"
 #include "kernels/cpu/solver.hpp"
+#include "os/os.hpp"
 
 namespace gemmscope::cpu {
 namespace {

@@ -114,8 +114,8 @@ class Courier {
 
 /// Adds a piece's products to the sums whose first run starts at (`row`, `column`) of the tile.
 template <typename T>
-__device__ void multiply(typename T::Sums& sums, const GemmParams& params, const Piece& piece, int row,
-                         int column) {
+__device__ void multiply(typename T::Sums& sums, const GemmParams& params, const Piece& piece,
+                         int row, int column) {
   auto& shared = shared_memory<Shared<T>>();
   const Place place = params.schedule.place(piece.tile);
   Courier<T, T::kA> a(params.a, place.a * T::kA, piece.first, params.schedule.steps);
@@ -160,7 +160,8 @@ __device__ void multiply(typename T::Sums& sums, const GemmParams& params, const
 }
 
 template <typename T>
-__global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm) square_kernel(const GemmParams params) {
+__global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm)
+    square_kernel(const GemmParams params) {
   // Pairs of lanes read the same run of B, and a half-warp only two runs of A: shared memory then
   // serves a 128-bit load in two passes and not four.
   const int warp = thread_index() / kWarp;

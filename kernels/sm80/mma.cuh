@@ -88,8 +88,8 @@ struct Fragments {
 };
 
 template <typename Format, typename T, int kCount>
-__device__ void finish(typename Format::Sum (&sums)[kCount], const GemmParams& params, const Place& place,
-                       const SplitK& share, const Corner& corner) {
+__device__ void finish(typename Format::Sum (&sums)[kCount], const GemmParams& params,
+                       const Place& place, const SplitK& share, const Corner& corner) {
   constexpr int kPerBand = T::kWarpB / 2;  // A lane's sums in 16 rows.
   const auto a_of = [&](int i) { return corner.a + i / kPerBand * 16 + row_of_sum(i); };
   const auto b_of = [&](int i) { return corner.b + column_of_sum(i % kPerBand); };

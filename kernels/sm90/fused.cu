@@ -119,7 +119,7 @@ MlpLaunch prepare(const MlpProblem& problem, const Choice& choice, Device& devic
   const std::int64_t logits = problem.logits.m * problem.logits.n;
   const Buffer buffer = device.allocate(sizeof(float) * slices * logits);
   return [=, first = Prepared(problem.hidden, choice, device)](const MlpOperands& operands,
-                                                                   Stream stream) {
+                                                               Stream stream) {
     auto* partial = reinterpret_cast<float*>(buffer.get());
     const GemmParams params = first.params(operands.hidden, stream);
     first.run(stream, tma_params_for(params, choice), params,
@@ -145,9 +145,7 @@ std::vector<MlpConfig> configs(const MlpProblem& problem, Device& device) {
                                           Sides<128, 128>, Sides<128, 192>, Sides<128, 256>>();
     for (const Choice& choice : choices_for(problem.hidden, device.info(), variants)) {
       all.push_back({choice.label, choice.variant.unit,
-                     [problem, choice, &device]() {
-                       return prepare<F>(problem, choice, device);
-                     }});
+                     [problem, choice, &device]() { return prepare<F>(problem, choice, device); }});
     }
     return all;
   });

@@ -28,9 +28,10 @@ std::vector<Variant> hopper_variants() {
   const auto add = [&]<typename T>(T /*tile*/) {
     using Ending = Epilogue<T>;
     const EntryPoint entry{reinterpret_cast<const void*>(hopper_kernel<T, Ending>), T::kThreads,
-                      sizeof(HopperShared<T, Ending>)};
+                           sizeof(HopperShared<T, Ending>)};
     // A lone consumer has no other to cover for it while it waits for its own products.
-    const double overhead = Step::kOverhead + (T::kConsumers == 1 && !Step::kStaysInFlight ? 11 : 0);
+    const double overhead =
+        Step::kOverhead + (T::kConsumers == 1 && !Step::kStaysInFlight ? 11 : 0);
     const double efficiency = T::kB / (T::kB + overhead);
     for (const Cluster cluster : {Cluster{1, 1}, {2, 1}, {1, 2}}) {
       const bool alone = cluster.size() == 1;
@@ -49,9 +50,10 @@ std::vector<Variant> hopper_variants() {
 
 inline TmaParams tma_params_for(const GemmParams& params, const Choice& choice) {
   const Variant& variant = choice.variant;
-  const auto maps_of = [tf32 = variant.unit == Unit::tensor_tf32](const ChunkRows& matrix, int rows) {
+  const auto maps_of = [tf32 = variant.unit == Unit::tensor_tf32](const ChunkRows& matrix,
+                                                                  int rows) {
     return TmaMaps{tensor_map(matrix, rows, tf32),
-                 tensor_map(matrix, (matrix.rows - 1) % rows + 1, tf32)};
+                   tensor_map(matrix, (matrix.rows - 1) % rows + 1, tf32)};
   };
   const Tiling& tiling = variant.tiling;
   const bool packed = tiling.a_width != 1;

@@ -61,11 +61,12 @@ class RunLoader {
   static constexpr int kRun = sizeof(typename T::StageOfA) / T::kConsumers / kChunkBytes;
 
  public:
-  __device__ RunLoader(const TmaMaps& /*boxes*/, const ChunkRows& matrix, int first_row, int /*turn*/,
-                       bool /*for_both*/) {
+  __device__ RunLoader(const TmaMaps& /*boxes*/, const ChunkRows& matrix, int first_row,
+                       int /*turn*/, bool /*for_both*/) {
 #pragma unroll
     for (int consumer = 0; consumer < T::kConsumers; ++consumer) {
-      from_[consumer] = static_cast<const uint4*>(band_of(matrix, first_row / kConsumerRows + consumer));
+      from_[consumer] =
+          static_cast<const uint4*>(band_of(matrix, first_row / kConsumerRows + consumer));
     }
   }
 

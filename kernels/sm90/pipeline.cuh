@@ -68,8 +68,8 @@ struct BlockCoord {
 /// Loads one operand. `loader_at` makes its loader for a tile. A whole warp runs this, so that the
 /// compiler keeps it in uniform registers: a step is a chain of some hundred clocks even so.
 template <typename T, typename Shared, typename Stages, typename LoaderAt>
-__device__ void produce(Shared& shared, Stages& stages, const GemmParams& params, const BlockCoord& block,
-                        Pacer pacer, const LoaderAt& loader_at) {
+__device__ void produce(Shared& shared, Stages& stages, const GemmParams& params,
+                        const BlockCoord& block, Pacer pacer, const LoaderAt& loader_at) {
   Cursor<T::kStages> at;
   for (int index = 0;; ++index) {
     const Piece piece = params.schedule.piece(block.worker, index);
@@ -92,14 +92,16 @@ __device__ void produce(Shared& shared, Stages& stages, const GemmParams& params
 }
 
 template <typename T, typename Epilogue, typename Shared>
-__device__ void consume(Shared& shared, const GemmParams& params, const BlockCoord& block, int consumer,
-                        const typename Epilogue::Arguments& arguments) {
-  const ConsumerGroup group{thread_index() % kWarpgroup, 1 + consumer, block.rank * T::kConsumers + consumer,
-                  block.cluster.size() * T::kConsumers};
+__device__ void consume(Shared& shared, const GemmParams& params, const BlockCoord& block,
+                        int consumer, const typename Epilogue::Arguments& arguments) {
+  const ConsumerGroup group{thread_index() % kWarpgroup, 1 + consumer,
+                            block.rank * T::kConsumers + consumer,
+                            block.cluster.size() * T::kConsumers};
   const int partner = rank_in_cluster() - block.rank + group.thread;
   const auto release = [&](int stage) {
     if (stage < 0) return;
-    // The Tensor Cores read a stage for a whole consumer, but each thread reads packed weights itself.
+    // The Tensor Cores read a stage for a whole consumer, but each thread reads packed weights
+    // itself.
     if (T::Step::kPacked) shared.empty[stage].arrive();
     if (group.thread < block.cluster.size()) shared.empty[stage].arrive_in(partner);
   };
@@ -128,7 +130,8 @@ __device__ void consume(Shared& shared, const GemmParams& params, const BlockCoo
     await_wgmmas<0>();
     pin(sums);
     release(in_flight);
-    if (combine<kWarpgroup>(sums, share, params, group) && a_row < params.a.rows && b_row < params.b.rows) {
+    if (combine<kWarpgroup>(sums, share, params, group) && a_row < params.a.rows &&
+        b_row < params.b.rows) {
       epilogue.finish(sums, params, a_row, b_row);
     }
   }
@@ -143,8 +146,8 @@ __device__ inline int uniform_warp() { return __shfl_sync(~0U, thread_index() / 
 
 /// Every thread calls this first.
 template <typename T, typename Shared>
-__device__ void set_up(Shared& shared, const TmaParams& tma, const GemmParams& params, const BlockCoord& block,
-                       int warp) {
+__device__ void set_up(Shared& shared, const TmaParams& tma, const GemmParams& params,
+                       const BlockCoord& block, int warp) {
   if (warp == 4 * T::kConsumers && elected()) {
     if (!T::Step::kPacked) prefetch(params.a.rows < T::kA ? tma.a.last : tma.a.whole);
     prefetch(params.b.rows < T::kB ? tma.b.last : tma.b.whole);
@@ -161,8 +164,8 @@ __device__ void set_up(Shared& shared, const TmaParams& tma, const GemmParams& p
 
 /// The first warp of the producers' warpgroup loads A, and the second B.
 template <typename T, typename Shared>
-__device__ void produce_both(Shared& shared, const TmaParams& tma, const GemmParams& params, const BlockCoord& block,
-                             int warp) {
+__device__ void produce_both(Shared& shared, const TmaParams& tma, const GemmParams& params,
+                             const BlockCoord& block, int warp) {
   if (warp % 4 == 0) {
     produce<T>(shared, shared.a, params, block, Pacer(tma.pace), [&](const Place& place) {
       return LoaderOfA<T>(tma.a, params.a, place.a * T::kA, block.inside.b, block.cluster.b == 2);

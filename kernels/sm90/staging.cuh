@@ -35,8 +35,8 @@ class Staging {
     return T::kB - first_row < kBandRows ? T::kB - first_row : kBandRows;
   }
 
-  /// Writes the band from `first_row` of the tile on, over the one before last. The consumer must sync
-  /// before it reads the band.
+  /// Writes the band from `first_row` of the tile on, over the one before last. The consumer must
+  /// sync before it reads the band.
   __device__ const Band& write(const float (&sums)[T::kB / 2], int first_row,
                                const EpilogueParams& output) {
     turn_ ^= 1;
@@ -50,7 +50,8 @@ class Staging {
       for (int i = 0; i < 4; ++i) {
         const float* pair = sums + (first_row + down) / 2 + 2 * i;
         const auto value = [&](float sum) {
-          return activate(output.activation, (Format::kScaled ? sum * scale_[i % 2] : sum) + bias_[i % 2]);
+          return activate(output.activation,
+                          (Format::kScaled ? sum * scale_[i % 2] : sum) + bias_[i % 2]);
         };
         blocks[i] = pack<typename Format::Narrow>(value(pair[0]), value(pair[1]));
       }

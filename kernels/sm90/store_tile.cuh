@@ -37,7 +37,8 @@ class StoreTile {
     if constexpr (kStages) staging_.begin(params.output, a_row);
   }
 
-  __device__ void finish(const Sum (&sums)[kB / 2], const GemmParams& params, int a_row, int b_row) {
+  __device__ void finish(const Sum (&sums)[kB / 2], const GemmParams& params, int a_row,
+                         int b_row) {
     if constexpr (kStages) {
       if (destination_.by_tma) return store_by_tma(sums, params, a_row, b_row);
     }
@@ -49,7 +50,8 @@ class StoreTile {
   }
 
  private:
-  __device__ void store_by_tma(const Sum (&sums)[kB / 2], const GemmParams& params, int a_row, int b_row) {
+  __device__ void store_by_tma(const Sum (&sums)[kB / 2], const GemmParams& params, int a_row,
+                               int b_row) {
 #pragma unroll
     for (int row = 0; row < kB; row += Stage::kBandRows) {
       if (b_row + row >= params.output.m) break;
@@ -68,7 +70,8 @@ class StoreTile {
   }
 
   // A detour through shared memory lets a short loop do the work, along the rows of Y.
-  __device__ void store_plainly(const Sum (&sums)[kB / 2], const GemmParams& params, int a_row, int b_row) {
+  __device__ void store_plainly(const Sum (&sums)[kB / 2], const GemmParams& params, int a_row,
+                                int b_row) {
     constexpr int kRows = Stage::kBandRows;
     auto& band = reinterpret_cast<Sum(&)[kRows][kConsumerRows]>(shared_);
     const auto cell = [&](int a, int b) -> Sum& { return band[b][a ^ (b % 8 * 4)]; };
@@ -95,7 +98,8 @@ class StoreTile {
       } else {
 #pragma unroll 2
         for (int i = thread; i < rows * kConsumerRows; i += kWarpgroup) {
-          store<Format>(params, a_row + i / rows, b_row + first + i % rows, cell(i / rows, i % rows));
+          store<Format>(params, a_row + i / rows, b_row + first + i % rows,
+                        cell(i / rows, i % rows));
         }
       }
       staging_.sync();

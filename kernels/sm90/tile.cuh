@@ -33,8 +33,8 @@ struct HopperTile {
       std::min((kSpace - kConsumers * 2 * store_rows(kB)) / (kBoxes * kBoxSpace), 8);
   /// The rows of Y in a band: whole stores, as many as the stages leave room for.
   static constexpr int kBandRows =
-      std::min({(kSpace - kStages * kBoxes * kBoxSpace) / (kConsumers * 2), kB, 64}) / store_rows(kB) *
-      store_rows(kB);
+      std::min({(kSpace - kStages * kBoxes * kBoxSpace) / (kConsumers * 2), kB, 64}) /
+      store_rows(kB) * store_rows(kB);
   /// With several consumers, the producers are in a whole warpgroup, which lends them registers.
   static constexpr bool kLends = kConsumers > 1;
   static constexpr int kThreads = kConsumers * kWarpgroup + (kLends ? kWarpgroup : 2 * kWarp);

@@ -14,8 +14,8 @@
 
 #include "core/kernel.hpp"
 #include "cuda/cublas_handle.hpp"
-#include "kernels/common/schedule.hpp"
 #include "kernels/common/operands/transpose.hpp"
+#include "kernels/common/schedule.hpp"
 #include "kernels/solver/diagonal.hpp"
 #include "kernels/solver/dots.hpp"
 #include "kernels/solver/elements.hpp"
@@ -62,12 +62,10 @@ class NarrowFactor final : public Factor {
     solve_slab_ = product({slab_, block_, block_}, 0, "fp32-split");
     const std::string_view precision = name_of(type);
     for (std::int64_t first = block_; first < side_; first += block_) {
-      updates_.push_back(product(
-          {side_ - first, width_at(first), first}, side_, precision));
+      updates_.push_back(product({side_ - first, width_at(first), first}, side_, precision));
       if (exact_ == 0) continue;
       corrections_.push_back(
-          product({side_ - first, width_at(first), 2 * exact_}, 3 * exact_,
-                  precision));
+          product({side_ - first, width_at(first), 2 * exact_}, 3 * exact_, precision));
     }
     // This counts the kernels' workspace too.
     bytes_ = device.bytes_allocated() - before;

@@ -3,8 +3,8 @@
 // Adam on four neighbouring parameters. Each is read and written once a step, so no access asks to
 // stay in the cache.
 
-#include "kernels/common/element.cuh"
 #include "core/ops/step_ops.hpp"
+#include "kernels/common/element.cuh"
 
 namespace gemmscope::gpu {
 

@@ -2,8 +2,8 @@
 // our GEMMs sum along rows.
 
 #include "core/host_transfers.hpp"
-#include "kernels/common/simple.cuh"
 #include "kernels/common/operands/transpose.hpp"
+#include "kernels/common/simple.cuh"
 #include "kernels/train/prepare.hpp"
 
 namespace gemmscope::gpu {

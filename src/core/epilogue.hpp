@@ -1,7 +1,7 @@
 #pragma once
 
-// What happens to a finished sum before it is stored. Every use of an Activation is a switch with no
-// default, so a new one does not compile until the reference and each kernel know it.
+// What happens to a finished sum before it is stored. Every use of an Activation is a switch with
+// no default, so a new one does not compile until the reference and each kernel know it.
 
 #include <cstdint>
 #include <string_view>

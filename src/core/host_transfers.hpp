@@ -63,7 +63,9 @@ class HostTransfers {
 /// Names the calling thread's work in a profiler's timeline, for as long as it lives.
 class Range {
  public:
-  Range(HostTransfers& transfers, const char* name) : transfers_(&transfers) { transfers.begin_range(name); }
+  Range(HostTransfers& transfers, const char* name) : transfers_(&transfers) {
+    transfers.begin_range(name);
+  }
   Range(const Range&) = delete;
   Range& operator=(const Range&) = delete;
   ~Range() { transfers_->end_range(); }

@@ -19,7 +19,8 @@ std::vector<Kernel>& registry() {
 std::function<void(Stream)> bind_operands(const Config& config, Operands operands) {
   const PackedWeights weights = config.pack ? config.pack(operands) : PackedWeights();
   operands.packed = weights.data.get();
-  return [launch = config.prepare(), operands, weights](Stream stream) { launch(operands, stream); };
+  return
+      [launch = config.prepare(), operands, weights](Stream stream) { launch(operands, stream); };
 }
 
 Refusal needs_dense(const Problem& problem) {

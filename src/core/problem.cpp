@@ -12,7 +12,8 @@ double area(std::int64_t rows, std::int64_t columns) {
 
 std::string strides_of(const Operand& operand, char name) {
   std::string text;
-  if (operand.leading_dimension != 0) text += fmt::format("_ld{}{}", name, operand.leading_dimension);
+  if (operand.leading_dimension != 0)
+    text += fmt::format("_ld{}{}", name, operand.leading_dimension);
   if (operand.batch_stride != 0) text += fmt::format("_stride{}{}", name, operand.batch_stride);
   return text;
 }
@@ -57,7 +58,8 @@ Problem Problem::flat() const {
   Problem plain = *this;
   plain.m = rows();
   plain.batch = plain.groups = 1;
-  for (Operand* operand : {&plain.x, &plain.w, &plain.y}) *operand = {operand->type, operand->scales};
+  for (Operand* operand : {&plain.x, &plain.w, &plain.y})
+    *operand = {operand->type, operand->scales};
   return plain;
 }
 

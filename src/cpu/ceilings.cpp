@@ -6,8 +6,8 @@
 #include <numeric>
 #include <vector>
 
-#include "core/parallel.hpp"
 #include "core/numeric/statistics.hpp"
+#include "core/parallel.hpp"
 #include "cpu/loops.hpp"
 
 namespace gemmscope::cpu {

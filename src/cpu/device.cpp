@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "core/errors.hpp"
-#include "os/os.hpp"
 #include "core/parallel.hpp"
 #include "core/results/throttle.hpp"
 #include "cpu/arrays.hpp"
@@ -18,6 +17,7 @@
 #include "cpu/quantize.hpp"
 #include "cpu/rapl.hpp"
 #include "cpu/threads.hpp"
+#include "os/os.hpp"
 
 namespace gemmscope {
 namespace {
@@ -32,9 +32,9 @@ class CpuDevice final : public Device {
  public:
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
   Peaks measure_ceilings() override {
- if (!ceilings_) ceilings_ = cpu::measure_ceilings(*this, isa_);
- return *ceilings_;
-}
+    if (!ceilings_) ceilings_ = cpu::measure_ceilings(*this, isa_);
+    return *ceilings_;
+  }
 
   /// Describes the last burst. Its threads spin while they wait for each other, so one that loses
   /// its core to another process can make a short call many times slower.

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "os/os.hpp"
 #include "core/parallel.hpp"
+#include "os/os.hpp"
 
 namespace gemmscope::cpu {
 namespace {

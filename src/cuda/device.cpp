@@ -5,15 +5,15 @@
 #include <algorithm>
 
 #include "cuda/arrays/arrays.hpp"
+#include "cuda/arrays/dot_int8.hpp"
+#include "cuda/arrays/quantize.hpp"
 #include "cuda/burst_timer.hpp"
 #include "cuda/ceilings.hpp"
 #include "cuda/describe.hpp"
-#include "cuda/arrays/dot_int8.hpp"
 #include "cuda/graph.hpp"
 #include "cuda/host_transfers.hpp"
 #include "cuda/nvml.hpp"
 #include "cuda/open.hpp"
-#include "cuda/arrays/quantize.hpp"
 #include "cuda/runtime.hpp"
 
 namespace gemmscope {
@@ -34,9 +34,9 @@ class Gpu final : public Device {
 
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
   Peaks measure_ceilings() override {
- if (!ceilings_) ceilings_ = cuda::measure_ceilings(*this);
- return *ceilings_;
-}
+    if (!ceilings_) ceilings_ = cuda::measure_ceilings(*this);
+    return *ceilings_;
+  }
   Telemetry telemetry() override { return nvml_.telemetry(); }
   int other_processes() override { return std::max(nvml_.processes() - 1, 0); }
   Sensors sensors() override { return nvml_.sensors(); }

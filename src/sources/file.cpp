@@ -4,11 +4,11 @@
 
 #include <system_error>
 
-#include "sources/models/hf_config.hpp"
 #include "sources/limits.hpp"
 #include "sources/lines.hpp"
-#include "sources/logs/log.hpp"
 #include "sources/lists/shape_list.hpp"
+#include "sources/logs/log.hpp"
+#include "sources/models/hf_config.hpp"
 #include "sources/text.hpp"
 
 namespace gemmscope::sources {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
-#include "sources/tally.hpp"
 #include "sources/models/training.hpp"
+#include "sources/tally.hpp"
 
 namespace gemmscope::sources {
 namespace {

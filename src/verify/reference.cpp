@@ -71,8 +71,8 @@ void Reference::add_stage(std::span<const Problem> layers, const Inputs& given, 
     stage.y = problem.x.type == Type::i8 && problem.w.scales != kPerGroup
                   ? multiply_exactly(*device_, problem, x, w, sample)
                   : multiply(*device_, vendors_, problem, x.restored(), w.restored(), sample);
-    range_errors_.insert(range_errors_.end(),
-                   {{x_name(index), x.range_errors()}, {w_name(index, layers.size()), w.range_errors()}});
+    range_errors_.insert(range_errors_.end(), {{x_name(index), x.range_errors()},
+                                               {w_name(index, layers.size()), w.range_errors()}});
   }
   stage.overflows_int32 = stage.y.overflows_int32;
   const std::vector<float> bias = bias_of(layer, problem, rounding);

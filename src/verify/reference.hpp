@@ -8,8 +8,8 @@
 #include "core/kernel.hpp"
 #include "verify/compare.hpp"
 #include "verify/operands/inputs.hpp"
-#include "verify/range_errors.hpp"
 #include "verify/product.hpp"
+#include "verify/range_errors.hpp"
 
 namespace gemmscope {
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <span>
 
-#include "verify/reference.hpp"
 #include "verify/operands/pool.hpp"
+#include "verify/reference.hpp"
 
 namespace gemmscope {
 

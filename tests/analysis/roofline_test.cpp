@@ -71,7 +71,8 @@ TEST(Roofline, UnalignedRowsAreTheCauseOnAGpu) {
   auto run = made_up_run();
   const auto bound = [&](const char* size, Type output = Type::bf16, double share = 0.13) {
     const auto [m, n, k] = parse_gemm(size).shape;
-    const Problem problem{m, n, k, &precision_named("bf16"), output};
+    Problem problem = problem_of({{m, n, k}}, precision_named("bf16"));
+    problem.y.type = output;
     Row row = made_up_row("bf16", "cublas", problem.flops() / 1e8 / share, m);
     row.layout = parse_gemm(size).layout;
     row.n = n;

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "io/results/read_results.hpp"
 #include "io/results/results.hpp"
 #include "made_up.hpp"
 #include "support/program.hpp"
@@ -52,8 +51,8 @@ TEST_F(Calibration, TheSlowedProgramSlowsOnlyTheNamedRow) {
       "64x64x64 64x64x80 --precision fp32 --kernel {0} --out run.json",
       kernel));
   ASSERT_EQ(outcome.status, 0) << outcome.err;
-  const RecordedRun run = read_results(folder / "run.json");
-  EXPECT_GT(run.rows.at(0).time_us, 5 * run.rows.at(1).time_us);
+  const gemmscope::Run run = read_run(folder / "run.json");
+  EXPECT_GT(run.rows.at(0).time_us(), 5 * run.rows.at(1).time_us());
 }
 
 }  // namespace

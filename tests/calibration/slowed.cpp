@@ -12,8 +12,8 @@
 #include "bench/program.hpp"
 #include "calibration/spin.hpp"
 #include "core/kernel.hpp"
-#include "os/os.hpp"
 #include "core/numeric/statistics.hpp"
+#include "os/os.hpp"
 
 namespace gemmscope::test {
 namespace {

@@ -1,7 +1,5 @@
 // The search by measurement, on kernels whose times follow known curves.
 
-#include "cases/crossover/search.hpp"
-
 #include <gmock/gmock.h>
 
 #include <algorithm>
@@ -9,6 +7,7 @@
 #include <set>
 #include <stop_token>
 
+#include "cases/crossover/search.hpp"
 #include "input_error.hpp"
 #include "support/planted.hpp"
 

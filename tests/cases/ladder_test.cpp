@@ -5,9 +5,9 @@
 #include <map>
 
 #include "analysis/verdict.hpp"
-#include "verify/operands/calibrate.hpp"
 #include "support/planted.hpp"
 #include "support/scripted_transfers.hpp"
+#include "verify/operands/calibrate.hpp"
 
 namespace gemmscope::test {
 namespace {
@@ -31,9 +31,8 @@ class Ladder : public Stage {
     Kernel& kernel = add("loops", {{.seconds = seconds, .unit = precision_named(names[0]).unit}});
     kernel.precisions = std::move(names);
     kernel.supports = [](const Problem& problem, const DeviceInfo&) {
-      return problem.precision->scales_x() && problem.w.scales == kPerGroup
-                 ? Refusal("no groups")
-                 : Refusal();
+      return problem.precision->scales_x() && problem.w.scales == kPerGroup ? Refusal("no groups")
+                                                                            : Refusal();
     };
   }
 
@@ -122,7 +121,9 @@ TEST_F(Ladder, AnEmulationHasTheErrorsOfAKernel) {
       for (const auto& [title, row] : real) {
         ASSERT_EQ(row.status, Status::ok) << title << row.reason;
         const Row& other = emulated.at(title.substr(0, title.find("loops")) + "emulated");
-        EXPECT_NEAR(other.get("rel_error").value(), row.get("rel_error").value(), 0.02 * *row.get("rel_error")) << title;
+        EXPECT_NEAR(other.get("rel_error").value(), row.get("rel_error").value(),
+                    0.02 * *row.get("rel_error"))
+            << title;
         EXPECT_EQ(other.get("saturations").value(), row.get("saturations")) << title;
         EXPECT_EQ(other.get("flushes").value(), row.get("flushes")) << title;
       }

@@ -46,7 +46,12 @@ class Pipeline : public Stage {
 TEST_F(Pipeline, EachStepIsTimedAndTheStepsAddUp) {
   auto found = rows();
   // 100 features of 4 bytes or 1, two layers of 1 ms, and 10 logits.
-  struct Steps { double h2d_us; double cast_us; double kernel_us; double d2h_us; };
+  struct Steps {
+    double h2d_us;
+    double cast_us;
+    double kernel_us;
+    double d2h_us;
+  };
   const std::map<std::string, Steps> expected{{"pageable", {800, 50, 2000, 80}},
                                               {"pinned", {400, 50, 2000, 40}},
                                               {"bytes", {100, 50, 2000, 40}},

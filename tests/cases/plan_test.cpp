@@ -2,10 +2,10 @@
 
 #include <gmock/gmock.h>
 
-#include "os/os.hpp"
-#include "input_error.hpp"
 #include "bench/options/benchmark_flags.hpp"
 #include "bench/run/environment.hpp"
+#include "input_error.hpp"
+#include "os/os.hpp"
 #include "support/planted.hpp"
 
 namespace gemmscope::test {

@@ -9,11 +9,11 @@
 #include <cmath>
 #include <set>
 
-#include "core/numeric/hash.hpp"
-#include "verify/operands/inputs.hpp"
 #include "cases/mlp/trained.hpp"
+#include "core/numeric/hash.hpp"
 #include "support/devices.hpp"
 #include "support/planted.hpp"
+#include "verify/operands/inputs.hpp"
 
 namespace gemmscope::test {
 namespace {

@@ -18,7 +18,8 @@ struct Replay : Stage {
       ways.push_back({.label = label,
                       .around = [this, label](const Problem& problem, const Operands&, int,
                                               const std::function<void()>& compute) {
-                        if (transfers.open_ranges > 0) calls.push_back(label + std::to_string(problem.n));
+                        if (transfers.open_ranges > 0)
+                          calls.push_back(label + std::to_string(problem.n));
                         compute();
                       }});
     }

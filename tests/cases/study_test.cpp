@@ -6,12 +6,12 @@
 #include <csignal>
 #include <stop_token>
 
+#include "cases/gemm/tune_cache.hpp"
 #include "core/errors.hpp"
 #include "os/os.hpp"
 #include "paths.hpp"
-#include "verify/operands/inputs.hpp"
-#include "cases/gemm/tune_cache.hpp"
 #include "support/planted.hpp"
+#include "verify/operands/inputs.hpp"
 
 namespace gemmscope::test {
 namespace {
@@ -106,8 +106,7 @@ TEST_F(Study, AFusedKernelRunsOnlyTheMlpAndNeedNotWriteTheHiddenLayer) {
       compute_on_host(problem.logits, data.logits);
       device.spend(1e-3);
     };
-    return std::vector<MlpConfig>{
-        {"whole", Unit::tensor_bf16, [=] { return MlpLaunch(launch); }}};
+    return std::vector<MlpConfig>{{"whole", Unit::tensor_bf16, [=] { return MlpLaunch(launch); }}};
   };
   kernels.push_back({.name = "fused",
                      .precisions = {"bf16"},
@@ -146,9 +145,10 @@ TEST_F(Study, LogitsAreThoseOfTheNormalizedImagesRepeated) {
 TEST_F(Study, ReportsEachGroupAsItIsDone) {
   std::vector<std::string> events;
   options.precisions = {"fp32", "bf16"};
-  const Observer observer{.started = [&](auto&) { events.emplace_back("started"); },
-       .progress = [&](auto, auto, std::string_view name) { events.emplace_back(name); },
-       .group_done = [&](auto rows, auto&) { events.push_back(std::to_string(rows.size())); }};
+  const Observer observer{
+      .started = [&](auto&) { events.emplace_back("started"); },
+      .progress = [&](auto, auto, std::string_view name) { events.emplace_back(name); },
+      .group_done = [&](auto rows, auto&) { events.push_back(std::to_string(rows.size())); }};
   const auto done = Session(device, observer).run(plan_mlp(mlp, options, device, kernels));
   EXPECT_THAT(events,
               ElementsAre("started", "layer1/3x16x12", "2", "layer2/3x10x16", "2", "mlp/3", "2"));

@@ -6,14 +6,13 @@
 
 #include "analysis/padding.hpp"
 #include "analysis/totals.hpp"
+#include "cases/gemm/case.hpp"
 #include "core/errors.hpp"
-#include "io/results/read_run.hpp"
 #include "io/results/results.hpp"
 #include "made_up.hpp"
-#include "report/page/report.hpp"
 #include "paths.hpp"
+#include "report/page/report.hpp"
 #include "report/totals.hpp"
-#include "cases/gemm/case.hpp"
 #include "support/planted.hpp"
 
 namespace gemmscope::test {

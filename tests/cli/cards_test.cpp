@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "bench/run/all_cards.hpp"
-#include "io/results/read_run.hpp"
+#include "io/results/results.hpp"
 #include "support/program.hpp"
 
 namespace gemmscope::test {
@@ -38,8 +38,8 @@ TEST_F(Cards, OneThatFailsLosesNoOthersResults) {
   EXPECT_THAT(err, HasSubstr("cuda:99: error: "));
   EXPECT_THAT(err, HasSubstr("no results from cuda:0"));
   EXPECT_THAT(outcome.text, ContainsRegex("gemm/16x8x8/fp32/onednn +2 .*%"));
-  EXPECT_EQ(read_run(folder / "run.json").context("launch_card"), "");
-  EXPECT_EQ(read_run(folder / "run.cuda2.json").context("launch_card"), "cuda:2");
+  EXPECT_EQ(read_run(folder / "run.json").text_of("launch_card"), "");
+  EXPECT_EQ(read_run(folder / "run.cuda2.json").text_of("launch_card"), "cuda:2");
   EXPECT_FALSE(exists(folder / "run.cuda0.json"));
   EXPECT_THAT(shell("gemmscope report run*.json -o r.md && cat r.md").out,
               HasSubstr("## All cards together"));

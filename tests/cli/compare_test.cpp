@@ -79,7 +79,7 @@ TEST_F(CompareCommand, JudgesWhatARowRecordsBesidesItsTime) {
   EXPECT_TRUE(refused(compare(0, [](Row& row) { row.flops *= 2; }), "different work: flops"));
   EXPECT_TRUE(refused(compare(0, [](Row& row) { row.least_bytes *= 2; }), "least_bytes"));
   for (const std::size_t changed : {0U, 1U}) {
-    const Outcome worse = compare(changed, [](Row& row) { row.rel_error = 3e-2; });
+    const Outcome worse = compare(changed, [](Row& row) { row.set("rel_error", 3e-2); });
     EXPECT_EQ(worse.status, 1);
     EXPECT_THAT(worse.out, HasSubstr("rel_error rose from 1.0e-03 to 3.0e-02"));
   }

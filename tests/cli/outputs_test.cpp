@@ -5,8 +5,8 @@
 #include <set>
 #include <utility>
 
+#include "io/results/results.hpp"
 #include "io/tensors/npy.hpp"
-#include "io/results/read_run.hpp"
 #include "support/program.hpp"
 
 namespace gemmscope::test {
@@ -141,7 +141,7 @@ TEST_F(OutputFiles, OfTwoRunsAtOnceTheSecondIsRefused) {
   EXPECT_TRUE(refused(during_a_run(quick("9x8x8 --out ./run.json") +
                                    "; status=$?; cat hold >/dev/null; wait; exit $status"),
                       "another run is writing it"));
-  EXPECT_EQ(read_run(folder / "run.json").run.rows.at(0).size, "8x8x8");
+  EXPECT_EQ(read_run(folder / "run.json").rows.at(0).size, "8x8x8");
 }
 
 TEST_F(OutputFiles, AKilledRunHoldsNoFile) {

@@ -186,7 +186,8 @@ TEST_F(Plugin, OneThatKeepsResultsUnderAHashOfItsInputsIsWrong) {
       if (hash != known) multiply(&job);
       known = hash;
       memcpy(y, kept, sizeof kept);
-      return 0;)", step));
+      return 0;)",
+                                    step));
   };
   EXPECT_EQ(fp32("256x256x8" + hashing("samples.cpp", 301) + hashing("all.cpp", 1)).status, 1);
   EXPECT_THAT(row("256x256x8/fp32/samples"), StartsWith("wrong: it leaves stale output"));

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "io/results/read_run.hpp"
+#include "io/results/results.hpp"
 #include "support/program.hpp"
 
 namespace gemmscope::test {
@@ -51,7 +51,7 @@ TEST_F(ProfileCommand, ShowsNcusCountersBesideUnprofiledTimesAndKeepsTheReport) 
   const std::string arguments = read_file(folder / "arguments");
   EXPECT_THAT(arguments, HasSubstr("--nvtx-include gemmscope/ "));
   EXPECT_THAT(arguments, HasSubstr("--import-source yes --clock-control none --cache-control all"));
-  EXPECT_LT(read_run(folder / "run.json").run.rows.at(0).time_us(), 1e6);
+  EXPECT_LT(read_run(folder / "run.json").rows.at(0).time_us(), 1e6);
 }
 
 TEST_F(ProfileCommand, ATimelineGoesToNsightSystems) {

@@ -28,8 +28,8 @@ Json full_run(const std::string& overlap_label = "mma, 2 x 4") {
            {made_up_row("fp32", "simt", 800, batch), made_up_row("bf16", "mma", 100, batch),
             made_up_row("bf16", "simt", 400, batch)}) {
         row.case_name = name;
-        row.energy = Energy{row.time_us() * 4e-4, 400};
-        row.heat = Heat{90, {{0.25, 95, 1980, 500}, {0.5, 100, 1750, 690}}};
+        set_metrics(row, {{"joules", row.time_us() * 4e-4}, {"watts", 400}, {"burst_us", 90}});
+        row.trace = {{0.25, 95, 1980, 500}, {0.5, 100, 1750, 690}};
         run.rows.push_back(row);
       }
     }
@@ -37,7 +37,7 @@ Json full_run(const std::string& overlap_label = "mma, 2 x 4") {
   Row& trip = run.rows.emplace_back(made_up_row("bf16", "overlap", 500, 8));
   trip.case_name = "pipeline";
   trip.label = overlap_label;
-  trip.trip = Trip{{200, 20, 300, 5}};
+  set_metrics(trip, {{"h2d_us", 200}, {"cast_us", 20}, {"kernel_us", 300}, {"d2h_us", 5}});
   Json file = Json::parse(to_json(run));
   file["untimed"].push_back({{"name", "layer2/8x8192x27648/fp3/emulated"},
                              {"status", "accuracy-only"},

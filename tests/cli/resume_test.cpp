@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "io/results/read_run.hpp"
+#include "io/results/results.hpp"
 #include "support/devices.hpp"
 #include "support/earlier.hpp"
 #include "support/program.hpp"
@@ -35,24 +35,24 @@ class Resume : public ProgramTest {
 
   void expect_to_finish() {
     EXPECT_EQ(read_file(folder / "run.json"), kEarlierResults);
-    const SavedRun partial = read_run(folder / "run.json.partial");
-    EXPECT_EQ(partial.context("incomplete"), "true");
+    const gemmscope::Run partial = read_run(folder / "run.json.partial");
+    EXPECT_EQ(partial.text_of("incomplete"), "true");
 
     const Outcome resumed = shell(kStudy + std::string(" --resume"));
     ASSERT_EQ(resumed.status, 0) << resumed.err;
     EXPECT_FALSE(exists(folder / "run.json.partial"));
-    const SavedRun whole = read_run(folder / "run.json");
-    EXPECT_EQ(whole.context("incomplete"), "");
-    EXPECT_EQ(whole.context("resumed"), partial.context("date"));
+    const gemmscope::Run whole = read_run(folder / "run.json");
+    EXPECT_EQ(whole.text_of("incomplete"), "");
+    EXPECT_EQ(whole.text_of("resumed"), partial.text_of("date"));
     std::vector<std::string> names;
-    for (const Row& row : rows_as_run(whole)) names.push_back(row.name());
+    for (const Row& row : whole.rows) names.push_back(row.name());
     EXPECT_EQ(names, lines_of(shell(kStudy + std::string(" --benchmark_list_tests")).out));
     // Rows that ran again would have other times.
     ASSERT_LT(partial.rows.size(), whole.rows.size());
     for (std::size_t i = 0; i < partial.rows.size(); ++i) {
-      const Row& kept = partial.run.rows[i];
+      const Row& kept = partial.rows[i];
       if (kept.status == Status::ok) {
-        EXPECT_EQ(kept.time_us(), whole.run.rows[i].time_us());
+        EXPECT_EQ(kept.time_us(), whole.rows[i].time_us());
       }
     }
   }
@@ -204,7 +204,7 @@ TEST_F(Resume, AnotherProcessOnTheGpuIsRecorded) {
   if (!gpu.device) GTEST_SKIP() << gpu.why_absent;
   const Outcome outcome = gemmscope("gemm 8x8x8 --precision fp32 --out run.json");
   EXPECT_THAT(outcome.err, HasSubstr("using this GPU"));
-  EXPECT_NE(read_run(folder / "run.json").context("other_processes"), "");
+  EXPECT_NE(read_run(folder / "run.json").text_of("other_processes"), "");
 }
 
 }  // namespace

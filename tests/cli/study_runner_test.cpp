@@ -7,8 +7,8 @@
 #include <array>
 #include <iostream>
 
-#include "core/errors.hpp"
 #include "cases/gemm/case.hpp"
+#include "core/errors.hpp"
 #include "io/results/results.hpp"
 #include "paths.hpp"
 #include "support/devices.hpp"
@@ -56,7 +56,7 @@ class StudyRunner : public testing::Test {
       return plan_shapes(std::array{Shape{8, 8, 8}, Shape{9, 8, 8}}, options, device, kernels);
     };
     return run_study_command({.options = {.kernels = {"planted"}}, .out = {folder / "run.csv"}}, {},
-gemm_study(planner));
+                             gemm_study(planner));
   }
 
   TempDir folder;

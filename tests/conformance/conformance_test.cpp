@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <array>
 
-#include "verify/reference.hpp"
 #include "cases/gemm/study.hpp"
 #include "support/devices.hpp"
 #include "support/examine.hpp"
 #include "support/subjects.hpp"
+#include "verify/reference.hpp"
 
 namespace gemmscope::test {
 namespace {

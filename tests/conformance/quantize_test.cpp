@@ -10,8 +10,8 @@
 #include "core/numeric/codec.hpp"
 #include "core/numeric/hash.hpp"
 #include "core/numeric/numbers.hpp"
-#include "verify/operands/inputs.hpp"
 #include "support/devices.hpp"
+#include "verify/operands/inputs.hpp"
 
 namespace gemmscope::test {
 namespace {

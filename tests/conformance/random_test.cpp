@@ -7,15 +7,15 @@
 #include <iostream>
 #include <numeric>
 
+#include "cases/gemm/candidate.hpp"
+#include "cases/gemm/study.hpp"
 #include "core/numeric/hash.hpp"
 #include "os/os.hpp"
-#include "cases/gemm/candidate.hpp"
-#include "verify/reference.hpp"
-#include "cases/gemm/study.hpp"
 #include "support/devices.hpp"
 #include "support/draws.hpp"
 #include "support/examine.hpp"
 #include "support/subjects.hpp"
+#include "verify/reference.hpp"
 
 namespace gemmscope::test {
 namespace {

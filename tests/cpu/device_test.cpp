@@ -8,9 +8,9 @@
 
 #include "core/errors.hpp"
 #include "core/numeric/numbers.hpp"
-#include "os/os.hpp"
 #include "core/parallel.hpp"
 #include "cpu/open.hpp"
+#include "os/os.hpp"
 
 namespace gemmscope {
 namespace {

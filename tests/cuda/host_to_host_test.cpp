@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
+#include "cases/mlp/case.hpp"
 #include "core/host_transfers.hpp"
 #include "core/numeric/numbers.hpp"
-#include "verify/operands/inputs.hpp"
-#include "cases/mlp/case.hpp"
 #include "measure/session.hpp"
 #include "support/devices.hpp"
+#include "verify/operands/inputs.hpp"
 
 namespace gemmscope::test {
 namespace {

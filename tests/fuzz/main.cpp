@@ -9,8 +9,8 @@
 #include <cstdlib>
 #include <random>
 
-#include "os/os.hpp"
 #include "fuzz/targets/target.hpp"
+#include "os/os.hpp"
 #include "paths.hpp"
 
 extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t most);

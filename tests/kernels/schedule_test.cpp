@@ -73,7 +73,8 @@ TEST(Schedule, EveryPlanCoversEachStepOnce) {
     for (const std::int64_t a : {1, 129, 1000, 8192, 17000}) {
       for (const std::int64_t b : {1, 257, 2049}) {
         for (const std::int64_t k : {1, 65, 450, 27648}) {
-          for (const CostedSchedule& plan : schedules_for(extent(a, b, k), kLarge, occupancy, kHopper)) {
+          for (const CostedSchedule& plan :
+               schedules_for(extent(a, b, k), kLarge, occupancy, kHopper)) {
             const std::string suffix = suffix_of(plan.schedule);
             SCOPED_TRACE(testing::Message() << a << 'x' << b << 'x' << k << suffix);
             ASSERT_LE(plan.schedule.workers, workers);
@@ -94,7 +95,8 @@ Schedule best(const Extent& problem, const Tiling& tiling) {
 TEST(CostModel, ALongGridWithSeatsToSpareDoesNotStartEarly) {
   const auto starts_early = [](const Extent& problem, int slots) {
     const auto plans = schedules_for(problem, kLarge, {0, slots}, kHopper);
-    return std::ranges::find(plans, 0, [](const CostedSchedule& plan) { return plan.schedule.span; })
+    return std::ranges::find(plans, 0,
+                             [](const CostedSchedule& plan) { return plan.schedule.span; })
         ->starts_early;
   };
   EXPECT_FALSE(starts_early(extent(2048, 2048, 8192), 264));
@@ -129,7 +131,8 @@ TEST(CostModel, PutsAFewTilesWithTheSameRowsOfASideBySide) {
 TEST(CostModel, OffersNothingThatItCannotNumberOrFit) {
   EXPECT_TRUE(schedules_for(extent(1 << 30, 1 << 30, 8), kSmall, kRoom, kHopper).empty());
   EXPECT_TRUE(schedules_for(extent(64, 64, 64), kLarge, ClusterOccupancy{}, kHopper).empty());
-  for (const CostedSchedule& plan : schedules_for(extent(16, 16, 1 << 30), kSmall, kRoom, kHopper)) {
+  for (const CostedSchedule& plan :
+       schedules_for(extent(16, 16, 1 << 30), kSmall, kRoom, kHopper)) {
     expect_sound(plan.schedule);
   }
 }

@@ -6,9 +6,9 @@
 #include <algorithm>
 
 #include "cuda/open.hpp"
-#include "verify/reference.hpp"
 #include "support/devices.hpp"
 #include "support/examine.hpp"
+#include "verify/reference.hpp"
 
 namespace gemmscope::test {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "core/errors.hpp"
 #include "cases/solve/generate.hpp"
+#include "core/errors.hpp"
 #include "support/devices.hpp"
 
 namespace gemmscope::test {

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "solver/fixture.hpp"
 #include "cases/solve/solver.hpp"
+#include "solver/fixture.hpp"
 
 namespace gemmscope::test {
 namespace {

@@ -1,6 +1,6 @@
 #include "sources/models/builtin.hpp"
-#include "sources/reading.hpp"
 #include "sources/models/training.hpp"
+#include "sources/reading.hpp"
 
 namespace gemmscope::test {
 namespace {

@@ -1,9 +1,9 @@
 #include "support/devices.hpp"
 
+#include "bench/run/environment.hpp"
 #include "core/errors.hpp"
 #include "cpu/open.hpp"
 #include "cuda/open.hpp"
-#include "bench/run/environment.hpp"
 
 namespace gemmscope::test {
 namespace {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <array>
 
+#include "cases/gemm/candidate.hpp"
 #include "core/errors.hpp"
 #include "core/numeric/hash.hpp"
 #include "verify/operands/calibrate.hpp"
-#include "cases/gemm/candidate.hpp"
 #include "verify/verifier.hpp"
 
 namespace gemmscope::test {

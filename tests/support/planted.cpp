@@ -90,16 +90,17 @@ Kernel& Stage::add(std::string name, std::vector<Behaviour> behaviours, Role rol
     }
     return all;
   };
-  return kernels.emplace_back(
-      Kernel{.name = std::move(name),
-             .role = role,
-             .precisions = {"fp32", "tf32", "fp16", "bf16"},
-             .supports = [](const Problem& problem, const DeviceInfo&) { return needs_plain(problem); },
-             .configs = configs});
+  return kernels.emplace_back(Kernel{
+      .name = std::move(name),
+      .role = role,
+      .precisions = {"fp32", "tf32", "fp16", "bf16"},
+      .supports = [](const Problem& problem, const DeviceInfo&) { return needs_plain(problem); },
+      .configs = configs});
 }
 
 Run Stage::run(Case study) {
-  return Session(device, {.warning = [&](std::string_view text) { warnings.emplace_back(text); }}).run(std::move(study));
+  return Session(device, {.warning = [&](std::string_view text) { warnings.emplace_back(text); }})
+      .run(std::move(study));
 }
 
 std::vector<Row> Stage::run(const Shape& shape, const std::string& precision) {

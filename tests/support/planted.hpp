@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "core/shape.hpp"
 #include "cases/gemm/case.hpp"
 #include "cases/mlp/case.hpp"
+#include "core/shape.hpp"
 #include "support/scripted_device.hpp"
 
 namespace gemmscope::test {

@@ -1,6 +1,6 @@
 #include "support/plugins.hpp"
 
-#include "io/results/read_run.hpp"
+#include "io/results/results.hpp"
 
 namespace gemmscope::test {
 
@@ -13,7 +13,7 @@ Outcome PluginTest::study(const std::string& arguments) {
     ADD_FAILURE() << "no results, and status " << outcome.status << ":\n" << outcome.err;
     return outcome;
   }
-  for (const Row& result : read_run(file).run.rows) {
+  for (const Row& result : read_run(file).rows) {
     const std::string failed = result.status == Status::wrong ? "wrong: " : "skipped: ";
     const std::string state = result.status == Status::ok ? "ok" : failed + result.reason;
     EXPECT_TRUE(rows_.emplace(result.name(), state).second) << result.name() << " is there twice";

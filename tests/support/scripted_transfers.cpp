@@ -29,13 +29,14 @@ void ScriptedTransfers::copy(void* to, const void* from, std::size_t bytes, Stre
 }
 
 void ScriptedTransfers::cast(void* to, Type type, const float* from, std::size_t count,
-                        Stream /*stream*/) {
+                             Stream /*stream*/) {
   encode({from, count}, type, to);
   spend_on_cast(to, from, count * sizeof(float));
 }
 
-void ScriptedTransfers::normalize(void* to, Type type, const std::uint8_t* pixels, std::size_t count,
-                             Normalization normalization, Stream /*stream*/) {
+void ScriptedTransfers::normalize(void* to, Type type, const std::uint8_t* pixels,
+                                  std::size_t count, Normalization normalization,
+                                  Stream /*stream*/) {
   std::vector<float> values(count);
   std::transform(pixels, pixels + count, values.begin(), normalization);
   encode(values, type, to);

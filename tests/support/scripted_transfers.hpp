@@ -1,7 +1,7 @@
 #pragma once
 
-// Host transfers for the scripted device. Its upload stream has a clock of its own, and an upload arrives
-// only once it is waited for.
+// Host transfers for the scripted device. Its upload stream has a clock of its own, and an upload
+// arrives only once it is waited for.
 
 #include <functional>
 #include <set>
@@ -36,7 +36,10 @@ class ScriptedTransfers final : public HostTransfers {
   void wait(Stream stream, const Marker& marker) override;
   double seconds_between(const Marker& start, const Marker& stop) override;
   std::function<void()> capture(std::function<void()> enqueue) override { return enqueue; }
-  void begin_range(const char* name) override { ranges.insert(name); ++open_ranges; }
+  void begin_range(const char* name) override {
+    ranges.insert(name);
+    ++open_ranges;
+  }
   void end_range() override { --open_ranges; }
 
  private:

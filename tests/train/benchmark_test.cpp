@@ -1,10 +1,9 @@
 // The benchmark of a step, with right kernels and with planted faults.
 
-#include "cases/train/case.hpp"
-
 #include <gmock/gmock.h>
 
 #include "analysis/rows.hpp"
+#include "cases/train/case.hpp"
 #include "input_error.hpp"
 #include "measure/session.hpp"
 #include "train/host.hpp"

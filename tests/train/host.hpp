@@ -8,13 +8,13 @@
 #include <numeric>
 #include <vector>
 
-#include "core/numeric/codec.hpp"
+#include "cases/train/case.hpp"
 #include "core/host_transfers.hpp"
+#include "core/numeric/codec.hpp"
 #include "core/numeric/numbers.hpp"
 #include "io/tensors/network.hpp"
 #include "support/devices.hpp"
 #include "support/planted.hpp"
-#include "cases/train/case.hpp"
 
 namespace gemmscope::test {
 
@@ -32,12 +32,11 @@ inline float truncating_dot(std::span<const float> x, std::span<const float> w) 
 inline Kernel host_kernel(std::string name, const After& after = {}) {
   const auto configs = [after](const Problem& problem, Device&) {
     const Launch launch = [after, problem](const Operands& operands, Stream) {
-      compute_on_host(problem, operands,
-                      problem.x.type == Type::tf32 ? truncating_dot : fp32_dot);
+      compute_on_host(problem, operands, problem.x.type == Type::tf32 ? truncating_dot : fp32_dot);
       if (after) after(problem, operands);
     };
-    return std::vector<Config>{{"host", problem.precision->unit,
-                                [launch] { return Launch(launch); }}};
+    return std::vector<Config>{
+        {"host", problem.precision->unit, [launch] { return Launch(launch); }}};
   };
   return {.name = std::move(name),
           .backend = Backend::cpu,

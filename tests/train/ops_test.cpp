@@ -1,19 +1,18 @@
 // Each device's StepOps against FP64 on the host, at awkward sizes. Every operation runs as a
 // recorded call, twice, and every array lies between guards.
 
-#include "core/ops/step_ops.hpp"
-
 #include <gmock/gmock.h>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
-#include "core/numeric/hash.hpp"
 #include "core/host_transfers.hpp"
+#include "core/numeric/hash.hpp"
 #include "core/numeric/numbers.hpp"
-#include "verify/operands/inputs.hpp"
+#include "core/ops/step_ops.hpp"
 #include "train/host.hpp"
+#include "verify/operands/inputs.hpp"
 
 namespace gemmscope::test {
 namespace {

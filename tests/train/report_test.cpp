@@ -1,7 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "analysis/cost.hpp"
 #include "analysis/cases/train.hpp"
+#include "analysis/cost.hpp"
+#include "made_up.hpp"
 #include "report/train.hpp"
 #include "support/program.hpp"
 
@@ -13,32 +14,37 @@ using testing::HasSubstr;
 using testing::Not;
 
 /// Made up. A cast of 100 us and a backward phase of 100 are part of its time.
-Row step_row(int batch, const char* precision, const char* kernel, double gemm_us,
-                double adam_us, double joules) {
+Row step_row(int batch, const char* precision, const char* kernel, double gemm_us, double adam_us,
+             double joules) {
   const bool fused = std::string_view(kernel) == "fused";
-  return {.case_name = "train",
+  Row row{.case_name = "train",
           .size = std::to_string(batch),
           .precision = precision,
           .kernel = kernel,
           .unit = precision_named(precision).unit,
           .m = batch,
           .n = 8192,
-          .samples = {{.device_us = 200 + gemm_us + adam_us}},
-          .cast_us = 100,
-          .energy = Energy{.joules = joules, .watts = 500},
-          .rel_error = 1e-3,
-          .phases = StepPhases{fused ? gemm_us : gemm_us / 2, 100,
-                               fused ? std::nullopt : std::optional(gemm_us / 2), adam_us, 0x1p32}};
+          .samples = {{.device_us = 200 + gemm_us + adam_us}}};
+  set_metrics(row, {{"cast_us", 100},
+                    {"joules", joules},
+                    {"watts", 500},
+                    {"rel_error", 1e-3},
+                    {"forward_us", fused ? gemm_us : gemm_us / 2},
+                    {"backward_us", 100},
+                    {"adam_us", adam_us},
+                    {"peak_bytes", 0x1p32}});
+  if (!fused) row.set("gradient_us", gemm_us / 2);
+  return row;
 }
 
 Run step_run() {
   return {.device = {.backend = Backend::cuda},
           .idle_watts = 100,
           .rows = {step_row(4096, "fp32", "cublas", 69'800, 2000, 40),
-                      step_row(4096, "bf16", "cublas", 5000, 2000, 4),
-                      step_row(64, "fp32", "cublas", 1800, 2000, 2),
-                      step_row(64, "bf16", "cublas", 300, 2000, 1.5),
-                      step_row(64, "bf16", "fused", 150, 1650, 1)}};
+                   step_row(4096, "bf16", "cublas", 5000, 2000, 4),
+                   step_row(64, "fp32", "cublas", 1800, 2000, 2),
+                   step_row(64, "bf16", "cublas", 300, 2000, 1.5),
+                   step_row(64, "bf16", "fused", 150, 1650, 1)}};
 }
 
 TEST(StepReport, TheVerdictGivesEachBatchItsGainAndSaysWhatAdamHides) {

@@ -7,10 +7,10 @@
 #include <cmath>
 #include <set>
 
-#include "verify/reference.hpp"
 #include "cases/train/check.hpp"
-#include "train/host.hpp"
 #include "cases/train/simulate.hpp"
+#include "train/host.hpp"
+#include "verify/reference.hpp"
 
 namespace gemmscope::test {
 namespace {

@@ -7,9 +7,9 @@
 #include <set>
 
 #include "core/numeric/numbers.hpp"
-#include "verify/operands/matrix.hpp"
 #include "support/examine.hpp"
 #include "support/planted.hpp"
+#include "verify/operands/matrix.hpp"
 
 namespace gemmscope::test {
 namespace {
@@ -31,11 +31,11 @@ Around with(const std::function<void(const Problem&, Operands&)>& change) {
 /// Every element of one array of scales reads as the first.
 template <typename Number>
 Around with_only_the_first(const Number* Scales::* array) {
-  return with(
-      [array, copy = std::vector<Number>()](const Problem& problem, Operands& data) mutable {
-        copy.assign(elements(problem.m + problem.n, problem.scales_per_row()), *(data.scales.*array));
-        data.scales.*array = copy.data();
-      });
+  return with([array, copy = std::vector<Number>()](const Problem& problem,
+                                                    Operands& data) mutable {
+    copy.assign(elements(problem.m + problem.n, problem.scales_per_row()), *(data.scales.*array));
+    data.scales.*array = copy.data();
+  });
 }
 
 Around without_the_last_product() {
@@ -111,9 +111,9 @@ TEST_F(Formats, PlainLoopsPassWhereFp64IsOnlyASample) {
 TEST_F(Formats, ADroppedProductIsCaughtInEach) {
   for (const Precision* precision : with_kernels()) {
     for (const Data data : {Data::integers, Data::normal}) {
-      EXPECT_EQ(
-          faults({problem_of({{8, 16, 1027}}, *precision)}, data, without_the_last_product()).size(),
-          1)
+      EXPECT_EQ(faults({problem_of({{8, 16, 1027}}, *precision)}, data, without_the_last_product())
+                    .size(),
+                1)
           << precision->name;
     }
   }

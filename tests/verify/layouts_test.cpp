@@ -38,7 +38,8 @@ class Layouts : public Stage {
     const auto around = [=](const Problem& problem, const Operands& operands, int, const auto&) {
       by_definition(problem, operands, layout, w_stride);
     };
-    add(std::string(name_of(layout)), {{.around = around}}).supports = [](const Problem& problem, const DeviceInfo&) { return needs_dense(problem); };
+    add(std::string(name_of(layout)), {{.around = around}}).supports =
+        [](const Problem& problem, const DeviceInfo&) { return needs_dense(problem); };
   }
 
   std::vector<Row> rows_of(const Gemm& gemm) {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "kernels/common/launch.hpp"
-#include "kernels/common/ptx.cuh"
 #include "kernels/common/operands/operand_prep.hpp"
+#include "kernels/common/ptx.cuh"
 
 namespace gemmscope::gpu {
 namespace {
@@ -31,8 +31,8 @@ __global__ void pad_kernel(ChunkRows dense, std::int64_t row_bytes, uint4* padde
 
 }  // namespace
 
-std::function<ChunkRows(const void*, Stream)> whole_chunks(std::int64_t rows, std::int64_t row_bytes,
-                                                        Device& device) {
+std::function<ChunkRows(const void*, Stream)> whole_chunks(std::int64_t rows,
+                                                           std::int64_t row_bytes, Device& device) {
   const auto chunks = ceil_div<std::int64_t>(row_bytes, kChunkBytes);
   Buffer padded;
   if (row_bytes % kChunkBytes != 0) padded = device.allocate(rows * chunks * kChunkBytes);

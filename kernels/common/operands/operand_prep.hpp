@@ -32,8 +32,9 @@ Preparer prepare_plain(const Problem& problem, Device& device);
 inline constexpr OperandPrep kPlainOperands{prepare_plain};
 
 /// The same for X alone.
-std::function<ChunkRows(const void* x, Stream)> whole_chunks(std::int64_t rows, std::int64_t row_bytes,
-                                                          Device& device);
+std::function<ChunkRows(const void* x, Stream)> whole_chunks(std::int64_t rows,
+                                                             std::int64_t row_bytes,
+                                                             Device& device);
 
 template <int kRun>
 Preparer prepare_split(const Problem& problem, Device& device);

@@ -10,8 +10,8 @@
 
 #include "core/errors.hpp"
 #include "kernels/common/format.cuh"
-#include "kernels/common/ptx.cuh"
 #include "kernels/common/operands/operand_prep.hpp"
+#include "kernels/common/ptx.cuh"
 
 namespace gemmscope::gpu {
 
@@ -118,7 +118,8 @@ Preparer prepare_blocks(const Problem& problem, Device& device) {
           chunks = static_cast<int>(Blocks<Format>(problem).band_chunks),
           x = whole_chunks(problem.m, problem.k * Format::kBytes, device)](const Operands& operands,
                                                                            Stream stream) {
-    return KernelOperands{x(operands.x, stream), {operands.packed, n, chunks}, {.w = operands.scales.w}};
+    return KernelOperands{
+        x(operands.x, stream), {operands.packed, n, chunks}, {.w = operands.scales.w}};
   };
 }
 

@@ -9,8 +9,8 @@
 
 #include "kernels/common/element.cuh"
 #include "kernels/common/launch.hpp"
-#include "kernels/common/ptx.cuh"
 #include "kernels/common/operands/operand_prep.hpp"
+#include "kernels/common/ptx.cuh"
 
 namespace gemmscope::gpu {
 namespace {
@@ -132,9 +132,9 @@ Preparer prepare_split(const Problem& problem, Device& device) {
     const Halves xs = x.in(scratch.get());
     const Halves ws = w.in(live_w ? live_w.get() : const_cast<void*>(operands.packed));
     return KernelOperands{{xs.rows, x.rows, xs.chunks},
-                    {ws.rows, w.rows, ws.chunks},
-                    {.x = xs.scales, .w = ws.scales},
-                    true};
+                          {ws.rows, w.rows, ws.chunks},
+                          {.x = xs.scales, .w = ws.scales},
+                          true};
   };
 }
 

@@ -1,8 +1,8 @@
 // Rounds and transposes in one pass, through a tile in shared memory. Bound by DRAM.
 
 #include "kernels/common/neighbours.cuh"
-#include "kernels/common/simple.cuh"
 #include "kernels/common/operands/transpose.hpp"
+#include "kernels/common/simple.cuh"
 
 namespace gemmscope::gpu {
 namespace {

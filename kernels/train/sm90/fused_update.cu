@@ -52,8 +52,8 @@ class HandOver {
 
   __device__ void begin(const GemmParams& /*params*/, int /*a_row*/) const {}
 
-  __device__ void finish(const float (&sums)[kWidth / 2], const GemmParams& /*params*/, int /*a_row*/,
-                         int /*b_row*/) {
+  __device__ void finish(const float (&sums)[kWidth / 2], const GemmParams& /*params*/,
+                         int /*a_row*/, int /*b_row*/) {
     const int first_row = thread_index() % kWarpgroup / kWarp * 16;
     parity_ ^= 1U;
     band_.drained.await(parity_);
@@ -104,12 +104,13 @@ __device__ void update_band(Band& band, const FusedUpdate& update, int row, int 
 }
 
 template <typename T>
-__device__ void optimize(Band (&bands)[T::kConsumers], const GemmParams& params, const BlockCoord& block,
-                         const FusedUpdate& update) {
+__device__ void optimize(Band (&bands)[T::kConsumers], const GemmParams& params,
+                         const BlockCoord& block, const FusedUpdate& update) {
   const AdamRule rule(update.adam, *update.state);
   const bool skips = update.state->overflow != 0;
   unsigned parities = 0;  // A bit for each consumer.
-  for (int tile = block.worker; tile < params.schedule.whole_tiles; tile += params.schedule.workers) {
+  for (int tile = block.worker; tile < params.schedule.whole_tiles;
+       tile += params.schedule.workers) {
     const Place place = block.place(params.schedule.place(tile));
 #pragma unroll 1
     for (int consumer = 0; consumer < T::kConsumers; ++consumer) {
@@ -118,7 +119,8 @@ __device__ void optimize(Band (&bands)[T::kConsumers], const GemmParams& params,
       bands[consumer].filled.await((parities >> consumer) & 1U);
       parities ^= 1U << consumer;
       if (!skips) {
-        update_band<typename T::Format::Narrow>(bands[consumer], update, row, place.b * kWidth, rule);
+        update_band<typename T::Format::Narrow>(bands[consumer], update, row, place.b * kWidth,
+                                                rule);
       }
       bands[consumer].drained.arrive();
     }
@@ -187,8 +189,7 @@ LabelledWork prepare_fused_update(const FusedUpdate& update, Device& device) {
   const Choice& choice =
       *std::ranges::find(choices, 0, [](const Choice& one) { return one.plan.schedule.span; });
   const Operands operands{.x = update.hidden_gradient, .w = update.x_transposed};
-  return {choice.label,
-          [=, prepared = Prepared(problem, choice, device)](Stream stream) {
+  return {choice.label, [=, prepared = Prepared(problem, choice, device)](Stream stream) {
             const GemmParams params = prepared.params(operands, stream);
             prepared.run(stream, tma_params_for(params, prepared.choice()), params, update);
           }};

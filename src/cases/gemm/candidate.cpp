@@ -35,7 +35,8 @@ std::vector<Candidate> bind_to(std::span<const Data> sets,
   candidates.reserve(configs.size());
   for (const BasicConfig<Data>& config : configs) {
     candidates.push_back({config.label, std::vector(layers, config.unit),
-                          [sets, config] { return prepare_call(config, sets); }, config.capturable});
+                          [sets, config] { return prepare_call(config, sets); },
+                          config.capturable});
   }
   return candidates;
 }

@@ -8,8 +8,8 @@
 #include <string_view>
 
 #include "cases/solve/array.hpp"
-#include "core/ops/solver_ops.hpp"
 #include "cases/solve/vectors.hpp"
+#include "core/ops/solver_ops.hpp"
 
 namespace gemmscope {
 

@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <vector>
 
-#include "io/tensors/npy.hpp"
 #include "cases/solve/vectors.hpp"
+#include "io/tensors/npy.hpp"
 
 namespace gemmscope {
 

@@ -16,7 +16,7 @@ ScaledMatrix::ScaledMatrix(Device& device, std::int64_t n, std::int64_t count)
       in_(device, scale_.size() * count),
       out_(device, scale_.size() * count),
       staging_(device.host_transfers() ? device.host_transfers()->allocate_pinned(in_.bytes())
-                             : device.allocate(in_.bytes())) {
+                                       : device.allocate(in_.bytes())) {
   if (ops_->prepare_mirrored) mirrored_ = ops_->prepare_mirrored(n, device);
 }
 

@@ -6,8 +6,8 @@
 #include <span>
 
 #include "cases/solve/array.hpp"
-#include "core/ops/solver_ops.hpp"
 #include "cases/solve/vectors.hpp"
+#include "core/ops/solver_ops.hpp"
 
 namespace gemmscope {
 

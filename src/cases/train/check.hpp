@@ -3,9 +3,9 @@
 // Whether a step is right. After the first update from zero moments, Adam's mean is (1 − beta1)
 // times the gradient, so even a gradient that was never stored can be read.
 
-#include "verify/compare.hpp"
 #include "cases/train/reference.hpp"
 #include "cases/train/step.hpp"
+#include "verify/compare.hpp"
 
 namespace gemmscope {
 

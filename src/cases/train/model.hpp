@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "verify/operands/inputs.hpp"
 #include "core/ops/step_ops.hpp"
+#include "verify/operands/inputs.hpp"
 
 namespace gemmscope {
 

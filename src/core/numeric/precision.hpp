@@ -57,10 +57,10 @@ std::string name_of(const ScaleBlock& block);
 /// One row of the table of number formats.
 struct Precision {
   std::string_view name;
-  Type operand;  ///< Of X.
-  Type weight;   ///< Of W.
-  Type output;   ///< Of Y, unless the problem asks for FP32.
-  Unit unit;     ///< The fastest hardware for it, which vendor libraries use.
+  Type operand;              ///< Of X.
+  Type weight;               ///< Of W.
+  Type output;               ///< Of Y, unless the problem asks for FP32.
+  Unit unit;                 ///< The fastest hardware for it, which vendor libraries use.
   ScaleBlock scales{};       ///< Of W, unless the problem asks for another.
   bool microscaled = false;  ///< That block is part of the format, for X as for W.
 

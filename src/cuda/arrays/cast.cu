@@ -9,8 +9,8 @@
 #include "core/parallel.hpp"
 #include "cuda/arrays/cast.hpp"
 #include "cuda/arrays/pack.cuh"
-#include "cuda/runtime.hpp"
 #include "cuda/arrays/tf32.cuh"
+#include "cuda/runtime.hpp"
 
 namespace gemmscope::cuda {
 namespace {

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "sources/lists/cells.hpp"
 #include "sources/limits.hpp"
+#include "sources/lists/cells.hpp"
 #include "sources/text.hpp"
 
 namespace gemmscope::sources {

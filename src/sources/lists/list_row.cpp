@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "core/problem.hpp"
-#include "sources/lists/cells.hpp"
 #include "sources/layout.hpp"
 #include "sources/limits.hpp"
+#include "sources/lists/cells.hpp"
 #include "sources/text.hpp"
 
 namespace gemmscope::sources {

@@ -7,9 +7,9 @@
 #include <map>
 #include <utility>
 
+#include "sources/limits.hpp"
 #include "sources/lists/cells.hpp"
 #include "sources/lists/columns.hpp"
-#include "sources/limits.hpp"
 #include "sources/lists/list_row.hpp"
 #include "sources/tally.hpp"
 #include "sources/text.hpp"

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "sources/logs/cublaslt_log.hpp"
-#include "sources/text.hpp"
 #include "sources/logs/tunableop.hpp"
+#include "sources/text.hpp"
 
 namespace gemmscope::sources {
 

@@ -2,9 +2,9 @@
 
 #include <cstddef>
 
+#include "sources/lines.hpp"
 #include "sources/logs/calls.hpp"
 #include "sources/logs/cublas_log.hpp"
-#include "sources/lines.hpp"
 #include "sources/source.hpp"
 
 namespace gemmscope::sources {

@@ -11,8 +11,8 @@
 #include "core/problem.hpp"
 #include "io/json_fields.hpp"
 #include "io/json_file.hpp"
-#include "sources/models/families.hpp"
 #include "sources/limits.hpp"
+#include "sources/models/families.hpp"
 #include "sources/text.hpp"
 
 namespace gemmscope::sources {

@@ -71,15 +71,13 @@ std::size_t count(std::int64_t side) { return static_cast<std::size_t>(side); }
 
 void arrange_x(Device& device, const Problem& problem, void* x) {
   arrange(device,
-          {count(problem.batch), count(problem.m), count(problem.k), false,
-           problem.x.transposed},
+          {count(problem.batch), count(problem.m), count(problem.k), false, problem.x.transposed},
           problem.x.type, x);
 }
 
 void arrange_w(Device& device, const Problem& problem, void* w) {
   arrange(device,
-          {count(problem.batch), count(problem.n), count(problem.k), true,
-           problem.w.transposed},
+          {count(problem.batch), count(problem.n), count(problem.k), true, problem.w.transposed},
           problem.w.type, w);
 }
 

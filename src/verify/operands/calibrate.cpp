@@ -20,7 +20,8 @@ Calibration of_matrix(Device& device, const Matrix& x, std::optional<double> per
 }  // namespace
 
 bool needs_calibration(const Problem& problem) {
-  return problem.precision->scales_x() && !problem.precision->microscaled && !problem.has_row_scales();
+  return problem.precision->scales_x() && !problem.precision->microscaled &&
+         !problem.has_row_scales();
 }
 
 float size_at_percentile(std::vector<float> values, double percentile) {

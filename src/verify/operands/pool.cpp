@@ -41,10 +41,12 @@ double packed_weight_bytes(const Problem& problem) {
   const Precision& precision = *problem.precision;
   const bool packs = precision.sparse() || precision.unit == Unit::tensor_split ||
                      (precision.scales_w() && !precision.scales_x());
-  return packs ? static_cast<double>(elements(problem.n, problem.k)) * precision.weight_bits() / 8 : 0;
+  return packs ? static_cast<double>(elements(problem.n, problem.k)) * precision.weight_bits() / 8
+               : 0;
 }
 
-OperandPool::OperandPool(Device& device, std::span<const Problem> layers, const Inputs& inputs, std::size_t sets)
+OperandPool::OperandPool(Device& device, std::span<const Problem> layers, const Inputs& inputs,
+                         std::size_t sets)
     : device_(&device),
       layers_(layers.begin(), layers.end()),
       fits_(layers.size()),
@@ -189,7 +191,9 @@ void OperandPool::load(Part& input) {
   input.checksum = device_->checksum(ring.at(0), ring.span_bytes());
 }
 
-void* OperandPool::input(std::size_t set) const { return const_cast<void*>(sets_.front().at(set).x); }
+void* OperandPool::input(std::size_t set) const {
+  return const_cast<void*>(sets_.front().at(set).x);
+}
 
 void OperandPool::cast_input(std::size_t set, const Matrix& x) const {
   const Problem& first = layers_.front();

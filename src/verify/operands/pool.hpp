@@ -26,7 +26,8 @@ class OperandPool {
   /// Makes `sets` operand sets, or fewer if memory is short. Two sets share a copy of an operand
   /// only if more than `cold_distance` of its other copies lie between them. `inputs` must outlive
   /// the pool.
-  OperandPool(Device& device, std::span<const Problem> layers, const Inputs& inputs, std::size_t sets);
+  OperandPool(Device& device, std::span<const Problem> layers, const Inputs& inputs,
+              std::size_t sets);
 
   [[nodiscard]] Device& device() const { return *device_; }
   [[nodiscard]] std::span<const Problem> layers() const { return layers_; }

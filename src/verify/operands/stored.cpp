@@ -70,7 +70,8 @@ Stored Stored::w_of(Device& device, const Problem& problem, const Matrix& w) {
     stored.quantize(problem.k, false, std::nullopt,
                     scale_for(w.profile.range, codec_of(precision.weight), rule));
   } else if (precision.scales_w()) {
-    stored.quantize(problem.w.scales.columns > 0 ? problem.w.scales.columns : problem.k, false, rule, {});
+    stored.quantize(problem.w.scales.columns > 0 ? problem.w.scales.columns : problem.k, false,
+                    rule, {});
   }
   if (precision.operand == Type::i8) {
     const Buffer ones = device.allocate(elements(1, problem.k));

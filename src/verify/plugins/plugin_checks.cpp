@@ -24,7 +24,8 @@ bool is_zero(const Output& y) {
 
 class PluginChecks {
  public:
-  PluginChecks(const Call& call, const WatchedCall& watch, OperandPool& pool, const Reference& reference)
+  PluginChecks(const Call& call, const WatchedCall& watch, OperandPool& pool,
+               const Reference& reference)
       : call_(&call),
         watch_(&watch),
         pool_(&pool),
@@ -111,8 +112,8 @@ class PluginChecks {
       }
     });
     watch_->abandon(written ? kOtherStream
-                             : "it synchronizes, allocates or frees after its first call, which a "
-                               "CUDA graph cannot record");
+                            : "it synchronizes, allocates or frees after its first call, which a "
+                              "CUDA graph cannot record");
   }
 
   Burst record_once() {
@@ -194,11 +195,13 @@ class PluginChecks {
 
 }  // namespace
 
-PluginCheck check_plugin(const Call& call, const WatchedCall& watch, OperandPool& pool, const Reference& reference) {
+PluginCheck check_plugin(const Call& call, const WatchedCall& watch, OperandPool& pool,
+                         const Reference& reference) {
   return PluginChecks(call, watch, pool, reference).run();
 }
 
-Fault check_plugin_again(const Call& call, const WatchedCall& watch, OperandPool& pool, const Reference& reference) {
+Fault check_plugin_again(const Call& call, const WatchedCall& watch, OperandPool& pool,
+                         const Reference& reference) {
   return PluginChecks(call, watch, pool, reference).run_again();
 }
 

@@ -3,9 +3,9 @@
 // The checks that a plug-in passes before those of every kernel. They tell its ways of looking
 // faster than it is from each other, and from a plain wrong result.
 
+#include "verify/operands/pool.hpp"
 #include "verify/plugins/watched_call.hpp"
 #include "verify/reference.hpp"
-#include "verify/operands/pool.hpp"
 
 namespace gemmscope {
 
@@ -16,10 +16,12 @@ struct PluginCheck {
 
 /// `call` computes the pool's one layer. Throws Unsupported if it declines its first call. Leaves
 /// the inputs as they should be.
-PluginCheck check_plugin(const Call& call, const WatchedCall& watch, OperandPool& pool, const Reference& reference);
+PluginCheck check_plugin(const Call& call, const WatchedCall& watch, OperandPool& pool,
+                         const Reference& reference);
 
 /// After timing, with the right result in Y: whether that still follows the inputs.
-Fault check_plugin_again(const Call& call, const WatchedCall& watch, OperandPool& pool, const Reference& reference);
+Fault check_plugin_again(const Call& call, const WatchedCall& watch, OperandPool& pool,
+                         const Reference& reference);
 
 /// The reason for `fault`, which the latest check found in a plug-in that had been right. Poisons
 /// the outputs.

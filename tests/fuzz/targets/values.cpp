@@ -6,9 +6,9 @@
 #include <cmath>
 
 #include "analysis/shards.hpp"
+#include "bench/options/benchmark_flags.hpp"
 #include "bench/options/device_choice.hpp"
 #include "fuzz/targets/target.hpp"
-#include "bench/options/benchmark_flags.hpp"
 
 namespace gemmscope::fuzz {
 namespace {
