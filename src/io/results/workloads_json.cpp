@@ -58,10 +58,10 @@ void put_workloads(OrderedJson& file, const Run& run) {
 }
 
 void WorkloadReader::add(const nlohmann::json& entry) {
-  constexpr double kMostCalls = 9e18;
+  constexpr double kMostStoredCalls = 9e18;
   const std::string title = fields::text_of(entry, "workload");
   if (workloads_.empty() || workloads_.back().title != title) workloads_.push_back({title});
-  const double calls = std::min(fields::amount_of(entry, "calls").value_or(1), kMostCalls);
+  const double calls = std::min(fields::amount_of(entry, "calls").value_or(1), kMostStoredCalls);
   Item item{.name = fields::text_of(entry, "name"),
             .gemm = parse_gemm(fields::text_of(entry, "size")),
             .calls = static_cast<std::int64_t>(calls)};
