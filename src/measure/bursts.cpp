@@ -29,8 +29,9 @@ int count_in(double total, double each, int most) {
 }
 
 int calls_wanted(const Timing& timing, double call_seconds) {
-  if (timing.burst_calls) return std::min(*timing.burst_calls, kMostCalls);
-  return count_in(std::min(sample_seconds(timing), kLongestBurstSeconds), call_seconds, kMostCalls);
+  if (timing.burst_calls) return std::min(*timing.burst_calls, kMostBurstCalls);
+  return count_in(std::min(sample_seconds(timing), kLongestBurstSeconds), call_seconds,
+                  kMostBurstCalls);
 }
 
 bool agree(double a, double b, double share) { return std::abs(a - b) <= share * std::max(a, b); }

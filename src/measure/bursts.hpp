@@ -15,11 +15,11 @@ namespace gemmscope {
 inline constexpr double kWakeSeconds = 0.3;
 
 /// Bounds the cost of recording, and the number of operand sets that a kernel prepares.
-inline constexpr int kMostCalls = 256;
+inline constexpr int kMostBurstCalls = 256;
 
 /// How a call may be put into bursts.
 struct BurstLimits {
-  int most_calls = kMostCalls;
+  int most_calls = kMostBurstCalls;
   bool evict = false;  ///< Each burst begins by evicting the cache.
   bool graph = true;   ///< See BurstMode.
 };
@@ -39,7 +39,7 @@ struct Recording {
 std::size_t sets_wanted(const Timing& timing, double least_seconds);
 
 /// All of a recording but its burst, which has at most `most_calls` calls.
-Recording size_bursts(double call_seconds, const Timing& timing, int most_calls = kMostCalls);
+Recording size_bursts(double call_seconds, const Timing& timing, int most_calls = kMostBurstCalls);
 
 /// A quick figure for the seconds of one call, good enough to rank configurations. Less care is
 /// taken over one that is clearly slower than `best_seconds`.

@@ -103,7 +103,7 @@ class TrialLoop {
     for (Ready& one : ready_) {
       const Timing steady{.sustained = true, .back_to_back = timing_.back_to_back};
       one.work.seconds = one.row->time_us() * 1e-6;
-      const Recording load = record(one.work, steady, {.most_calls = kMostCalls});
+      const Recording load = record(one.work, steady, {.most_calls = kMostBurstCalls});
       fixture_->reset();
       if (const auto energy = session_->energy_of(load.burst, load.calls))
         energy->write_to(*one.row);

@@ -26,6 +26,7 @@ float one_off(std::span<const float> x, std::span<const float> w) { return fp32_
 class Study : public Stage {
  protected:
   MlpOptions mlp{.batches = {3}, .features = 12, .hidden = 16};
+  std::stop_source stop;
 };
 
 TEST_F(Study, AVendorRunsItsFastestRightConfiguration) {
@@ -158,7 +159,6 @@ TEST_F(Study, ReportsEachGroupAsItIsDone) {
 }
 
 TEST_F(Study, AStopKeepsTheGroupsThatWereFinished) {
-  const std::stop_source stop;
   int calls_since = 0;
   add("long",
       {{.seconds = 0.03, .around = [&](const Problem& problem, auto&, int call, auto& work) {

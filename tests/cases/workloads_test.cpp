@@ -129,7 +129,7 @@ TEST_F(Workloads, PaddingIsAdvisedOnlyWhereItWasMeasuredToHelp) {
   options.precisions = {"bf16"};
   auto done = run(plan({{"list", {item("", "2x17x16", 1), item("", "2x34x16", 1)}}}));
   done.padded = try_padding(
-      done, options, device, [](std::string_view text) { ADD_FAILURE() << text; }, kernels);
+      done, options, device, [](std::string_view text) { ADD_FAILURE() << text; }, {}, kernels);
   EXPECT_THAT(squeezed(format_totals(done, {})),
               AllOf(HasSubstr("2x17x16 as 2x32x16 is 2.00x as fast in bf16"),
                     Not(HasSubstr("2x48x16")), HasSubstr("no clear gain on 1 other GEMM")));

@@ -6,7 +6,8 @@
 #include <algorithm>
 #include <array>
 
-#include "cases/gemm/study.hpp"
+#include "cases/gemm/plan.hpp"
+#include "cases/mlp/case.hpp"
 #include "support/devices.hpp"
 #include "support/examine.hpp"
 #include "support/subjects.hpp"

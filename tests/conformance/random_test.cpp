@@ -8,7 +8,8 @@
 #include <numeric>
 
 #include "cases/gemm/candidate.hpp"
-#include "cases/gemm/study.hpp"
+#include "cases/gemm/plan.hpp"
+#include "cases/mlp/case.hpp"
 #include "core/numeric/hash.hpp"
 #include "os/os.hpp"
 #include "support/devices.hpp"

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cases/mlp/case.hpp"
+#include "cases/mlp/inputs.hpp"
 #include "core/host_transfers.hpp"
 #include "core/numeric/numbers.hpp"
 #include "measure/session.hpp"

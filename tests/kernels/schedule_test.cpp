@@ -14,7 +14,7 @@ namespace gemmscope::gpu {
 namespace {
 
 constexpr Machine kHopper{.sms = 132, .fmas = 1893, .dram_bytes = 1557, .cache_bytes = 50 << 20};
-constexpr ClusterOccupancy kRoom{0, 132, 66, 40, 30, 24, 20, 16, 14};
+constexpr ClusterOccupancy kOccupancy{0, 132, 66, 40, 30, 24, 20, 16, 14};
 constexpr Tiling kLarge{128, 256, 64, 4, 0.87, {}, true};
 constexpr Tiling kSmall{16, 16, 256, 6, 0.15, {}, true};
 
@@ -68,7 +68,7 @@ void expect_sound(const Schedule& schedule) {
 TEST(Schedule, EveryPlanCoversEachStepOnce) {
   std::set<std::string> kinds;
   for (const int workers : {1, 24, 132}) {
-    ClusterOccupancy room = kRoom;
+    ClusterOccupancy occupancy = kOccupancy;
     occupancy[1] = workers;
     for (const std::int64_t a : {1, 129, 1000, 8192, 17000}) {
       for (const std::int64_t b : {1, 257, 2049}) {
@@ -89,7 +89,7 @@ TEST(Schedule, EveryPlanCoversEachStepOnce) {
 }
 
 Schedule best(const Extent& problem, const Tiling& tiling) {
-  return schedules_for(problem, tiling, kRoom, kHopper).front().schedule;
+  return schedules_for(problem, tiling, kOccupancy, kHopper).front().schedule;
 }
 
 TEST(CostModel, ALongGridWithSeatsToSpareDoesNotStartEarly) {
@@ -129,10 +129,10 @@ TEST(CostModel, PutsAFewTilesWithTheSameRowsOfASideBySide) {
 }
 
 TEST(CostModel, OffersNothingThatItCannotNumberOrFit) {
-  EXPECT_TRUE(schedules_for(extent(1 << 30, 1 << 30, 8), kSmall, kRoom, kHopper).empty());
+  EXPECT_TRUE(schedules_for(extent(1 << 30, 1 << 30, 8), kSmall, kOccupancy, kHopper).empty());
   EXPECT_TRUE(schedules_for(extent(64, 64, 64), kLarge, ClusterOccupancy{}, kHopper).empty());
   for (const CostedSchedule& plan :
-       schedules_for(extent(16, 16, 1 << 30), kSmall, kRoom, kHopper)) {
+       schedules_for(extent(16, 16, 1 << 30), kSmall, kOccupancy, kHopper)) {
     expect_sound(plan.schedule);
   }
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cases/train/case.hpp"
+#include "cases/train/method.hpp"
 #include "core/host_transfers.hpp"
 #include "core/numeric/codec.hpp"
 #include "core/numeric/numbers.hpp"

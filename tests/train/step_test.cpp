@@ -7,7 +7,9 @@
 #include <cmath>
 #include <set>
 
+#include "cases/mlp/inputs.hpp"
 #include "cases/train/check.hpp"
+#include "cases/train/fixture.hpp"
 #include "cases/train/simulate.hpp"
 #include "train/host.hpp"
 #include "verify/reference.hpp"

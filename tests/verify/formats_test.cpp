@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "cases/gemm/plan.hpp"
 #include "core/numeric/numbers.hpp"
 #include "support/examine.hpp"
 #include "support/planted.hpp"
@@ -74,7 +75,7 @@ class Formats : public Stage {
   static std::vector<const Precision*> with_kernels() {
     std::vector<const Precision*> all;
     for (const Precision& precision : precisions()) {
-      if (precision.block == 0) all.push_back(&precision);
+      if (!precision.microscaled) all.push_back(&precision);
     }
     return all;
   }

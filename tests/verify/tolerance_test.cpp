@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cases/gemm/plan.hpp"
 #include "core/numeric/numbers.hpp"
 #include "support/examine.hpp"
 #include "support/planted.hpp"

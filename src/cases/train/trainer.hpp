@@ -7,6 +7,7 @@
 #include <span>
 #include <stop_token>
 
+#include "cases/mlp/options.hpp"
 #include "cases/train/step.hpp"
 #include "io/tensors/network.hpp"
 #include "io/tensors/stl10.hpp"
