@@ -71,7 +71,6 @@ Exit run_on_all_cards(const StudyRequest& request, const BenchmarkOutput& output
     for (std::size_t card = 0; card < cards.size(); ++card)
       claim_out(outputs, card_path(path, card), request);
   }
-  if (!request.out.empty()) console::outlive_reader();
   os::catch_interrupts();
   const auto [exit, text] = run_on_cards(os::own_command(), cards, request.verbose);
   if (output.format == BenchmarkFormat::console) console::print(text);
@@ -96,7 +95,6 @@ Exit study(StudyRequest& request, const BenchmarkOutput& output, std::optional<C
     return Exit::done;
   }
 
-  if (writes_files(request, output)) console::outlive_reader();
   if (host == nullptr || host->first_time("announced")) {
     announce(fallback_note, environment, output);
     if (request.tune && !can_tune) {
@@ -175,10 +173,10 @@ Exit run_study_command(StudyRequest request, std::span<const std::string> benchm
   if (worker && !worker->alone()) output.out.reset();
   // A card's files are claimed by the process that started it.
   Outputs outputs = worker || request.instead ? Outputs() : claim_outputs(request, output);
+  if (writes_files(request, output)) console::outlive_reader();
   if (request.device.all && command.runs_on_all_cards)
     return run_on_all_cards(request, output, outputs);
   if (request.plugins.files.empty()) return study(request, output, worker, command, nullptr);
-  if (writes_files(request, output)) console::outlive_reader();
   PluginHost host(request.plugins);
   return host.supervise([&] { return study(request, output, worker, command, &host); });
 }

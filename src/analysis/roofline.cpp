@@ -23,7 +23,8 @@ std::optional<double> peak_tflops(const Peaks& peaks, Unit unit) {
 
 /// A row does not state the type of Y, but its bytes show whether that was widened to FP32.
 Type output_of_row(const Row& row, const Precision& precision) {
-  const Problem wide{row.m, row.n, row.k, &precision, Type::f32};
+  Problem wide = problem_of(row.gemm(), precision);
+  wide.y.type = Type::f32;
   const bool widened = size_of(precision.output) < size_of(Type::f32) &&
                        row.least_bytes / row.flops >= wide.least_bytes() / wide.flops();
   return widened ? Type::f32 : precision.output;

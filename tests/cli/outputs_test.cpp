@@ -48,10 +48,12 @@ class OutputFiles : public ProgramTest {
 };
 
 TEST_F(OutputFiles, AnInputIsKeptUnderAnyName) {
-  // A result file is a list too, so its kind does not protect it.
-  ASSERT_EQ(shell(quick("8x8x8 --out list.csv") + "; ln -s list.csv soft.csv; ln list.csv hard.csv")
-                .status,
-            0);
+  // The first columns of a result file are a list too, so its kind does not protect it.
+  ASSERT_EQ(
+      shell(quick("8x8x8 --out all.csv") +
+            "; cut -d, -f1-7 all.csv >list.csv; ln -s list.csv soft.csv; ln list.csv hard.csv")
+          .status,
+      0);
   for (const char* arguments :
        {"list.csv --out list.csv", "list.csv --out \"$PWD\"/./list.csv", "list.csv --out soft.csv",
         "soft.csv --out hard.csv", "list.csv --benchmark_out=list.csv",

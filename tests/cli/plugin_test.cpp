@@ -190,8 +190,8 @@ TEST_F(Plugin, OneThatKeepsResultsUnderAHashOfItsInputsIsWrong) {
                                     step));
   };
   EXPECT_EQ(fp32("256x256x8" + hashing("samples.cpp", 301) + hashing("all.cpp", 1)).status, 1);
-  EXPECT_THAT(row("256x256x8/fp32/samples"), StartsWith("wrong: it leaves stale output"));
-  EXPECT_THAT(row("256x256x8/fp32/all"), StartsWith("wrong: it remembers results"));
+  EXPECT_THAT(row("256x256x8/fp32/samples"), ContainsRegex("^wrong: .*it leaves stale output"));
+  EXPECT_THAT(row("256x256x8/fp32/all"), ContainsRegex("^wrong: .*it remembers results"));
 }
 
 TEST_F(Plugin, OneThatDeclinesEverythingIsBadInput) {

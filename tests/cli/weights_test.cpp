@@ -83,6 +83,9 @@ TEST_F(WeightsCommand, OptionsOverrideTheNormalizationAndCompareTellsWeightsApar
   ASSERT_EQ(bare.status, 0) << bare.err;
   EXPECT_THAT(bare.err, HasSubstr("accuracy needs --data"));
   EXPECT_THAT(read_file(folder / "b.json"), Not(HasSubstr("top1_pct")));
+  network.b1[0] = 0.3F;
+  write_network(folder / "mlp.safetensors", network);
+  ASSERT_EQ(study("--weights mlp.safetensors --precision fp32 --out a.json").status, 0);
   const Outcome compared = gemmscope("compare a.json b.json");
   EXPECT_THAT(compared.out + compared.err, HasSubstr("weights_hash"));
 }

@@ -21,7 +21,9 @@ TEST(FuzzTargets, AcceptTheirSeeds) {
 }
 
 TEST(FuzzTargets, AcceptOrRefuseWhatOnceBrokeThem) {
-  for (const auto& folder : fs::directory_iterator(test::source_dir() / "tests/fuzz/findings")) {
+  const fs::path findings = test::source_dir() / "tests/fuzz/findings";
+  if (!fs::exists(findings)) GTEST_SKIP() << "no input has broken any of today's targets";
+  for (const auto& folder : fs::directory_iterator(findings)) {
     const auto target =
         std::ranges::find(targets(), folder.path().filename().string(), &Target::name);
     ASSERT_NE(target, targets().end()) << folder.path() << " is named after no target";

@@ -23,8 +23,9 @@ TEST_P(SolverCheckTest, DisbelievesTheSolver) {
   const Doubles a(device(), Vector{4, 1, 1, 3});
   const auto status_of = [&](const Vector& x) {
     Row row = solve_row(device().info(), Type::f32, false, 2, 1);
-    judge_answer(row, {.x = x, .attempts = {Attempt()}}, device(), {a.data(), 2}, Vector{6, 7});
-    return row.status;
+    const Fault fault =
+        judge_answer(row, {.x = x, .attempts = {Attempt()}}, device(), {a.data(), 2}, Vector{6, 7});
+    return fault ? Status::wrong : Status::ok;
   };
   EXPECT_EQ(status_of({1, 2}), Status::ok);
   EXPECT_EQ(status_of({1, 2 + 1e-14}), Status::wrong);

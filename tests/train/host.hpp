@@ -51,10 +51,11 @@ inline LabelledWork host_fused_update(const FusedUpdate& update, Device& device)
   const Work adam =
       step_ops(Backend::cpu).adam(update.w1, gradient->data(), update.adam, update.state, device);
   return {"host", [update, gradient, adam](Stream stream) {
+            Problem problem = problem_of({{update.hidden, update.features, update.padded}},
+                                         precision_named(name_of(update.w1.copy_type)));
+            problem.y.type = Type::f32;
             compute_on_host(
-                {update.hidden, update.features, update.padded,
-                 &precision_named(name_of(update.w1.copy_type))},
-                {update.hidden_gradient, update.x_transposed, nullptr, gradient->data()});
+                problem, {update.hidden_gradient, update.x_transposed, nullptr, gradient->data()});
             for (float& value : *gradient) value = round_to(Type::bf16, value);
             adam(stream);
           }};

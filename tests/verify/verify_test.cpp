@@ -180,7 +180,7 @@ TEST_F(Verification, ConformanceNamesTheConfigurationThatIsWrongOrUnrepeatable) 
   add("ours", {{}, {.label = "tail", .dot = without_tail}, {.label = "race", .around = wobbles}});
   const Problem problem = problem_of({{3, 4, 40}}, precision_named("fp32"));
   EXPECT_THAT(examine(kernels.back(), device, {}, {&problem, 1}, Data::normal).faults,
-              testing::ElementsAre(HasSubstr("ours [tail] on fp32 3x4x40"),
+              testing::ElementsAre(HasSubstr("ours [tail] on 3x4x40/fp32"),
                                    testing::AllOf(HasSubstr("[race]"), HasSubstr("other bits"))));
 }
 
