@@ -63,6 +63,13 @@ else()
   target_sources(gemmscope_slowed PRIVATE calibration/no_spin.cpp)
 endif()
 
+if(GEMMSCOPE_HAVE_CUDA)
+  # Real chains of a run's GEMMs: for scripts/scoreboard.
+  add_executable(gemmscope_chain calibration/chain.cpp calibration/elementwise.cu)
+  target_include_directories(gemmscope_chain PRIVATE .)
+  target_link_libraries(gemmscope_chain PRIVATE gemmscope_measure gemmscope_cuda gemmscope_kernels)
+endif()
+
 # So that libFuzzer's entry points meet our warnings and linters. Only scripts/fuzz links them.
 add_library(gemmscope_fuzz_main OBJECT fuzz/main.cpp)
 target_include_directories(gemmscope_fuzz_main PRIVATE .)

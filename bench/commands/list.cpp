@@ -27,7 +27,7 @@ Refusal refusal(const Kernel& kernel, const Precision& precision, const DeviceIn
   }
   constexpr std::int64_t kBatch = 128;
   const MlpOptions mlp;
-  const Shape shape{kBatch, mlp.hidden, mlp.features};
+  const Shape shape{std::min(kBatch, kernel.most_rows), mlp.hidden, mlp.features};
   return refusal_of(kernel,
                     kernel.configs ? std::vector{problem_of({shape}, precision)}
                                    : mlp_layers(shape, mlp.classes, precision),

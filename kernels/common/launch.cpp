@@ -11,6 +11,7 @@
 
 #include "core/peaks.hpp"
 #include "cuda/runtime.hpp"
+#include "kernels/common/operands/strips.hpp"
 #include "kernels/common/pace.hpp"
 
 namespace gemmscope::gpu {
@@ -54,21 +55,6 @@ class LaunchShape {
   cudaLaunchConfig_t config_{};
   std::array<cudaLaunchAttribute, 3> attributes_{};
 };
-
-/// Code that was compiled for an older card has no clusters, and does not wait for the grid before.
-bool compiled_for_hopper(const EntryPoint& entry) {
-  // Every launch asks, so the answer is kept.
-  thread_local std::map<std::pair<int, const void*>, int> versions;
-  int ordinal = 0;
-  check(cudaGetDevice(&ordinal), "cudaGetDevice");
-  int& version = versions[{ordinal, entry.function}];
-  if (version == 0) {
-    cudaFuncAttributes compiled{};
-    check(cudaFuncGetAttributes(&compiled, entry.function), "cudaFuncGetAttributes");
-    version = compiled.ptxVersion;
-  }
-  return version >= 90;
-}
 
 ClusterOccupancy occupancy_of(const Variant& variant, const DeviceInfo& gpu) {
   EntryPoint entry = variant.entry;
@@ -156,6 +142,20 @@ Buffer shared_sums(std::size_t bytes, Device& device) {
 
 }  // namespace
 
+bool compiled_for_hopper(const EntryPoint& entry) {
+  // Every launch asks, so the answer is kept.
+  thread_local std::map<std::pair<int, const void*>, int> versions;
+  int ordinal = 0;
+  check(cudaGetDevice(&ordinal), "cudaGetDevice");
+  int& version = versions[{ordinal, entry.function}];
+  if (version == 0) {
+    cudaFuncAttributes compiled{};
+    check(cudaFuncGetAttributes(&compiled, entry.function), "cudaFuncGetAttributes");
+    version = compiled.ptxVersion;
+  }
+  return version >= 90;
+}
+
 void enqueue_packed(const EntryPoint& entry, int blocks, Stream stream,
                     std::span<void*> parameters) {
   LaunchShape shape(entry, blocks, stream);
@@ -219,8 +219,8 @@ GemmParams Prepared::params(const Operands& operands, Stream stream) const {
 
 Refusal needs_rows_along_k(Problem problem) {
   const Precision& precision = *problem.precision;
-  const bool read_in_place =
-      precision.unit == Unit::tensor_tf32 || (size_of(problem.w.type) == 2 && !precision.sparse());
+  const bool read_in_place = precision.unit == Unit::tensor_tf32 ||
+                             (size_of(problem.w.type) == 2 && !precision.needs_packing());
   const auto is_whole = [&](std::int64_t length) {
     return length * size_of(problem.x.type) % kChunkBytes == 0;
   };
@@ -242,7 +242,10 @@ Refusal refusal_in_8_bits(const Problem& problem) {
 }
 
 std::vector<Config> configs_for(const Problem& problem, Device& device,
-                                std::span<const Variant> variants, const Runner& runner) {
+                                std::vector<Variant> variants, const Runner& runner) {
+  if (problem.precision->lossless) {
+    for (Variant& variant : variants) variant.prep = kExpandedOperands;
+  }
   std::vector<Config> configs;
   for (const Choice& choice : choices_for(problem, device.info(), variants)) {
     const auto prepare = [problem, choice, runner, &device]() -> Launch {

@@ -27,6 +27,9 @@ struct EntryPoint {
   int cluster = 1;  ///< Blocks in each.
 };
 
+/// Code that was compiled for an older card has no clusters, and does not wait for the grid before.
+bool compiled_for_hopper(const EntryPoint& entry);
+
 void enqueue_packed(const EntryPoint& entry, int blocks, Stream stream,
                     std::span<void*> parameters);
 
@@ -108,6 +111,6 @@ Refusal refusal_in_8_bits(const Problem& problem);
 using Runner = std::function<void(const Prepared&, const GemmParams&, Stream)>;
 
 std::vector<Config> configs_for(const Problem& problem, Device& device,
-                                std::span<const Variant> variants, const Runner& runner = {});
+                                std::vector<Variant> variants, const Runner& runner = {});
 
 }  // namespace gemmscope::gpu

@@ -116,9 +116,28 @@ __device__ inline void sync_cluster() {
 #endif
 }
 
+/// The two halves of a cluster's barrier. With `kReleases`, those who wait see what this thread has
+/// written to their shared memory.
+template <bool kReleases>
+__device__ void arrive_in_cluster() {
+#if __CUDA_ARCH__ >= 900
+  if constexpr (kReleases) {
+    asm volatile("barrier.cluster.arrive;" ::: "memory");
+  } else {
+    asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+  }
+#endif
+}
+
+__device__ inline void await_cluster() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("barrier.cluster.wait;" ::: "memory");
+#endif
+}
+
 /// The same place in the shared memory of the cluster's block `rank`.
 template <typename Value>
-__device__ const Value* in_block(const Value* mine, [[maybe_unused]] int rank) {
+__device__ Value* in_block(Value* mine, [[maybe_unused]] int rank) {
 #if __CUDA_ARCH__ >= 900
   asm("mapa.u64 %0, %0, %1;" : "+l"(mine) : "r"(rank));
 #endif

@@ -60,8 +60,8 @@ Kernel describe() {
   return {.name = "mma",
           .summary = "Tensor Cores from 8.0 on: mma.sync, ldmatrix and a cp.async pipeline",
           .rank = 40,
-          .precisions = {"fp32-split", "tf32", "fp16", "bf16", "fp8", "fp8-e5m2", "int8", "w8a16",
-                         "w4a16", "bf16-sparse"},
+          .precisions = {"fp32-split", "tf32", "fp16", "bf16", "bf16-lossless", "fp8", "fp8-e5m2",
+                         "int8", "w8a16", "w4a16", "bf16-sparse"},
           .supports = supports,
           .configs = configs};
 }

@@ -67,8 +67,8 @@ Kernel describe() {
   return {.name = "wgmma",
           .summary = "Tensor Cores on 9.0: TMA, producer and consumers, clusters, stream-K",
           .rank = 50,
-          .precisions = {"fp32-split", "tf32", "fp16", "bf16", "fp8", "fp8-e5m2", "int8", "w8a16",
-                         "w4a16", "bf16-sparse"},
+          .precisions = {"fp32-split", "tf32", "fp16", "bf16", "bf16-lossless", "fp8", "fp8-e5m2",
+                         "int8", "w8a16", "w4a16", "bf16-sparse"},
           .supports = supports,
           .configs = configs};
 }

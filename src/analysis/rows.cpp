@@ -96,7 +96,8 @@ const Row* fastest_tensor(std::span<const Row> group) {
 std::optional<double> ratio_to_vendor(std::span<const Row> group, std::string_view precision) {
   const auto best = [&](bool vendor) {
     return fastest(group, [&](const Row& row) {
-      return row.precision == precision && row.vendor == vendor && !is_plugin(row);
+      return row.precision == precision && row.vendor == vendor && !is_plugin(row) &&
+             !row.is_packed();
     });
   };
   const Row* ours = best(false);

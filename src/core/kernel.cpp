@@ -42,6 +42,9 @@ Refusal refusal_of(const Kernel& kernel, std::span<const Problem> layers,
   if (std::ranges::count(kernel.precisions, precision.name) == 0) {
     return fmt::format("it has no {}", precision.name);
   }
+  if (layers.front().m > kernel.most_rows) {
+    return fmt::format("it takes at most {} rows", kernel.most_rows);
+  }
   if (layers.size() == 2 && kernel.mlp_configs) {
     if (precision.scales_x()) return "an MLP with 8-bit activations runs as two calls";
     return kernel.supports_mlp({layers[0], layers[1]}, device);

@@ -19,6 +19,7 @@ namespace gemmscope {
 /// passes `data` to each call as Operands::packed.
 struct PackedWeights {
   std::shared_ptr<const void> data;
+  std::size_t bytes = 0;  ///< Of the device's memory.
 };
 
 /// One way to run a problem: a tile shape of ours, or one of a library's heuristics.
@@ -71,6 +72,8 @@ struct Kernel {
   Role role = Role::tuned;
   int rank = 0;                         ///< Its place in listings, up the ladder.
   std::vector<std::string> precisions;  ///< Those that it has on some device.
+  /// Of X. A study leaves it out of larger problems unless asked, and out of training.
+  std::int64_t most_rows = kLongestSide;
 
   /// Asked, by `refusal_of`, only about problems in one of `precisions`.
   std::function<Refusal(const Problem&, const DeviceInfo&)> supports;
@@ -87,8 +90,8 @@ struct Kernel {
 Refusal refusal_of(const Kernel& kernel, std::span<const Problem> layers, const DeviceInfo& device);
 
 /// A build without CUDA does not register these, but its user and its reports know their names.
-inline constexpr std::array<std::string_view, 8> kGpuKernelNames{
-    "naive", "tiled", "simt", "mma", "wgmma", "fused", "cublas", "cublaslt"};
+inline constexpr std::array<std::string_view, 9> kGpuKernelNames{
+    "naive", "tiled", "simt", "mma", "stream", "wgmma", "fused", "cublas", "cublaslt"};
 
 /// Every kernel in this build, by rank.
 const std::vector<Kernel>& registered_kernels();

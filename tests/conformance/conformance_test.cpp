@@ -49,7 +49,8 @@ class Conformance : public testing::TestWithParam<Subject> {
   static bool on_gpu() { return kernel().backend == Backend::cuda; }
 
   /// Returns whether anything ran.
-  bool check(const std::vector<Problem>& layers, Data data) {
+  bool check(const std::vector<Problem>& asked, Data data) {
+    const std::vector<Problem> layers = within_rows_of(kernel(), asked);
     // One mistake fails on many shapes, and the first few say all that there is to say.
     constexpr int kMostReports = 12;
     if (reports_ >= kMostReports) return true;
@@ -215,6 +216,15 @@ TEST_P(Gemm, WeightsWithMoreZerosThanPruningLeaves) {
   if (!precision().sparse()) GTEST_SKIP() << "it is dense";
   for (const Shape shape : {Shape{3, 136, 520}, {130, 264, 203}, {33, 10, 2058}, {16, 64, 5}}) {
     check(shape, Data::holes);
+  }
+}
+
+TEST_P(Gemm, WeightsFarFromTheirNeighbours) {
+  if (!precision().lossless) GTEST_SKIP() << "it has no outliers";
+  for (const Data data : {Data::few_outliers, Data::many_outliers}) {
+    for (const Shape shape : {Shape{1, 40, 4100}, {13, 70, 1000}, {30, 33, 8192}, {70, 136, 523}}) {
+      check(shape, data, kNoEpilogue, Type::f32);
+    }
   }
 }
 

@@ -70,7 +70,7 @@ TEST_P(Shapes, GiveNoWrongResult) {
   Draws draws(seed_of(testing::PrintToString(GetParam())));
   int ran = 0;
   for (int i = 0; i < wanted; ++i) {
-    const std::vector<Problem> layers = random_layers(GetParam(), draws);
+    const std::vector<Problem> layers = within_rows_of(kernel, random_layers(GetParam(), draws));
     const Data data = draws.among({Data::normal, Data::integers});
     const Findings findings =
         examine(kernel, *real.device, references, layers, data, draws.bits() % 1000);

@@ -44,6 +44,11 @@ float sized(float value, Data data, Side side, std::size_t row, std::size_t colu
     const float large = side.is_x ? 1e20F : 1e10F;
     return value * std::array{1 / large, large, 1.0F}.at(row % 3);
   }
+  if (data == Data::few_outliers || data == Data::many_outliers) {
+    const bool large =
+        !side.is_x && split_mix(row, column) % (data == Data::few_outliers ? 400 : 10) == 0;
+    return large ? value * 0x1p16F : value;
+  }
   const Precision& precision = *side.problem->precision;
   if (data != Data::integers || !(side.is_x ? precision.scales_x() : precision.scales_w()))
     return value;
@@ -139,9 +144,10 @@ std::vector<Type> outputs_of(const Precision& precision, Epilogue epilogue) {
 }
 
 std::string describe(std::span<const Problem> layers, Data data) {
-  constexpr std::array kData{"integers", "normal data", "positive data",
-                             "ones",     "bright data", "integers with holes",
-                             "a tiny X", "a huge X",    "rows of mixed sizes"};
+  constexpr std::array kData{"integers",       "normal data",        "positive data",
+                             "ones",           "bright data",        "integers with holes",
+                             "a few outliers", "many outliers",      "a tiny X",
+                             "a huge X",       "rows of mixed sizes"};
   std::string text;
   for (const Problem& layer : layers) text += layer.key() + ", ";
   return text + kData.at(static_cast<std::size_t>(data));

@@ -20,9 +20,11 @@ enum class Data : std::uint8_t {
   ones,
   bright,  ///< From 0.75 to 1, so that long int8 sums pass 2^24.
   holes,   ///< Integers, most of them zero, so that many groups of four have fewer than two others.
-  tiny_x,  ///< Normal, with X near 1e-20 and W near 1e20.
-  huge_x,  ///< The other way round.
-  mixed,   ///< Normal, with rows of X from 1e-20 to 1e20 and rows of W from 1e-10 to 1e10.
+  few_outliers,   ///< Integers, where one in 400 of W is 2^16 times as large.
+  many_outliers,  ///< The same for one in 10.
+  tiny_x,         ///< Normal, with X near 1e-20 and W near 1e20.
+  huge_x,         ///< The other way round.
+  mixed,          ///< Normal, with rows of X from 1e-20 to 1e20 and rows of W from 1e-10 to 1e10.
 };
 
 struct Findings {

@@ -23,9 +23,14 @@ std::vector<Subject> subjects(bool gemms_only) {
   return all;
 }
 
+std::vector<Problem> within_rows_of(const Kernel& kernel, std::vector<Problem> layers) {
+  for (Problem& layer : layers) layer.m = ((layer.m - 1) % kernel.most_rows) + 1;
+  return layers;
+}
+
 Refusal lacks_instructions(const Subject& subject, const DeviceInfo& device) {
   // Nothing else would make a kernel refuse so plain a problem.
-  const Shape shape{128, 256, 128};
+  const Shape shape{std::min<std::int64_t>(128, subject.kernel->most_rows), 256, 128};
   const auto plain = subject.kernel->configs ? std::vector{problem_of({shape}, *subject.precision)}
                                              : mlp_layers(shape, 10, *subject.precision);
   return refusal_of(*subject.kernel, plain, device);

@@ -19,6 +19,9 @@ std::ostream& operator<<(std::ostream& out, const Subject& subject);
 
 std::vector<Subject> subjects(bool gemms_only);
 
+/// The layers with their rows wrapped around into what the kernel takes.
+std::vector<Problem> within_rows_of(const Kernel& kernel, std::vector<Problem> layers);
+
 /// Why the device cannot run the subject on any problem.
 Refusal lacks_instructions(const Subject& subject, const DeviceInfo& device);
 

@@ -108,7 +108,7 @@ PackedWeights pack_blocks(const Problem& problem, const Operands& from, Device& 
       reinterpret_cast<Block*>(packed.get()), {from, problem.n, problem.k},
       static_cast<int>(blocks.across));
   cuda::check(cudaGetLastError(), "the packing kernel");
-  return {packed};
+  return {packed, blocks.count * sizeof(Block)};
 }
 
 template PackedWeights pack_blocks<Weights<8, false>>(const Problem&, const Operands&, Device&);

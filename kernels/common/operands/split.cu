@@ -118,7 +118,7 @@ PackedWeights pack_split(const Problem& problem, const Operands& from, Device& d
   const Splitter<kRun> w{static_cast<int>(problem.n), static_cast<int>(problem.k)};
   const Buffer halves = device.allocate(w.bytes());
   w.run(from.w, halves.get(), device.stream());
-  return {halves};
+  return {halves, w.bytes()};
 }
 
 template <int kRun>

@@ -37,6 +37,11 @@ std::vector<Candidate> bind_to(std::span<const Data> sets,
     candidates.push_back({config.label, std::vector(layers, config.unit),
                           [sets, config] { return prepare_call(config, sets); },
                           config.capturable});
+    if constexpr (std::is_same_v<Data, Operands>) {
+      if (config.pack)
+        candidates.back().packers = {
+            [sets, pack = config.pack] { return pack(sets.front()).bytes; }};
+    }
   }
   return candidates;
 }
@@ -82,6 +87,7 @@ Candidate in_sequence(std::vector<Candidate> launches) {
     whole.label += (whole.units.empty() ? "" : " + ") + launch.label;
     whole.units.insert(whole.units.end(), launch.units.begin(), launch.units.end());
     whole.capturable = whole.capturable && launch.capturable;
+    whole.packers.insert(whole.packers.end(), launch.packers.begin(), launch.packers.end());
   }
   whole.prepare = [launches = std::move(launches)]() -> Call {
     std::vector<Call> calls;

@@ -18,6 +18,8 @@ struct Candidate {
   /// Call number i uses the pool's set number i, around and around. May throw Unsupported.
   std::function<Call()> prepare;
   bool capturable = true;
+  /// For each layer that packs its weights: packs one copy, and returns its bytes.
+  std::vector<std::function<std::size_t()>> packers;
 };
 
 /// The choices for each launch of a call: one list for a GEMM or a fused MLP, else one a layer. No

@@ -51,7 +51,7 @@ class GemmFixture final : public Fixture {
     const Fault tampered = pool_.repair_inputs();
     if (!tampered) return tampered;
     tampered_ = tampered;
-    return "during timing, this or a rival: " + *tampered;
+    return "during timing, this or another kernel: " + *tampered;
   }
 
   void annotate(std::span<Row> rows) override {
@@ -98,6 +98,7 @@ class GemmFixture final : public Fixture {
                                      row.name(), candidates.front().label, *first_fault));
       }
       note_accuracy(row, verifier.output());
+      if (!candidate.packers.empty()) note_packing(row, candidate);
       Runnable runnable = timed(call, verifier, watch, row);
       runnable.seconds = once();
       runnable.limits.graph = candidate.capturable;
@@ -113,6 +114,16 @@ class GemmFixture final : public Fixture {
     // Its sums were equal, and `y` is only their nearest floats.
     if (last.y.type == Type::i32) row.set("kernel_error", 0);
     if (study_->see_output) study_->see_output(row, y);
+  }
+
+  void note_packing(Row& row, const Candidate& candidate) const {
+    Device& device = pool_.device();
+    const double start = device.now();
+    std::size_t bytes = 0;
+    for (const auto& pack : candidate.packers) bytes += pack();
+    device.synchronize();
+    row.set("pack_us", 1e6 * (device.now() - start));
+    row.set("packed_bytes", static_cast<double>(bytes));
   }
 
   Runnable timed(const Call& call, Verifier verifier, const WatchedCall& watch, const Row& row) {
@@ -141,7 +152,7 @@ class GemmFixture final : public Fixture {
     return runnable;
   }
 
-  /// Its rivals were timed on changed inputs, and must run again without it.
+  /// The other rows were timed on changed inputs, and must run again without it.
   void blame_a_plugin() const {
     if (plugins_.empty()) return;
     const auto wrong = std::ranges::find(plugins_, Status::wrong,

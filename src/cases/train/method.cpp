@@ -13,7 +13,7 @@ std::vector<Method> methods_of(std::span<const Kernel> kernels, const StepOps& o
   std::vector<Method> methods;
   const auto forward = std::ranges::find(kernels, "wgmma", &Kernel::name);
   for (const Kernel& kernel : kernels) {
-    if (kernel.backend != ops.backend) continue;
+    if (kernel.backend != ops.backend || kernel.most_rows < kLongestSide) continue;
     if (kernel.configs) {
       methods.push_back({kernel.name, &kernel, &ops});
     } else if (kernel.name == "fused" && forward != kernels.end()) {

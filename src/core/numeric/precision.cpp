@@ -40,6 +40,7 @@ constexpr auto kPrecisions = std::to_array<Precision>({
     {"tf32", Type::tf32, Type::tf32, Type::f32, Unit::tensor_tf32},
     {"fp16", Type::f16, Type::f16, Type::f16, Unit::tensor_fp16},
     {"bf16", Type::bf16, Type::bf16, Type::bf16, Unit::tensor_bf16},
+    {"bf16-lossless", Type::bf16, Type::bf16, Type::bf16, Unit::tensor_bf16, {}, false, true},
     {"fp8", Type::e4m3, Type::e4m3, Type::bf16, Unit::tensor_fp8},
     {"fp8-e5m2", Type::e5m2, Type::e4m3, Type::bf16, Unit::tensor_fp8},
     {"int8", Type::i8, Type::i8, Type::i32, Unit::tensor_int8, kPerRow},

@@ -63,14 +63,20 @@ struct Precision {
   Unit unit;                 ///< The fastest hardware for it, which vendor libraries use.
   ScaleBlock scales{};       ///< Of W, unless the problem asks for another.
   bool microscaled = false;  ///< That block is part of the format, for X as for W.
+  bool lossless = false;     ///< W is compressed to about 12 bits, from which every bit comes back.
 
   /// Whether W has zeros in at least two of every four columns.
   [[nodiscard]] bool sparse() const { return unit == Unit::tensor_sparse; }
   /// A type of 8 bits or fewer needs scales.
   [[nodiscard]] bool scales_x() const { return size_of(operand) == 1; }
   [[nodiscard]] bool scales_w() const { return size_of(weight) == 1; }
+  /// Whether no kernel reads W as it lies.
+  [[nodiscard]] bool needs_packing() const {
+    return lossless || sparse() || unit == Unit::tensor_split || (scales_w() && !scales_x());
+  }
   /// Of one weight in memory. Half of a sparse W is left, with two bits for each number's place.
   [[nodiscard]] int weight_bits() const {
+    if (lossless) return 12;
     return sparse() ? (bits_of(weight) + 2) / 2 : bits_of(weight);
   }
 };

@@ -102,6 +102,8 @@ inline constexpr auto kMetrics = std::to_array<Metric>({
     {"speedup", "speedup", "", Notation::ratio, "Over the group's fastest fp32 row on CUDA cores"},
     {"spread", "spread", "", Notation::share,
      "Half the interquartile range of the samples, over their median"},
+    {"pack_us", "packing", "us", Notation::time, "Host time to pack W once, before any call"},
+    {"packed_bytes", "packed W", "", Notation::bytes, "The memory of that packed W"},
 });
 
 /// A metric's name, as in `row.get("mse")`. One that is not in the table does not compile.

@@ -81,6 +81,8 @@ struct Row {
   /// Those, with slashes between them.
   [[nodiscard]] std::string name() const;
   [[nodiscard]] Gemm gemm() const { return {{m, n, k}, batch, layout}; }
+  /// Whether W was rearranged outside the timed region.
+  [[nodiscard]] bool is_packed() const { return get("packed_bytes").has_value(); }
   /// The row's figure: the median device time of a call. Needs samples.
   [[nodiscard]] double time_us() const;
 

@@ -87,6 +87,7 @@ void put_metrics(OrderedJson& entry, const Row& row) {
 void put_identity(OrderedJson& entry, const Row& row) {
   entry["unit"] = name_of(row.unit);
   entry["vendor"] = row.vendor;
+  entry["packed"] = row.is_packed();
   put_text(entry, "label", row.label);
 }
 

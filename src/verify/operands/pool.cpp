@@ -39,10 +39,9 @@ std::size_t cold_distance(const DeviceInfo& device) {
 
 double packed_weight_bytes(const Problem& problem) {
   const Precision& precision = *problem.precision;
-  const bool packs = precision.sparse() || precision.unit == Unit::tensor_split ||
-                     (precision.scales_w() && !precision.scales_x());
-  return packs ? static_cast<double>(elements(problem.n, problem.k)) * precision.weight_bits() / 8
-               : 0;
+  return precision.needs_packing()
+             ? static_cast<double>(elements(problem.n, problem.k)) * precision.weight_bits() / 8
+             : 0;
 }
 
 OperandPool::OperandPool(Device& device, std::span<const Problem> layers, const Inputs& inputs,
