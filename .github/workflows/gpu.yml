@@ -1,4 +1,4 @@
-# The GPU tests, the study and the regression gate, on a self-hosted runner. See docs/ci.md.
+# GPU tests, the study and the gate, on a self-hosted runner. See docs/regression-gate.md.
 name: GPU
 
 on:

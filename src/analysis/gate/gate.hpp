@@ -1,6 +1,6 @@
 #pragma once
 
-// The regression gate: a new run against a base run, row by row. docs/ci.md gives the rules.
+// A new run against a base run, row by row. docs/regression-gate.md gives the rules.
 
 #include <cstddef>
 #include <cstdint>

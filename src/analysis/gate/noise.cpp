@@ -12,7 +12,7 @@
 namespace gemmscope {
 namespace {
 
-// Standard deviations of a row's change between two processes. docs/ci.md gives their grounds.
+// Standard deviations of a row's change between two processes: see docs/regression-gate.md.
 constexpr double kGpuFloor = 0.005;
 constexpr double kHostFloor = 0.02;
 constexpr double kPipelineFloor = 0.05;

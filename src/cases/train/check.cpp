@@ -1,4 +1,4 @@
-// docs/training.md gives the reasons for the bounds.
+// docs/applications.md gives the reasons for the bounds.
 
 #include "cases/train/check.hpp"
 
