@@ -1,8 +1,8 @@
 # What keeps a clean build short.
 
-set(calculators os core verify measure cases)
+set(numeric os core verify measure cases)
 set(readers analysis io sources)
-set(clerks report bench)
+set(printers report bench)
 # Every file that registers a GEMM kernel has the same private names, so their folders are not here.
 set(devices cpu cuda kernels_common kernels_solver kernels_train)
 
@@ -29,7 +29,7 @@ function(gemmscope_bundle_cuda target)
 endfunction()
 
 # Half of a file's build goes to headers and templates that its neighbours need too.
-foreach(part IN LISTS calculators readers clerks devices)
+foreach(part IN LISTS numeric readers printers devices)
   if(GEMMSCOPE_UNITY AND TARGET gemmscope_${part})
     set_target_properties(gemmscope_${part} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
     gemmscope_bundle_cuda(gemmscope_${part})
@@ -40,13 +40,13 @@ endforeach()
 foreach(part IN LISTS readers)
   target_compile_options(gemmscope_${part} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
-foreach(part IN LISTS clerks)
+foreach(part IN LISTS printers)
   target_compile_options(gemmscope_${part} PRIVATE $<$<CONFIG:Release>:-Og>)
 endforeach()
 
 if(GEMMSCOPE_SANITIZE)
   # Checked code is too slow to run unoptimized, and elsewhere too slow to optimize.
-  foreach(part IN LISTS calculators ITEMS cpu kernels_cpu)
+  foreach(part IN LISTS numeric ITEMS cpu kernels_cpu)
     target_compile_options(gemmscope_${part} PRIVATE -O1)
   endforeach()
 endif()

@@ -1,4 +1,4 @@
-# Finds CUDA 13 and chooses the architectures. Sets GEMMSCOPE_HAVE_CUDA.
+# Finds CUDA 13 and chooses the architectures. Sets GEMMSCOPE_HAVE_CUDA and GEMMSCOPE_HOPPER.
 
 set(GEMMSCOPE_HAVE_CUDA OFF)
 if(NOT GEMMSCOPE_CUDA)
@@ -14,6 +14,8 @@ set(GEMMSCOPE_HAVE_CUDA ON)
 set(GEMMSCOPE_CUDA_ARCHS "auto" CACHE STRING
     "Compute capabilities to build machine code for: a list such as 89;90, all, or auto")
 set(archs ${GEMMSCOPE_CUDA_ARCHS})
+set(oldest_card 75)
+set(GEMMSCOPE_HOPPER ON)
 if(archs STREQUAL "all")
   set(archs 75 80 90)
   # Making PTX is most of nvcc's work, and our source branches only at 8.0 and 9.0. So each of
@@ -26,7 +28,7 @@ if(archs STREQUAL "all")
     add_compile_options($<$<AND:$<COMPILE_LANGUAGE:CUDA>,${wanted}>:${option}>)
   endforeach()
 elseif(archs STREQUAL "auto")
-  # The cards in this machine, or Hopper where there is none. PTX serves every other card.
+  # Only what the cards in this machine run. Where there is none: Hopper, and PTX for all others.
   execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
                   OUTPUT_VARIABLE cards ERROR_QUIET)
   execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --list-gpu-code OUTPUT_VARIABLE known)
@@ -40,7 +42,13 @@ elseif(archs STREQUAL "auto")
       list(APPEND archs ${arch})
     endif()
   endforeach()
-  if(NOT archs)
+  if(archs)
+    list(SORT archs COMPARE NATURAL)
+    list(GET archs 0 oldest_card)
+    if(NOT 90 IN_LIST archs)
+      set(GEMMSCOPE_HOPPER OFF)
+    endif()
+  else()
     set(archs 90)
   endif()
 endif()
@@ -48,6 +56,9 @@ endif()
 # Sets `result` to machine code for each chosen architecture from `oldest` on, and PTX for `oldest`.
 # Code from the PTX of 7.5 has no cp.async, so a build that covers every card adds that of 8.0.
 function(gemmscope_architectures result oldest)
+  if(oldest LESS oldest_card)
+    set(oldest ${oldest_card})
+  endif()
   set(chosen ${oldest}-virtual)
   if(GEMMSCOPE_CUDA_ARCHS STREQUAL "all")
     list(APPEND chosen ${oldest}-real)

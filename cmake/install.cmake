@@ -5,8 +5,8 @@ include(GNUInstallDirs)
 install(TARGETS gemmscope)
 install(FILES scripts/completion.bash RENAME gemmscope
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-install(FILES README.md LICENSE TYPE DOC)
-install(DIRECTORY docs TYPE DOC PATTERN .clang-tidy EXCLUDE)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
+install(DIRECTORY docs TYPE DOC PATTERN .clang-tidy EXCLUDE PATTERN results EXCLUDE)
 install(PROGRAMS scripts/get-stl10 scripts/torch_rival.py scripts/torch_train.py
         DESTINATION ${CMAKE_INSTALL_DATADIR}/gemmscope/scripts)
 install(FILES scripts/packages.sh scripts/torch_harness.py scripts/torch_operands.py

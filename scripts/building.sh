@@ -12,6 +12,11 @@ readonly clang=clang++-$llvm
 readonly chart_library=libjs-chart.js=/usr/share/javascript/chart.js/chart.min.js
 readonly openblas=libopenblas-dev=openblas_config.h
 
+# So that checkouts share what ccache keeps, and precompiled headers do not stop it.
+export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 CCACHE_SLOPPINESS=pch_defines,time_macros
+
+have_card() { nvidia-smi -L 2>/dev/null | grep -q '^GPU'; }
+
 have_nvcc() { have nvcc || have /usr/local/cuda/bin/nvcc; }
 
 need_program_packages() {
@@ -55,6 +60,7 @@ configure() {
   if [[ ! -f $build/CMakeCache.txt && -z ${CMAKE_GENERATOR:-} ]] && have ninja; then
     options+=(-G Ninja)
   fi
+  if have ccache; then options+=(-DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache); fi
   read -ra extra <<<"${GEMMSCOPE_CMAKE_ARGS:-}"
   quietly cmake -S "$root" -B "$build" "${options[@]}" "${extra[@]}" || die "CMake failed"
 }

@@ -1,10 +1,13 @@
 find_package(GTest REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
 
-# One program and one process for all tests, since starting a GPU takes seconds.
+# One program for all tests, since starting a GPU takes seconds.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 if(NOT GEMMSCOPE_HAVE_CUDA)
   list(FILTER sources EXCLUDE REGEX "/tests/(kernels|api)/[^/]*$")
+elseif(NOT GEMMSCOPE_HOPPER)
+  # These compare Hopper's kernels with the others.
+  list(FILTER sources EXCLUDE REGEX "/(machine_code|small_card)_test")
 endif()
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp fuzz/targets/*.cpp)
 add_executable(gemmscope_tests made_up.cpp paths.cpp ${support} ${sources})
@@ -83,9 +86,12 @@ string(JOIN "" includes ${headers})
 file(CONFIGURE OUTPUT all_headers.cpp CONTENT "@includes@" @ONLY)
 target_sources(gemmscope_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/all_headers.cpp)
 
-add_test(NAME gemmscope_tests COMMAND gemmscope_tests)
-# On a busy machine, threads that spin make some tests a hundred times slower.
-set_tests_properties(gemmscope_tests PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+foreach(shard RANGE 3)
+  add_test(NAME gemmscope_tests_${shard} COMMAND gemmscope_tests)
+  # On a busy machine, threads that spin make some tests a hundred times slower.
+  set_tests_properties(gemmscope_tests_${shard} PROPERTIES ENVIRONMENT
+                       "OMP_WAIT_POLICY=passive;GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard}")
+endforeach()
 
 file(GLOB script_tests CONFIGURE_DEPENDS scripts/*_test.sh)
 foreach(script IN LISTS script_tests)

@@ -68,6 +68,7 @@ std::vector<Config> configs(const Problem& problem, Device& device) {
   std::vector<Split> splits{best_split(problem, form, most_blocks, device.info().cores)};
   for (int blocks = 1; blocks <= most_blocks; blocks *= 2) {
     for (int warps = 4; warps <= most_warps(form.groups); warps *= 2) {
+      if (problem.precision->lossless) splits.push_back({warps - 1, blocks});
       if (Split{warps, blocks} != splits.front()) splits.push_back({warps, blocks});
     }
   }

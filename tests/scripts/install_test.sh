@@ -23,6 +23,10 @@ test_runs_a_study_and_writes_its_report() {
   grep -q 'layer1/2x16x27648/fp32' report.html || fail "the report has no row"
 }
 
+test_has_the_manual_and_no_recorded_runs() {
+  [[ -f $prefix/share/doc/gemmscope/docs/results.md && ! -e $prefix/share/doc/gemmscope/docs/results ]]
+}
+
 test_builds_a_plugin() {
   "$gemmscope" gemm 2x2x2 --device cpu --benchmark_list_tests &>/dev/null || skip "no CPU back end"
   "$gemmscope" gemm 8x16x32 --device cpu --precision fp32 --benchmark_dry_run --out run.csv \

@@ -235,7 +235,7 @@ GateResult run_gate(const Run& base, const Run& next, const GateOptions& options
   // A reference kernel that has broken or gone is a regression, and not the user's slip.
   if (!options.relative_to.empty() && trials.empty() && !result.failed()) {
     throw InputError(
-        fmt::format("--relative-to: no row has a rival named '{}' that is timed in both runs",
+        fmt::format("--relative-to: no group has a kernel named '{}' that is timed in both runs",
                     options.relative_to));
   }
 
