@@ -11,8 +11,8 @@
 
 #include "core/errors.hpp"
 #include "os/os.hpp"
-#include "report/quoting.hpp"
-#include "report/style.hpp"
+#include "report/document/quoting.hpp"
+#include "report/render/style.hpp"
 
 namespace gemmscope::console {
 namespace {

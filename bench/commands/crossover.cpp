@@ -1,6 +1,6 @@
 // gemmscope crossover: the batch or size at which Tensor Cores start to pay.
 
-#include "report/crossover.hpp"
+#include "report/cases/crossover.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -11,8 +11,8 @@
 #include "bench/options/device_choice.hpp"
 #include "cases/gemm/candidate.hpp"
 #include "cases/mlp/case.hpp"
-#include "report/style.hpp"
-#include "report/text.hpp"
+#include "report/render/style.hpp"
+#include "report/render/wrap.hpp"
 #include "sources/models/builtin.hpp"
 #include "verify/emulate.hpp"
 

@@ -4,7 +4,7 @@
 // then to replay them under one. A variable tells each its step. The first process opens no device,
 // so a GPU in exclusive mode is free for the others.
 
-#include "report/profile.hpp"
+#include "report/cases/profile.hpp"
 
 #include <fmt/format.h>
 

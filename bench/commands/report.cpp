@@ -15,6 +15,7 @@
 #include "io/results/results.hpp"
 #include "os/os.hpp"
 #include "report/page/assets.hpp"
+#include "report/render/markdown.hpp"
 
 namespace gemmscope {
 namespace {
@@ -47,9 +48,9 @@ Exit write_report(const fs::path& out, const std::vector<std::string>& names) {
   Outputs outputs({names.begin(), names.end()});
   outputs.claim(out, "-o", kPageFile);
   const page::Report report = page::make_report(read_files(names));
-  os::replace_file(out, html ? page::to_html(report) : page::to_markdown(report.document));
-  for (const page::Sentence& warning : report.document.warnings) {
-    console::warning(page::to_plain(warning));
+  os::replace_file(out, html ? page::to_html(report) : to_markdown(report.document));
+  for (const Text& warning : report.document.warnings) {
+    console::warning(to_plain(warning));
   }
   if (html && assets::chart_library().empty()) {
     console::warning("the report has no charts: install libjs-chart.js, and build again");

@@ -6,7 +6,7 @@
 
 #include "bench/console.hpp"
 #include "bench/options/source_options.hpp"
-#include "report/quoting.hpp"
+#include "report/document/quoting.hpp"
 #include "sources/text.hpp"
 
 namespace gemmscope {

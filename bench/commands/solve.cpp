@@ -13,7 +13,7 @@
 #include "bench/run/study_runner.hpp"
 #include "cases/solve/case.hpp"
 #include "core/errors.hpp"
-#include "report/solve.hpp"
+#include "report/cases/solve.hpp"
 
 namespace gemmscope {
 namespace {

@@ -16,7 +16,7 @@
 #include "core/errors.hpp"
 #include "io/results/results.hpp"
 #include "os/os.hpp"
-#include "report/solve.hpp"
+#include "report/cases/solve.hpp"
 
 namespace gemmscope {
 namespace {

@@ -11,7 +11,7 @@
 #include "bench/options/values.hpp"
 #include "bench/run/study_runner.hpp"
 #include "core/errors.hpp"
-#include "report/train.hpp"
+#include "report/cases/train.hpp"
 
 namespace gemmscope {
 namespace {

@@ -14,7 +14,7 @@
 #include "core/errors.hpp"
 #include "os/os.hpp"
 #include "report/names.hpp"
-#include "report/text.hpp"
+#include "report/render/wrap.hpp"
 
 namespace gemmscope {
 namespace {

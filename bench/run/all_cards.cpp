@@ -17,6 +17,8 @@
 #include "os/os.hpp"
 #include "os/process.hpp"
 #include "report/page/fleet.hpp"
+#include "report/render/fit.hpp"
+#include "report/render/terminal.hpp"
 
 namespace gemmscope {
 namespace {
@@ -146,10 +148,10 @@ CardsOutcome run_on_cards(const std::vector<std::string>& command,
     exit = std::max(exit, launcher.run_together());
   }
   if (os::interrupted()) return {.exit = Exit::interrupted};
-  const page::Document document = page::fleet_document(launcher.runs());
-  for (const page::Sentence& warning : document.warnings) console::warning(page::to_plain(warning));
-  const auto lines = verbose ? std::nullopt : std::optional(page::kFleetLines);
-  return {exit, page::to_terminal(document.findings, stdout_style(), lines)};
+  const Document document = page::fleet_document(launcher.runs());
+  for (const Text& warning : document.warnings) console::warning(to_plain(warning));
+  return {exit, verbose ? to_terminal(document.findings, stdout_style())
+                        : fit_tables(document.findings, page::kFleetLines, stdout_style())};
 }
 
 fs::path card_path(fs::path path, std::size_t card) {

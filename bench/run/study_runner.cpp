@@ -22,11 +22,12 @@
 #include "os/os.hpp"
 #include "os/process.hpp"
 #include "report/page/fleet.hpp"
-#include "report/screen.hpp"
-#include "report/summary.hpp"
-#include "report/table.hpp"
-#include "report/totals.hpp"
-#include "report/verdict.hpp"
+#include "report/study/group.hpp"
+#include "report/study/header.hpp"
+#include "report/study/screen.hpp"
+#include "report/study/summary.hpp"
+#include "report/study/totals.hpp"
+#include "report/study/verdict.hpp"
 
 namespace gemmscope {
 namespace {

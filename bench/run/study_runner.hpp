@@ -8,7 +8,7 @@
 
 #include "bench/options/study_options.hpp"
 #include "measure/session.hpp"
-#include "report/style.hpp"
+#include "report/render/style.hpp"
 
 namespace gemmscope {
 

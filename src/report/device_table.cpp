@@ -5,20 +5,20 @@
 #include <algorithm>
 #include <optional>
 #include <set>
-#include <vector>
 
 #include "core/peaks.hpp"
+#include "report/document/figures.hpp"
 #include "report/names.hpp"
-#include "report/text.hpp"
+#include "report/render/terminal.hpp"
 
 namespace gemmscope {
 namespace {
 
-std::string facts(const DeviceInfo& device, const Peaks& ceilings) {
-  std::string text;
+Blocks facts(const DeviceInfo& device, const Peaks& ceilings) {
+  Blocks lines;
   const auto add = [&](std::string name, std::string_view value) {
     std::ranges::replace(name, '_', ' ');
-    text += wrap(fmt::format("{:17} ", name), value);
+    lines.emplace_back(headed(fmt::format("{:17} ", name), value));
   };
   if (!device.uuid.empty()) add("UUID", device.uuid);
   if (device.max_mhz) add("highest clock", fmt::format("{:.0f} MHz", *device.max_mhz));
@@ -28,20 +28,18 @@ std::string facts(const DeviceInfo& device, const Peaks& ceilings) {
   }
   if (ceilings.launch_us) add("empty call", format_time(*ceilings.launch_us));
   for (const auto& [name, version] : device.versions) add(name, version);
-  return text;
+  return lines;
 }
 
 /// A rate of 0 is unknown.
-Cells rate_cells(std::string_view name, std::string_view unit, const Peak& sheet, double measured) {
+Texts rate_cells(std::string_view name, std::string_view unit, const Peak& sheet, double measured) {
   const auto rate = [&](double value) {
     return value > 0 ? fmt::format("{} {:6}", format_number(value, 3, 3), unit)
                      : fmt::format("{} {:6}", kNoFigure, "");
   };
   const bool both = sheet.tflops > 0 && measured > 0;
-  return {std::string(name), rate(sheet.tflops),
-          sheet.mhz ? fmt::format("{:.0f} MHz", *sheet.mhz) : std::string(kNoFigure),
-          rate(measured),
-          format_percent(both ? std::optional(100 * measured / sheet.tflops) : std::nullopt)};
+  return {name, rate(sheet.tflops), figure(sheet.mhz, Notation::count, "MHz"), rate(measured),
+          figure(both ? Figure(measured / sheet.tflops) : std::nullopt, Notation::share)};
 }
 
 Peak peak_of(const Peaks& peaks, Unit unit) {
@@ -57,21 +55,25 @@ std::string format_device(const DeviceInfo& device, const Peaks& ceilings, Style
   std::set<Unit> units(device.units.begin(), device.units.end());
   for (const auto& [unit, ceiling] : ceilings.compute) units.insert(unit);
 
-  std::vector<Cells> rows;
-  rows.reserve(units.size() + 1);
+  Table table{.columns = {{"unit", kLeft},
+                          {"datasheet peak"},
+                          {"at clock"},
+                          {"measured ceiling"},
+                          {"share"}},
+              .gap = 3};
   for (const Unit unit : units) {
-    rows.push_back(
+    table.add(
         rate_cells(name_of(unit), "TFLOPS", peak_of(sheet, unit), peak_of(ceilings, unit).tflops));
   }
-  rows.push_back(rate_cells("DRAM read", "GB/s", {.tflops = sheet.dram_gbps}, ceilings.dram_gbps));
-
-  const std::string table = format_columns(
-      {{"unit", true}, {"datasheet peak"}, {"at clock"}, {"measured ceiling"}, {"share"}}, rows, 3,
+  table.add(rate_cells("DRAM read", "GB/s", {.tflops = sheet.dram_gbps}, ceilings.dram_gbps));
+  const Paragraph source =
+      prose(known ? "Speed-of-light figures use the datasheet's peak, or else the measured ceiling."
+                  : "No datasheet is known for this device: speed-of-light figures use the "
+                    "measured ceilings.");
+  return to_terminal(
+      {{.title = device_title(device), .blocks = facts(device, ceilings), .continues = true},
+       {.blocks = {table, source}}},
       style);
-  return style.bold(wrap("", device_title(device))) + facts(device, ceilings) + '\n' + table +
-         (known ? "Speed-of-light figures use the datasheet's peak, or else the measured ceiling.\n"
-                : "No datasheet is known for this device: speed-of-light figures use the measured "
-                  "ceilings.\n");
 }
 
 }  // namespace gemmscope

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "core/device_info.hpp"
-#include "report/style.hpp"
+#include "report/render/style.hpp"
 
 namespace gemmscope {
 

@@ -11,8 +11,12 @@
 #include <utility>
 
 #include "analysis/rows.hpp"
-#include "report/quoting.hpp"
-#include "report/text.hpp"
+#include "report/document/figures.hpp"
+#include "report/document/quoting.hpp"
+#include "report/render/fit.hpp"
+#include "report/render/markdown.hpp"
+#include "report/render/terminal.hpp"
+#include "report/render/wrap.hpp"
 
 namespace gemmscope {
 namespace {
@@ -26,43 +30,20 @@ static_assert(kFindingNames.size() == static_cast<std::size_t>(Finding::same) + 
 
 /// GitHub refuses a comment of more than 65,536 characters.
 constexpr std::size_t kMarkdownBytes = 60'000;
-constexpr std::size_t kMostMismatches = 16;
-
 constexpr std::size_t kGateSummaryLines = 60;
-constexpr std::size_t kGateSummaryMismatches = 4;
-/// A card's UUID just fits.
-constexpr std::size_t kGateSummaryValueBytes = 40;
 
-/// At most `room` bytes, of which there are a few. Names tend to differ at their ends, so it is the
-/// middle that goes.
-std::string without_middle(const std::string& text, std::size_t room) {
-  constexpr std::string_view kGap = "...";
-  if (text.size() <= room) return text;
-  const auto inside_character = [&text](std::size_t i) {
-    return (static_cast<unsigned char>(text[i]) & 0xC0U) == 0x80U;
-  };
-  std::size_t head = (room - kGap.size()) / 2;
-  std::size_t tail = text.size() - (room - kGap.size() - head);
-  while (head > 0 && inside_character(head)) --head;
-  while (tail < text.size() && inside_character(tail)) ++tail;
-  return fmt::format("{}{}{}", text.substr(0, head), kGap, text.substr(tail));
-}
+/// How much is said of the settings that differ.
+struct Wordiness {
+  std::size_t mismatches;
+  std::size_t value_bytes;
 
-/// Every piece of a user's text goes through one of these.
-using Quote = std::string (*)(std::string_view);
+  [[nodiscard]] Text value(std::string_view text) const {
+    return literal(shortened(printable(text), value_bytes));
+  }
+};
 
-std::string in_quotes(std::string_view text) { return '\'' + printable(text) + '\''; }
-std::string in_code(std::string_view text) { return markdown_code(text, false); }
-std::string in_cell(std::string_view text) { return markdown_code(text, true); }
-
-template <Quote quote>
-std::string briefly(std::string_view text) {
-  return quote(without_middle(printable(text), kGateSummaryValueBytes));
-}
-
-std::string name_of(Finding finding) {
-  return std::string(kFindingNames.at(static_cast<std::size_t>(finding)));
-}
+constexpr Wordiness kInFull{16, std::string::npos};
+constexpr Wordiness kInBrief{4, 40};  // A card's UUID just fits.
 
 std::string time_text(const Row* row) {
   if (row == nullptr || row->status != Status::ok) return std::string(kNoFigure);
@@ -81,18 +62,8 @@ std::string noise_text(std::optional<double> noise) {
   return *noise >= 10 ? ">999%" : fmt::format("{:.1f}%", *noise * 100);
 }
 
-Cells cells_of(const RowChange& row, Quote quote) {
-  return {quote(row.name()),       time_text(row.base),   time_text(row.next),
-          change_text(row.change), noise_text(row.noise), name_of(row.finding)};
-}
-
-std::vector<std::string> aligned_rows(const std::vector<Cells>& cells) {
-  return align({{"row", true}, {"base"}, {"new"}, {"change"}, {"noise"}, {"finding", true}}, cells,
-               2);
-}
-
 /// What the figures leave unsaid; may be empty.
-std::string note_of(const RowChange& row, Quote quote) {
+Text note_of(const RowChange& row) {
   if (row.next == nullptr) return "not in the new run";
   if (row.rise) {
     return fmt::format("{} rose from {} to {}", row.rise->counter, format_error(row.rise->before),
@@ -100,7 +71,7 @@ std::string note_of(const RowChange& row, Quote quote) {
   }
   if (row.next->status != Status::ok) {
     if (row.finding == Finding::same) return "it has an error, and no time";
-    const std::string reason = row.next->reason.empty() ? "no reason" : quote(row.next->reason);
+    const Text reason = row.next->reason.empty() ? "no reason" : literal(row.next->reason);
     return row.next->status == Status::wrong ? reason : "skipped: " + reason;
   }
   if (row.finding == Finding::inconclusive) {
@@ -112,10 +83,21 @@ std::string note_of(const RowChange& row, Quote quote) {
   }
   if ((row.finding == Finding::slower || row.finding == Finding::faster) &&
       row.base->label != row.next->label) {
-    return fmt::format("ran as {}, and before as {}", quote(row.next->label),
-                       quote(row.base->label));
+    return "ran as " + literal(row.next->label) + ", and before as " + literal(row.base->label);
   }
-  return "";
+  return {};
+}
+
+Table changes_table(std::span<const RowChange> rows) {
+  Table table{{{"row", kLeft}, {"base"}, {"new"}, {"change"}, {"noise"}, {"finding", kLeft}}};
+  for (const RowChange& row : rows) {
+    TableRow& line = table.add({quote(row.name()), time_text(row.base), time_text(row.next),
+                                change_text(row.change), noise_text(row.noise),
+                                kFindingNames.at(static_cast<std::size_t>(row.finding))});
+    if (fails(row.finding)) line.tone = Tone::bad;
+    line.notes = {headed("    ", note_of(row), Tone::dim)};
+  }
+  return table;
 }
 
 std::string_view outcome_of(const GateResult& result) {
@@ -137,10 +119,10 @@ std::string verdict_of(const GateResult& result) {
   return fmt::format("{}: {}", outcome_of(result), counts_of(result));
 }
 
-std::string terms_of(const GateResult& result, Quote quote) {
-  std::string text = fmt::format("The threshold is {:g}%.", result.options.threshold * 100);
+Text terms_of(const GateResult& result, Wordiness words) {
+  Text text = fmt::format("The threshold is {:g}%.", result.options.threshold * 100);
   if (!result.options.relative_to.empty()) {
-    text += fmt::format(" Changes are relative to {}.", quote(result.options.relative_to));
+    text += " Changes are relative to " + words.value(result.options.relative_to) + ".";
   }
   if (result.scatter) {
     text += fmt::format(" The median change is {}, with a scatter of {:.2f}%.",
@@ -149,122 +131,100 @@ std::string terms_of(const GateResult& result, Quote quote) {
   return text;
 }
 
-std::string closing_of(const GateResult& result, const Style& style) {
-  const std::string verdict = wrap("", verdict_of(result) + '.');
-  return wrap("", terms_of(result, in_quotes)) +
-         (result.failed() ? style.bad(verdict) : style.good(verdict));
+Section closing_of(const GateResult& result) {
+  return {.blocks = {prose(terms_of(result, kInFull)),
+                     prose(verdict_of(result) + '.', result.failed() ? Tone::bad : Tone::good)}};
 }
 
-std::vector<std::string> warnings_of(const GateResult& result, Quote quote,
-                                     std::size_t most_mismatches) {
-  const auto value = [quote](const std::optional<std::string>& text) {
-    return text ? quote(*text) : "not set";
+Texts warnings_of(const GateResult& result, Wordiness words) {
+  const auto value = [words](const std::optional<std::string>& text) {
+    return text ? words.value(*text) : "not set";
   };
-  std::vector<std::string> warnings;
+  Texts warnings;
   for (const auto& [key, base, next] : result.mismatches) {
-    if (warnings.size() == most_mismatches) {
-      warnings.push_back(
-          fmt::format("{} more settings differ", result.mismatches.size() - most_mismatches));
+    if (warnings.size() == words.mismatches) {
+      warnings.emplace_back(
+          fmt::format("{} more settings differ", result.mismatches.size() - words.mismatches));
       break;
     }
     if (key == kSharedKey) {
       const char* one = base ? "the base run" : "the new run";
-      warnings.push_back(
+      warnings.emplace_back(
           fmt::format("another process was on the GPU in {}", base && next ? "both runs" : one));
       continue;
     }
     const bool card = key == "device" || key == "device_uuid";
-    warnings.push_back(fmt::format(
-        "{} differs: {} in the base run, {} in the new one{}", quote(key), value(base), value(next),
-        card && result.options.relative_to.empty() ? "; consider --relative-to KERNEL" : ""));
+    warnings.emplace_back(
+        words.value(key) + " differs: " + value(base) + " in the base run, " + value(next) +
+        " in the new one" +
+        (card && result.options.relative_to.empty() ? "; consider --relative-to KERNEL" : ""));
   }
   if (result.without_spread > 0) {
-    warnings.push_back(fmt::format(
+    warnings.emplace_back(fmt::format(
         "noise is assumed, not measured, in {} of {} rows; run with --benchmark_repetitions=9",
         result.without_spread, result.compared));
   }
   if (const std::size_t noisy = result.count(Finding::noisy); 2 * noisy > result.compared) {
-    warnings.push_back(fmt::format("{} of {} rows are too noisy to judge, so a slowdown may hide",
-                                   noisy, result.compared));
+    warnings.emplace_back(fmt::format(
+        "{} of {} rows are too noisy to judge, so a slowdown may hide", noisy, result.compared));
   }
   return warnings;
 }
 
-/// Appends as many of the rows as there is room for.
-void add_markdown_table(std::string& page, std::span<const RowChange> rows) {
-  page += "| Row | Base | New | Change | Noise | Finding | Note |\n|---|--:|--:|--:|--:|---|---|\n";
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    const std::string line = fmt::format(
-        "| {} | {} |\n", fmt::join(cells_of(rows[i], in_cell), " | "), note_of(rows[i], in_cell));
-    if (page.size() + line.size() > kMarkdownBytes) {
-      page +=
-          fmt::format("\n{} more did not fit; the plain table has them all.\n", rows.size() - i);
-      return;
+/// As many of the rows as there is room for after `used` bytes.
+std::string markdown_table(std::span<const RowChange> rows, std::size_t used) {
+  const std::vector<std::string> lines = markdown_lines(changes_table(rows));
+  std::string text = lines.front();
+  for (std::size_t i = 1; i < lines.size(); ++i) {
+    if (used + text.size() + lines[i].size() > kMarkdownBytes) {
+      return text + fmt::format("\n{} more did not fit; the plain table has them all.\n",
+                                lines.size() - i);
     }
-    page += line;
+    text += lines[i];
   }
+  return text;
 }
 
-/// What a summary has left beside `text`.
-std::size_t lines_left_by(std::string_view text) {
-  const auto used = static_cast<std::size_t>(std::ranges::count(text, '\n'));
-  return kGateSummaryLines - std::min(used, kGateSummaryLines);
-}
-
-/// The gravest failures that fit in `most_lines`, of which there are a few.
-std::string failures_of(const GateResult& result, std::size_t most_lines, const Style& style) {
+/// The gravest failures that fit a summary beside `used` lines.
+Section failures_of(const GateResult& result, std::size_t used) {
   std::vector<RowChange> rows(result.rows.begin(),
                               std::ranges::find_if_not(result.rows, fails, &RowChange::finding));
   std::ranges::stable_sort(rows, {}, [](const RowChange& row) {
     return std::pair(row.finding, -row.change.value_or(0));
   });
 
-  std::vector<Cells> cells;
-  std::vector<std::string> notes;
-  std::size_t used = 2;  // The headings, and the count of the rest.
-  for (const RowChange& row : rows) {
-    std::string note = note_of(row, in_quotes);
-    used += note.empty() ? 1 : 2;
-    if (used > most_lines) break;
-    cells.push_back(cells_of(row, printable));
-    notes.push_back(std::move(note));
+  Table table = changes_table(rows);
+  table.overflow = Table::Overflow::shorten;
+  used += 2;  // The headings, and the count of the rest.
+  std::size_t shown = 0;
+  for (TableRow& row : table.rows) {
+    Paragraph& note = row.notes.front();
+    note = one_line(note.lead, to_plain(note.text), note.tone);
+    used += note.text.empty() ? 1 : 2;
+    if (used > kGateSummaryLines) break;
+    ++shown;
   }
-  std::size_t longest_name = 0;
-  for (const Cells& row : cells) longest_name = std::max(longest_name, row.front().size());
-  if (const std::size_t width = aligned_rows(cells).front().size(); width > kReportWidth) {
-    constexpr std::size_t kLeastName = 16;
-    const std::size_t room = std::max(longest_name + kReportWidth, width + kLeastName) - width;
-    for (Cells& row : cells) row.front() = without_middle(row.front(), room);
-  }
-
-  const std::vector<std::string> lines = aligned_rows(cells);
-  std::string text = style.dim(trimmed(lines.front())) + '\n';
-  for (std::size_t i = 0; i < cells.size(); ++i) {
-    text += style.bad(trimmed(lines[i + 1])) + '\n';
-    if (notes[i].empty()) continue;
-    text += style.dim(without_middle("    " + notes[i], kReportWidth)) + '\n';
-  }
-  if (cells.size() < rows.size()) {
-    text += fmt::format("{} more fail; --verbose prints every row.\n", rows.size() - cells.size());
-  }
-  return text;
+  table.rows.resize(shown);
+  Section section{.blocks = {table}, .continues = true};
+  if (shown < rows.size())
+    section.add(
+        prose(fmt::format("{} more fail; --verbose prints every row.", rows.size() - shown)));
+  return section;
 }
 
 }  // namespace
 
 std::string format_gate_summary(const GateResult& result, const Style& style) {
-  std::string closing = closing_of(result, style);
-  if (!result.failed()) return closing;
-  const std::size_t room = lines_left_by(format_gate_warnings(result) + '\n' + closing);
-  return failures_of(result, room, style) + '\n' + closing;
+  Section closing = closing_of(result);
+  closing.continues = !result.failed();
+  const std::size_t used = count_lines(format_gate_warnings(result)) + height_of({closing});
+  return to_terminal({failures_of(result, used), closing}, style);
 }
 
 std::string format_gate_warnings(const GateResult& result) {
   std::string text;
-  for (const std::string& warning :
-       warnings_of(result, briefly<in_quotes>, kGateSummaryMismatches)) {
-    text += wrap("gemmscope: warning: ", warning);
-  }
+  for (const Text& warning : warnings_of(result, kInBrief))
+    text += wrap("gemmscope: warning: ", to_plain(warning));
   return text;
 }
 
@@ -274,58 +234,43 @@ std::string format_gate_summary_markdown(const GateResult& result) {
   if (page.find('\n') > kReportWidth) {
     page = fmt::format("### {}\n\n{}", outcome_of(result), wrap("", counts_of(result) + '.'));
   }
-  page += wrap("", terms_of(result, briefly<in_code>));
-  for (const std::string& warning : warnings_of(result, briefly<in_code>, kGateSummaryMismatches)) {
+  page += wrap("", to_markdown(terms_of(result, kInBrief)));
+  for (const Text& warning : warnings_of(result, kInBrief)) {
     // Its further lines are indented, so none can start a block of its own.
-    page += '\n' + wrap("> **Warning:** ", warning + '.');
+    page += '\n' + wrap(kMarkdownWarning, to_markdown(warning) + '.');
   }
   if (!result.failed()) return page;
   // No row can close the fence, since figures follow its name, and no note, since it is indented.
   const std::string fence = "```\n";
   page += '\n' + fence;
-  return page + failures_of(result, lines_left_by(page + fence), {}) + fence;
+  return page + to_terminal({failures_of(result, count_lines(page + fence))}, {}) + fence;
 }
 
 std::string format_gate(const GateResult& result, const Style& style) {
   std::vector<RowChange> rows = result.rows;
   std::ranges::stable_sort(rows, std::greater{}, &RowChange::finding);
-  std::vector<Cells> cells;
-  cells.reserve(rows.size());
-  for (const RowChange& row : rows) cells.push_back(cells_of(row, printable));
-  const std::vector<std::string> lines = aligned_rows(cells);
-
-  std::string text = style.dim(trimmed(lines.front())) + '\n';
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    const std::string line(trimmed(lines[i + 1]));
-    text += (fails(rows[i].finding) ? style.bad(line) : line) + '\n';
-    if (const std::string note = note_of(rows[i], in_quotes); !note.empty()) {
-      text += style.dim(wrap("    ", note));
-    }
-  }
-  return text + '\n' + closing_of(result, style);
+  return to_terminal({{.blocks = {changes_table(rows)}, .continues = true}, closing_of(result)},
+                     style);
 }
 
 std::string format_gate_markdown(const GateResult& result) {
-  std::string page = fmt::format("### {}\n\n{}\n", verdict_of(result), terms_of(result, in_code));
-  for (const std::string& warning : warnings_of(result, in_code, kMostMismatches)) {
-    page += fmt::format("\n> **Warning:** {}.\n", warning);
+  std::string page =
+      fmt::format("### {}\n\n{}\n", verdict_of(result), to_markdown(terms_of(result, kInFull)));
+  for (const Text& warning : warnings_of(result, kInFull)) {
+    page += fmt::format("\n{}{}.\n", kMarkdownWarning, to_markdown(warning));
   }
   const auto passed = std::ranges::find_if_not(result.rows, fails, &RowChange::finding);
-  if (passed != result.rows.begin()) {
-    page += '\n';
-    add_markdown_table(page, {result.rows.begin(), passed});
-  }
-  if (passed != result.rows.end()) {
-    page += fmt::format("\n<details><summary>Rows that pass: {}</summary>\n\n",
-                        result.rows.end() - passed);
-    add_markdown_table(page, {passed, result.rows.end()});
-    page += "\n</details>\n";
-  }
-  return page;
+  if (passed != result.rows.begin())
+    page += '\n' + markdown_table({result.rows.begin(), passed}, page.size());
+  if (passed == result.rows.end()) return page;
+  return page + folded(fmt::format("Rows that pass: {}", result.rows.end() - passed),
+                       markdown_table({passed, result.rows.end()}, page.size()));
 }
 
 std::vector<std::string> gate_warnings(const GateResult& result) {
-  return warnings_of(result, in_quotes, kMostMismatches);
+  std::vector<std::string> lines;
+  std::ranges::transform(warnings_of(result, kInFull), std::back_inserter(lines), to_plain);
+  return lines;
 }
 
 }  // namespace gemmscope

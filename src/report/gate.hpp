@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "analysis/gate/gate.hpp"
-#include "report/style.hpp"
+#include "report/render/style.hpp"
 
 namespace gemmscope {
 

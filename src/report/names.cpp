@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "analysis/rows.hpp"
-#include "report/quoting.hpp"
-#include "report/text.hpp"
+#include "report/document/figures.hpp"
+#include "report/document/quoting.hpp"
 
 namespace gemmscope {
 

@@ -12,7 +12,8 @@
 #include "made_up.hpp"
 #include "paths.hpp"
 #include "report/page/report.hpp"
-#include "report/totals.hpp"
+#include "report/render/markdown.hpp"
+#include "report/study/totals.hpp"
 #include "support/planted.hpp"
 
 namespace gemmscope::test {

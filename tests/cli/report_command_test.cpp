@@ -201,7 +201,7 @@ TEST_F(ReportInABrowser, OpensTenThousandRowsQuicklyAndSortsThemByValue) {
   const Json seen = look("many.json", R"js(
     const height = document.body.offsetHeight;  // Makes the browser lay the page out.
     const ms = performance.now();
-    all("#rows th button").find((button) => button.textContent === "Time").click();
+    all("#rows th button").find((button) => button.textContent === "time").click();
     return {ms, height, first: document.querySelector("#rows td").textContent,
             sections: all("section").map((section) => section.id).join(" ")};)js");
   EXPECT_LT(seen["ms"], 3000);

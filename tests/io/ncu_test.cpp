@@ -5,7 +5,7 @@
 #include "core/errors.hpp"
 #include "made_up.hpp"
 #include "paths.hpp"
-#include "report/profile.hpp"
+#include "report/cases/profile.hpp"
 
 namespace gemmscope::test {
 namespace {

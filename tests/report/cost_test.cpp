@@ -10,9 +10,10 @@
 #include "analysis/verdict.hpp"
 #include "io/results/results.hpp"
 #include "made_up.hpp"
-#include "report/screen.hpp"
-#include "report/table.hpp"
-#include "report/verdict.hpp"
+#include "report/study/group.hpp"
+#include "report/study/header.hpp"
+#include "report/study/screen.hpp"
+#include "report/study/verdict.hpp"
 
 namespace gemmscope {
 namespace {
@@ -114,8 +115,8 @@ TEST(Cost, TheReportHasATableOnlyForWhatWasMeasured) {
   auto run = metered_run();
   EXPECT_THAT(format_header(run, {}), HasSubstr("70.0 W"));
   const auto group = [&] { return squeezed(format_group(run.rows, run, {})); };
-  EXPECT_THAT(group(), HasSubstr("bf16 cublas 1.500 J 15.00 mJ 500 505 66.7 4.5e-03 0.2%"));
-  EXPECT_THAT(group(), HasSubstr("bf16 cublas 0.0300 0.00150 3.00"));
+  EXPECT_THAT(group(), HasSubstr("bf16 cublas 1.500 J 15.00 mJ 500 W 505 W 66.7 0.00450 J s 0.2%"));
+  EXPECT_THAT(group(), HasSubstr("bf16 cublas 0.0300 0.00150 3.00 g"));
   EXPECT_THAT(group(), Not(HasSubstr("Heat")));
   run.rows[1].set("burst_us", 2700);
   run.rows[1].trace = {{0.25, 2700, 1980, 400, 40}, {2, 3000, 1755, 700, 61}};

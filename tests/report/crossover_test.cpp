@@ -1,4 +1,4 @@
-#include "report/crossover.hpp"
+#include "report/cases/crossover.hpp"
 
 #include <gmock/gmock.h>
 

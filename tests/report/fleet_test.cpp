@@ -5,6 +5,9 @@
 #include "analysis/fleet.hpp"
 #include "made_up.hpp"
 #include "report/page/report.hpp"
+#include "report/render/fit.hpp"
+#include "report/render/markdown.hpp"
+#include "report/render/terminal.hpp"
 
 namespace gemmscope::test {
 namespace {
@@ -26,9 +29,9 @@ gemmscope::Run file_of(const std::string& card, double us,
   return run;
 }
 
-std::vector<std::string> plain(const std::vector<page::Sentence>& warnings) {
+std::vector<std::string> plain(const std::vector<Text>& warnings) {
   std::vector<std::string> lines;
-  std::ranges::transform(warnings, std::back_inserter(lines), page::to_plain);
+  std::ranges::transform(warnings, std::back_inserter(lines), to_plain);
   return lines;
 }
 
@@ -67,9 +70,9 @@ TEST(Fleet, AddsUpTheCardsThatRanTogetherAndNamesOneThatIsAbsent) {
   for (gemmscope::Run& file : files) {
     file.context.insert({{kLaunchKey, "x"}, {kCardsKey, "3"}, {"host_name", "node"}});
   }
-  const page::Document document = page::fleet_document(files);
+  const Document document = page::fleet_document(files);
   EXPECT_THAT(plain(document.warnings), ElementsAre("there are no results from cuda:1 on node"));
-  EXPECT_THAT(squeezed(page::to_terminal(document.findings, {})),
+  EXPECT_THAT(squeezed(to_terminal(document.findings, {})),
               HasSubstr("layer1/1x8192x27648/bf16/mma 2 10.0 8.00 16.0 80.0%"));
 }
 
@@ -79,10 +82,9 @@ TEST(Fleet, ManyCardsFitTheirShareOfAScreen) {
     const std::string name = "cuda:" + std::to_string(card);
     files.push_back(file_of(name, 100, {{kLaunchKey, "a"}, {kCardKey, name}}, {1, 2, 3, 4, 5, 6}));
   }
-  const std::string text =
-      page::to_terminal(page::fleet_document(files).findings, {}, page::kFleetLines);
+  const std::string text = fit_tables(page::fleet_document(files).findings, page::kFleetLines, {});
   EXPECT_LE(std::ranges::count(text, '\n'), page::kFleetLines);
-  EXPECT_THAT(text, testing::AllOf(HasSubstr("Cards"), HasSubstr("Efficiency")));
+  EXPECT_THAT(text, testing::AllOf(HasSubstr("Cards"), HasSubstr("efficiency")));
 }
 
 TEST(Fleet, CallsThatWereSpacedDifferentlyAreNotCompared) {
@@ -100,7 +102,7 @@ TEST(Fleet, ADryRunDecidesNothingInAReport) {
     file.rows.push_back(made_up_row("int8", "mma", 100));
     file.rows.back().set("rel_error", 0.02);
     file.stored_verdicts = {{"layer1", file.rows[0].size, file.rows[0].name()}};
-    return page::to_markdown(page::make_report({file_of("a", 100), file}).document);
+    return to_markdown(page::make_report({file_of("a", 100), file}).document);
   };
   EXPECT_THAT(markdown({}), testing::AllOf(HasSubstr("shuts out `int8 mma`"), HasSubstr("behind")));
   EXPECT_THAT(markdown({{kDryRunKey, "true"}}),

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "made_up.hpp"
-#include "report/quoting.hpp"
+#include "report/document/quoting.hpp"
 
 namespace gemmscope::test {
 namespace {

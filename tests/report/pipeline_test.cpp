@@ -4,9 +4,9 @@
 
 #include "io/results/results.hpp"
 #include "made_up.hpp"
-#include "report/summary.hpp"
-#include "report/table.hpp"
-#include "report/verdict.hpp"
+#include "report/study/group.hpp"
+#include "report/study/summary.hpp"
+#include "report/study/verdict.hpp"
 
 namespace gemmscope {
 namespace {

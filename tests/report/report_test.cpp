@@ -7,9 +7,10 @@
 #include "core/results/throttle.hpp"
 #include "made_up.hpp"
 #include "report/device_table.hpp"
-#include "report/summary.hpp"
-#include "report/table.hpp"
-#include "report/verdict.hpp"
+#include "report/study/group.hpp"
+#include "report/study/header.hpp"
+#include "report/study/summary.hpp"
+#include "report/study/verdict.hpp"
 
 namespace gemmscope {
 namespace {

@@ -1,6 +1,6 @@
 // The first screen, on a whole study of a real GPU and on runs made from its rows.
 
-#include "report/screen.hpp"
+#include "report/study/screen.hpp"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
@@ -13,13 +13,13 @@
 #include "io/results/results.hpp"
 #include "made_up.hpp"
 #include "paths.hpp"
-#include "report/crossover.hpp"
-#include "report/solve.hpp"
-#include "report/summary.hpp"
-#include "report/table.hpp"
-#include "report/totals.hpp"
-#include "report/train.hpp"
-#include "report/verdict.hpp"
+#include "report/cases/crossover.hpp"
+#include "report/cases/solve.hpp"
+#include "report/cases/train.hpp"
+#include "report/study/header.hpp"
+#include "report/study/summary.hpp"
+#include "report/study/totals.hpp"
+#include "report/study/verdict.hpp"
 
 namespace gemmscope {
 namespace {

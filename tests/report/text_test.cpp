@@ -1,9 +1,12 @@
-#include "report/text.hpp"
-
 #include <gmock/gmock.h>
 
 #include "made_up.hpp"
-#include "report/quoting.hpp"
+#include "report/document/figures.hpp"
+#include "report/document/quoting.hpp"
+#include "report/render/html.hpp"
+#include "report/render/markdown.hpp"
+#include "report/render/terminal.hpp"
+#include "report/render/wrap.hpp"
 
 namespace gemmscope {
 namespace {
@@ -54,7 +57,7 @@ TEST(ReportText, NothingInANameActsOnATerminal) {
   EXPECT_EQ(inert(name), spelled);
   EXPECT_EQ(wrap(name, ""), spelled + '\n');
   EXPECT_EQ(wrap("", name), spelled + '\n');
-  EXPECT_EQ(align({{name}}, {}, 1).at(0), spelled);
+  EXPECT_EQ(align({.columns = {Column{name}}}).at(0), spelled);
   const Style style{.colour = true};
   EXPECT_EQ(style.inert_lines(style.bad(name + '\n')), style.bad(spelled + '\n'));
   EXPECT_EQ(Style().inert_lines("\x1b[1m\n"), "\\x1b[1m\n");
@@ -67,8 +70,34 @@ TEST(ReportText, ShortensALongNameInItsMiddle) {
 }
 
 TEST(ReportText, AlignsToTheWidestCell) {
-  EXPECT_THAT(align({{"name", true}, {"n", false, 2}}, {{"longer", "1"}, {"x"}}, 1),
-              ElementsAre("name    n", "longer  1", "x     "));
+  Table table{.columns = {{"name", kLeft}, {.heading = "n", .width = 2}}, .gap = 1};
+  table.add({"longer", "1"});
+  table.add({"x"});
+  EXPECT_THAT(align(table), ElementsAre("name    n", "longer  1", "x     "));
+}
+
+TEST(ReportText, WritesAMetricInItsNotation) {
+  EXPECT_EQ(to_plain(metric_figure("joules", 0.0045)), "4.500 mJ");
+  EXPECT_EQ(to_plain(metric_figure("sm_mhz", 1980)), "1980 MHz");
+  EXPECT_EQ(to_plain(metric_figure("spread", 0.012)), "1.2%");
+  EXPECT_EQ(to_plain(metric_figure("peak_bytes", 0x1p32)), "4 GiB");
+  EXPECT_EQ(to_plain(metric_figure("call_us", std::nullopt)), "-");
+}
+
+TEST(ReportText, OneSectionIsRenderedThreeWaysAndNoTextActsAsMarkup) {
+  Table table{{{"name", kLeft}, {.heading = "time", .help = "of a call"}}};
+  table.add({quote("<a>"), figure(2, Notation::time)});
+  table.add({"<b>|", figure(std::nullopt, Notation::time)}).remark = headed("skipped: ", "why");
+  const Sections sections{{"Title", {table, key_of(table)}, "id"}};
+  EXPECT_THAT(lines_of(to_terminal(sections, {})),
+              ElementsAre("", "Title", "name      time", "<a>   2.000 us",
+                          "<b>|         - skipped: why", "time: of a call."));
+  EXPECT_THAT(to_markdown(Document{.findings = sections}),
+              testing::HasSubstr("| `<a>` | 2.000 us |  |\n| \\<b>\\| |  | skipped: why |\n"));
+  EXPECT_THAT(to_html(sections),
+              testing::AllOf(testing::StartsWith(R"(<section id="id"><h2>Title)"),
+                             testing::HasSubstr(R"("help":"of a call")"),
+                             testing::Not(testing::ContainsRegex("<[ab]>"))));
 }
 
 }  // namespace

@@ -4,8 +4,9 @@
 
 #include "analysis/verdict.hpp"
 #include "made_up.hpp"
-#include "report/predictions.hpp"
-#include "report/verdict.hpp"
+#include "report/render/terminal.hpp"
+#include "report/study/predictions.hpp"
+#include "report/study/verdict.hpp"
 
 namespace gemmscope::test {
 namespace {
@@ -79,12 +80,14 @@ TEST(Top1, TheTableHasALineForEachPrecisionAndKernel) {
   run.rows.back().size = "64";
   EXPECT_EQ(scored_rows(run).size(), 3);
   EXPECT_THAT(
-      squeezed(format_predictions(run, {})),
+      squeezed(to_terminal({predictions_section(run)}, {})),
       AllOf(HasSubstr("FP32 gets 40.00% of the 8000 test images right (38.9 to 41.1%). type"),
             HasSubstr("fp8 cublas 39.70% 38.6 to 40.8% 0.30 87.50% 2.5e-01")));
   run.context[kReferenceCorrectKey] = "810";
-  EXPECT_THAT(squeezed(format_predictions(run, {})), HasSubstr("That may be chance"));
-  EXPECT_EQ(format_predictions(made_up_run({made_up_row("fp32", "cublas", 1)}), {}), "");
+  EXPECT_THAT(squeezed(to_terminal({predictions_section(run)}, {})),
+              HasSubstr("That may be chance"));
+  EXPECT_EQ(to_terminal({predictions_section(made_up_run({made_up_row("fp32", "cublas", 1)}))}, {}),
+            "");
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "report/verdict.hpp"
+#include "report/study/verdict.hpp"
 
 #include <gmock/gmock.h>
 

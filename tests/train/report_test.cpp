@@ -3,7 +3,7 @@
 #include "analysis/cases/train.hpp"
 #include "analysis/cost.hpp"
 #include "made_up.hpp"
-#include "report/train.hpp"
+#include "report/cases/train.hpp"
 #include "support/program.hpp"
 
 namespace gemmscope::test {

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "analysis/fleet.hpp"
-#include "report/text.hpp"
+#include "report/document/figures.hpp"
 
 namespace gemmscope::page {
 namespace {
@@ -19,69 +19,68 @@ Text card_name(const Run& file) {
   return quote(fmt::format("{}", fmt::join(parts, " ")));
 }
 
-Text share(std::optional<double> value) {
-  return figure(value, fmt::format("{:.1f}%", 100 * value.value_or(0)));
-}
-
-Text tflops(std::optional<double> value) {
-  return figure(value, format_number(value.value_or(0), 3, 4));
+Text share(Figure value) {
+  return figure(value, [](double known) { return fmt::format("{:.1f}%", 100 * known); });
 }
 
 std::string grounds(const Card& card) {
-  if (card.common_rows == 0) return "measured ceilings";
-  return fmt::format("{} row{}", card.common_rows, card.common_rows == 1 ? "" : "s");
+  return card.common_rows == 0 ? "measured ceilings" : counted(card.common_rows, "row");
 }
 
 void add_cards(Document& document, std::vector<Card> cards) {
   if (std::ranges::none_of(cards, [](const Card& card) { return card.speed.has_value(); })) return;
   std::ranges::stable_partition(cards, &Card::slow);
-  Section section{.id = "cards",
-                  .title = "Cards",
-                  .table = {.headings = {"Card", "Model", "Speed", "From", "Finding"}},
-                  .key =
-                      "Speed: against the median of the other cards of its model, as a "
-                      "geometric mean. A card is slow if it is more than 5% behind."};
+  Table table{.columns = {{"card", kLeft},
+                          {"model", kLeft},
+                          {"speed"},
+                          {"from", kLeft},
+                          {"finding", kLeft}},
+              .overflow = Table::Overflow::shorten};
   for (const Card& card : cards) {
-    section.table.rows.push_back({card_name(*card.file),
-                                  quote(card.file->device.name),
-                                  share(card.speed),
-                                  {card.speed ? grounds(card) : "no peer"},
-                                  {card.slow() ? "slow" : ""}});
+    table.add({card_name(*card.file), quote(card.file->device.name), share(card.speed),
+               card.speed ? grounds(card) : "no peer", card.slow() ? "slow" : ""});
     if (!card.slow()) continue;
-    document.warnings.push_back({{"the card "},
-                                 card_name(*card.file),
-                                 {fmt::format(" is {:.1f}% behind its peers, in {}",
-                                              100 * (1 - card.speed.value()), grounds(card))}});
+    document.warnings.push_back("the card " + card_name(*card.file) +
+                                fmt::format(" is {:.1f}% behind its peers, in {}",
+                                            100 * (1 - card.speed.value()), grounds(card)));
   }
-  section.table.drop_empty_columns();
-  document.findings.push_back(std::move(section));
+  table.drop_blank_columns();
+  const char* key =
+      "speed: against the median of the other cards of its model, as a geometric mean. A card is "
+      "slow if it is more than 5% behind.";
+  document.findings.push_back({"Cards", {table, prose(key, Tone::dim)}, "cards"});
 }
 
 void add_scaling(Document& document, const std::vector<Ensemble>& ensembles) {
-  Section section{
-      .id = "scaling",
-      .title = "All cards together",
-      .table = {.headings = {"Host", "Row", "Cards", "Alone", "Slowest", "Total", "Efficiency"}},
-      .key =
-          "TFLOPS of each size's fastest row: on one card alone, on the slowest card while all "
-          "ran, and on all of them. Efficiency: the total over that of as many cards alone."};
+  Table table{.columns = {{"host", kLeft},
+                          {"row", kLeft},
+                          {"cards"},
+                          {"alone"},
+                          {"slowest"},
+                          {"total"},
+                          {"efficiency"}},
+              .overflow = Table::Overflow::shorten};
   for (const Ensemble& ensemble : ensembles) {
     const Run& file = ensemble.alone != nullptr ? *ensemble.alone : *ensemble.together.front();
     const Text host = quote(file.text_of("host_name"));
     if (!ensemble.absent.empty()) {
       document.warnings.push_back(
-          {{fmt::format("there are no results from {} on ", fmt::join(ensemble.absent, ", "))},
-           host});
+          fmt::format("there are no results from {} on ", fmt::join(ensemble.absent, ", ")) + host);
     }
     for (const Throughput& line : ensemble.throughput) {
-      section.table.rows.push_back({ensembles.size() > 1 ? host : Text{}, quote(line.row),
-                                    figure(line.cards, std::to_string(line.cards)),
-                                    tflops(line.alone_tflops), tflops(line.least_tflops),
-                                    tflops(line.total_tflops), share(line.efficiency)});
+      table.add({ensembles.size() > 1 ? host : Text(), quote(line.row),
+                 figure(line.cards, Notation::count), figure(line.alone_tflops, format_tflops),
+                 figure(line.least_tflops, format_tflops), figure(line.total_tflops, format_tflops),
+                 share(line.efficiency)});
     }
   }
-  section.table.drop_empty_columns();
-  if (!section.table.rows.empty()) document.findings.push_back(std::move(section));
+  if (table.rows.empty()) return;
+  table.drop_blank_columns();
+  const char* key =
+      "TFLOPS of each size's fastest row: on one card alone, on the slowest card while all ran, "
+      "and "
+      "on all of them. efficiency: the total over that of as many cards alone.";
+  document.findings.push_back({"All cards together", {table, prose(key, Tone::dim)}, "scaling"});
 }
 
 /// "2,5-9", as sbatch's --array takes them.
@@ -104,17 +103,16 @@ Document fleet_document(std::span<const Run> files) {
   return document;
 }
 
-std::vector<Sentence> shard_warnings(const Merged& merged) {
-  std::vector<Sentence> warnings;
+Texts shard_warnings(const Merged& merged) {
+  Texts warnings;
   for (const MissingShards& gap : merged.missing) {
     const bool one = gap.numbers.size() == 1;
-    warnings.push_back(
-        {{fmt::format("shard{} {} of {} {} missing from the study of ", one ? "" : "s",
-                      ranges_text(gap.numbers), gap.count, one ? "is" : "are")},
-         quote(gap.file)});
+    warnings.push_back(fmt::format("shard{} {} of {} {} missing from the study of ", one ? "" : "s",
+                                   ranges_text(gap.numbers), gap.count, one ? "is" : "are") +
+                       quote(gap.file));
   }
   for (const std::string& file : merged.superseded) {
-    warnings.push_back({quote(file), {" is left out, since its shard was run again"}});
+    warnings.push_back(quote(file) + " is left out, since its shard was run again");
   }
   return warnings;
 }

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "analysis/shards.hpp"
-#include "report/page/document.hpp"
+#include "report/document/document.hpp"
 
 namespace gemmscope::page {
 
@@ -17,6 +17,6 @@ inline constexpr std::size_t kFleetLines = 18;
 /// that is slow or absent. It is empty if no card has a peer.
 Document fleet_document(std::span<const Run> files);
 
-std::vector<Sentence> shard_warnings(const Merged& merged);
+Texts shard_warnings(const Merged& merged);
 
 }  // namespace gemmscope::page

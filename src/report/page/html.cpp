@@ -1,6 +1,7 @@
-// Sentences are written as HTML. Tables and charts are written as data, which the scripts in
-// `assets` draw: a browser takes seconds to lay out ten thousand rows, so they show a few at a
-// time.
+// The HTML page around the sections. Charts are written as data, which the scripts in `assets`
+// draw.
+
+#include "report/render/html.hpp"
 
 #include <fmt/format.h>
 
@@ -8,56 +9,15 @@
 
 #include "analysis/roofline.hpp"
 #include "analysis/rows.hpp"
+#include "report/document/quoting.hpp"
 #include "report/names.hpp"
 #include "report/page/assets.hpp"
 #include "report/page/report.hpp"
-#include "report/quoting.hpp"
 
 namespace gemmscope::page {
 namespace {
 
 using Json = nlohmann::json;
-
-std::string escaped(std::string_view text) {
-  std::string safe;
-  for (const char c : text) {
-    const bool acts = c == '<' || c == '>' || c == '&' || c == '"';
-    safe += acts ? fmt::format("&#{};", static_cast<int>(c)) : std::string(1, c);
-  }
-  return safe;
-}
-
-std::string html_of(const Sentence& sentence) {
-  std::string html;
-  for (const Text& text : sentence) {
-    html += text.quoted ? "<b>" + escaped(text.text) + "</b>" : escaped(text.text);
-  }
-  return html;
-}
-
-/// A cell is its text, or its text and the figure that it sorts by.
-Json json_of(const Table& table) {
-  Json rows = Json::array();
-  for (const auto& row : table.rows) {
-    Json& cells = rows.emplace_back(Json::array());
-    for (const Text& cell : row) {
-      cells.push_back(cell.figure ? Json::array({cell.text, *cell.figure}) : Json(cell.text));
-    }
-  }
-  return {{"headings", table.headings}, {"rows", std::move(rows)}};
-}
-
-std::string html_of(const std::vector<Section>& sections, Json& tables) {
-  std::string html;
-  for (const Section& section : sections) {
-    html += fmt::format("<section id=\"{}\"><h2>{}</h2>\n", section.id, section.title);
-    for (const Sentence& sentence : section.sentences) html += "<p>" + html_of(sentence) + "</p>\n";
-    html += fmt::format("<div class=\"table\"></div><p class=\"key\">{}</p></section>\n",
-                        escaped(section.key));
-    tables[section.id] = json_of(section.table);
-  }
-  return html;
-}
 
 void put(Json& object, const char* key, std::optional<double> value) {
   if (value) object[key] = *value;
@@ -108,19 +68,6 @@ Json json_of(const TitledRun& titled) {
           {"rows", std::move(rows)},          {"byTop1", run.budget_top1.has_value()}};
 }
 
-/// With no '<' left, no text can end the element that holds it.
-std::string embedded(const Json& data) {
-  std::string text;
-  for (const char c : data.dump(-1, ' ', false, Json::error_handler_t::replace)) {
-    if (c == '<') {
-      text += "\\u003c";
-    } else {
-      text += c;
-    }
-  }
-  return text;
-}
-
 constexpr const char* kPage = R"(<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -149,21 +96,21 @@ constexpr const char* kPage = R"(<!DOCTYPE html>
 }  // namespace
 
 std::string to_html(const Report& report) {
-  Json data{{"tables", Json::object()}, {"runs", Json::array()}};
+  Json data{{"runs", Json::array()}};
   for (const TitledRun& run : report.runs) data["runs"].push_back(json_of(run));
   std::string warnings;
-  for (const Sentence& warning : report.document.warnings) {
-    warnings += fmt::format("<p class=\"warning\">Warning: {}.</p>\n", html_of(warning));
+  for (const Text& warning : report.document.warnings) {
+    warnings += fmt::format("<p class=\"warning\">Warning: {}.</p>\n", to_html(warning));
   }
-  const std::string findings = html_of(report.document.findings, data["tables"]);
-  const std::string details = html_of(report.document.details, data["tables"]);
   const char* no_charts =
       "<p class=\"key\">There are no charts: this gemmscope has no Chart.js.</p>";
-  return fmt::format(kPage, fmt::arg("title", escaped(printable(report.runs.front().title))),
+  return fmt::format(kPage, fmt::arg("title", to_html(Text(printable(report.runs.front().title)))),
                      fmt::arg("style", assets::style()), fmt::arg("warnings", warnings),
-                     fmt::arg("findings", findings), fmt::arg("details", details),
+                     fmt::arg("findings", to_html(report.document.findings)),
+                     fmt::arg("details", to_html(report.document.details)),
                      fmt::arg("no_charts", assets::chart_library().empty() ? no_charts : ""),
-                     fmt::arg("data", embedded(data)), fmt::arg("library", assets::chart_library()),
+                     fmt::arg("data", embedded_json(data)),
+                     fmt::arg("library", assets::chart_library()),
                      fmt::arg("script", assets::script()));
 }
 

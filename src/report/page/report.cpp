@@ -30,31 +30,29 @@ void tell_apart(std::vector<TitledRun>& runs) {
   }
 }
 
-void warn_of_doubts(const Run& run, std::vector<Sentence>& warnings) {
+void warn_of_doubts(const Run& run, Texts& warnings) {
   if (run.context.contains(kIncompleteKey)) {
-    warnings.push_back({quote(run.file), {" is of a run that did not finish"}});
+    warnings.push_back(quote(run.file) + " is of a run that did not finish");
   }
   if (run.context.contains(kSharedKey)) {
-    warnings.push_back({quote(run.file), {" was timed while another process was on its GPU"}});
+    warnings.push_back(quote(run.file) + " was timed while another process was on its GPU");
   }
   if (run.context.contains(kDryRunKey)) {
-    warnings.push_back({quote(run.file), {" is of a dry run, so it has no verdict"}});
+    warnings.push_back(quote(run.file) + " is of a dry run, so it has no verdict");
   }
 }
 
-void warn_of_wrong_rows(const TitledRun& titled, std::vector<Sentence>& warnings) {
+void warn_of_wrong_rows(const TitledRun& titled, Texts& warnings) {
   const std::vector<Row>& rows = titled.run.rows;
   const auto first = std::ranges::find(rows, Status::wrong, &Row::status);
   if (first == rows.end()) return;
   const auto more = std::ranges::count(rows, Status::wrong, &Row::status) - 1;
-  warnings.push_back({quote(first->name()),
-                      {more > 0 ? fmt::format(" and {} more", more) : ""},
-                      {" gave a wrong result on "},
-                      quote(titled.title)});
+  warnings.push_back(quote(first->name()) + (more > 0 ? fmt::format(" and {} more", more) : "") +
+                     " gave a wrong result on " + quote(titled.title));
 }
 
 /// Times taken in different ways must not pass for a difference between devices.
-void warn_of_settings(Runs runs, std::vector<Sentence>& warnings) {
+void warn_of_settings(std::span<const TitledRun> runs, Texts& warnings) {
   // Only runs of the same case are set against each other.
   const auto warn = [&](const char* key, const char* what, std::string_view only_case = "") {
     std::map<std::string_view, std::set<std::string>> values;
@@ -65,7 +63,7 @@ void warn_of_settings(Runs runs, std::vector<Sentence>& warnings) {
       }
     }
     if (std::ranges::none_of(values, [](const auto& one) { return one.second.size() > 1; })) return;
-    warnings.push_back({{"the runs differ in "}, quote(key), {", which alters their "}, {what}});
+    warnings.push_back("the runs differ in " + quote(key) + ", which alters their " + what);
   };
   warn("data_source", "times", "solve");
   for (const char* key :
@@ -102,18 +100,7 @@ Report make_report(std::vector<Run> files) {
   tell_apart(report.runs);
   for (const TitledRun& titled : report.runs) warn_of_wrong_rows(titled, document.warnings);
   warn_of_settings(report.runs, document.warnings);
-
-  document.findings.insert(
-      document.findings.begin(),
-      {verdict_section(report.runs), predictions_section(report.runs), steps_section(report.runs),
-       solves_section(report.runs), totals_section(report.runs)});
-  document.findings.push_back(devices_section(report.runs));
-  for (const auto make : {shares_section, latency_section, rows_section, machine_section}) {
-    document.details.push_back(make(report.runs));
-  }
-  for (auto* sections : {&document.findings, &document.details}) {
-    std::erase_if(*sections, [](const Section& section) { return section.table.rows.empty(); });
-  }
+  add_sections(document, report.runs);
   return report;
 }
 

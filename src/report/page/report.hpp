@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/results/run.hpp"
-#include "report/page/document.hpp"
+#include "report/document/document.hpp"
 
 namespace gemmscope::page {
 

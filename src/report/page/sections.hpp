@@ -1,6 +1,6 @@
 #pragma once
 
-// The parts of a report. One that has nothing to show has a table with no rows.
+// The sections of a page. Most stack the tables that a terminal shows of each run.
 
 #include <span>
 
@@ -8,20 +8,7 @@
 
 namespace gemmscope::page {
 
-using Runs = std::span<const TitledRun>;
-
-/// The verdicts are those in the files, so they agree with what each run printed.
-Section verdict_section(Runs runs);
-Section predictions_section(Runs runs);
-Section steps_section(Runs runs);
-Section solves_section(Runs runs);
-/// Both are worked out from the rows, so that shards add up to a whole.
-Section totals_section(Runs runs);
-Section shares_section(Runs runs);
-/// Each size's fastest row on each device, against the first device's.
-Section devices_section(Runs runs);
-Section latency_section(Runs runs);
-Section rows_section(Runs runs);
-Section machine_section(Runs runs);
+/// Adds those that have something to show, around the findings that `document` has already.
+void add_sections(Document& document, std::span<const TitledRun> runs);
 
 }  // namespace gemmscope::page

@@ -10,6 +10,7 @@
 #include "made_up.hpp"
 #include "report/gate.hpp"
 #include "report/page/report.hpp"
+#include "report/render/markdown.hpp"
 
 namespace gemmscope::fuzz {
 namespace {
@@ -43,7 +44,7 @@ void read(std::string_view input) {
   Run peer = ours;
   peer.device.uuid = "peer";
   const page::Report report = page::make_report({ours, peer});
-  page::to_markdown(report.document);
+  to_markdown(report.document);
   page::to_html(report);
 }
 

@@ -24,7 +24,7 @@ function showCharts(chosen) {
   }
 }
 
-for (const [id, table] of Object.entries(data.tables)) {
-  showTable(document.querySelector(`#${id} .table`), table);
+for (const place of document.querySelectorAll(".table")) {
+  showTable(place, JSON.parse(place.firstChild.textContent));
 }
 if (typeof Chart !== "undefined") showCharts(0);

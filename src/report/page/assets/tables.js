@@ -16,8 +16,8 @@ function compareCells(a, b, direction) {
   return direction * collator.compare(cellText(a), cellText(b));
 }
 
-function showTable(place, { headings, rows }) {
-  const classes = headings.map((_, i) => (rows.some((row) => Array.isArray(row[i])) ? "figure" : ""));
+function showTable(place, { columns, rows }) {
+  const classes = columns.map((column) => (column.left ? "" : "figure"));
   const above = element(place, "div", { className: "controls" });
   const table = element(element(place, "div", { className: "scroll" }), "table");
   const head = table.createTHead().insertRow();
@@ -47,8 +47,8 @@ function showTable(place, { headings, rows }) {
     };
   }
 
-  headings.forEach((heading, i) => {
-    const cell = element(head, "th", { className: classes[i], scope: "col" });
+  columns.forEach(({ heading, help }, i) => {
+    const cell = element(head, "th", { className: classes[i], scope: "col", title: help });
     element(cell, "button", { textContent: heading }).onclick = () => {
       const direction = cell.getAttribute("aria-sort") === "ascending" ? -1 : 1;
       for (const other of head.cells) other.removeAttribute("aria-sort");
