@@ -73,8 +73,21 @@ TEST_F(ReportCommand, MarkdownStartsWithTheVerdictAndSetsUsersTextAsCode) {
   EXPECT_THAT(text, HasSubstr("At `batch 8`, use `bf16 mma`: 8.00x as fast as FP32"));
   EXPECT_THAT(text, HasSubstr(fmt::format("on `` {} ``,", kMarkup)));
   EXPECT_THAT(squeezed(text),
-              HasSubstr("`accuracy-only` | | | | | | | 2.5e-01 | | | `` </script><img "
-                        "src=x onerror=alert(1)><!-- \\| `@all` [a](b) `` |"));
+              testing::ContainsRegex("`accuracy-only` (\\| )+2.5e-01 (\\| )+`` </script>"));
+  EXPECT_THAT(text,
+              HasSubstr("| `` </script><img src=x onerror=alert(1)><!-- \\| `@all` [a](b) `` |"));
+}
+
+TEST_F(ReportCommand, APageShowsAMetricThatNoTableNames) {
+  Row row = made_up_row("bf16", "mma", 80);
+  row.set("call_us", 4.25);
+  write_results(folder / "run.json", made_up_run({row}));
+  const Metric& metric = MetricName("call_us").metric();
+  for (const std::string page : {"r.md", "r.html"}) {
+    ASSERT_EQ(gemmscope("report run.json -o " + page).status, 0);
+    EXPECT_THAT(read_file(folder / page),
+                testing::AllOf(HasSubstr("4.250 us"), HasSubstr(std::string(metric.help))));
+  }
 }
 
 TEST_F(ReportCommand, ComparesThePublishedCards) {

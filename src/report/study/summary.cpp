@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <functional>
 #include <vector>
 
 #include "analysis/roofline.hpp"
@@ -44,70 +43,51 @@ std::string bound_cell(const Row& row, const Run& run) {
                      100 * roofline->least_us / row.time_us());
 }
 
-/// What a table says of each group, after its case and size.
-struct Topic {
-  std::vector<Column> columns;
-  std::string key;
-  std::function<Texts(const Group&)> cells;
-};
-
-Topic fastest_topic(const Run& run) {
-  return {
-      {{"fastest", kLeft}, {"speedup"}, {"bound", kLeft}},
-      fmt::format("fastest: on {}, whatever its error. speedup: over FP32, before the cast, which "
-                  "the verdict counts. bound: its roof, and how close it comes. ",
-                  unit_names(run.device.backend).tensor_unit),
-      [&run](const Group& group) {
-        const Row* best = fastest_tensor(group);
-        if (best == nullptr) return Texts(3, kNoFigure);
-        return Texts{quote(row_title(*best)),
-                     figure(speedup(*best, baseline_of(group)), Notation::ratio),
-                     bound_cell(*best, run)};
-      }};
+Texts fastest_cells(const Group& group, const Run& run) {
+  const Row* best = fastest_tensor(group);
+  if (best == nullptr) return {kNoFigure, kNoFigure, kNoFigure};
+  return {quote(row_title(*best)), figure(speedup(*best, baseline_of(group)), Notation::ratio),
+          bound_cell(*best, run)};
 }
 
-Topic vendor_topic(const std::vector<std::string_view>& names) {
-  Topic topic{.key = "Under each precision: our fastest kernel's speed over the vendor's."};
-  for (const std::string_view name : names) topic.columns.push_back({std::string(name)});
-  topic.cells = [names](const Group& group) {
-    Texts cells;
-    for (const auto name : names)
-      cells.push_back(figure(ratio_to_vendor(group, name), Notation::ratio));
-    return cells;
-  };
-  return topic;
-}
-
-Section overview_of(std::span<const CaseGroups> cases, std::span<const Topic> topics) {
+/// A line for each group: its fastest row if `with_fastest`, and our speed over the vendor's in
+/// each of `formats`.
+Section overview_of(std::span<const CaseGroups> cases, bool with_fastest,
+                    std::span<const std::string_view> formats, const Run& run) {
   Table table{{{.heading = "case", .left = true, .ditto = true}, {"size", kLeft}}};
-  std::string key;
-  for (const Topic& topic : topics) {
-    table.columns.insert(table.columns.end(), topic.columns.begin(), topic.columns.end());
-    key += topic.key;
+  if (with_fastest) {
+    const std::string_view unit = unit_names(run.device.backend).tensor_unit;
+    table.columns.insert(
+        table.columns.end(),
+        {{.heading = "fastest",
+          .left = true,
+          .help = fmt::format("on {}, whatever its error", unit)},
+         {.heading = "speedup", .help = "over FP32, before the cast, which the verdict counts"},
+         {.heading = "bound", .left = true, .help = "its roof, and how close it comes"}});
   }
+  for (const std::string_view format : formats) table.columns.push_back({std::string(format)});
   for (const CaseGroups& groups : cases) {
     for (const Group& group : groups) {
       Texts& cells = table.add({quote(case_title(group[0])), quote(size_title(group[0]))}).cells;
-      for (const Topic& topic : topics)
-        std::ranges::move(topic.cells(group), std::back_inserter(cells));
+      if (with_fastest) std::ranges::move(fastest_cells(group, run), std::back_inserter(cells));
+      for (const auto format : formats)
+        cells.push_back(figure(ratio_to_vendor(group, format), Notation::ratio));
     }
   }
-  return {.blocks = {table, prose(key, Tone::dim)}};
+  const char* ratios = "Under each precision: our fastest kernel's speed over the vendor's.";
+  return {.blocks = {table, prose(join({key_of(table).text, formats.empty() ? "" : ratios}, " "),
+                                  Tone::dim)}};
 }
 
 Sections overviews(std::span<const CaseGroups> cases, const Run& run) {
   // More do not fit beside the fastest row.
   constexpr std::size_t kMostRatios = 4;
-  const std::vector<Row> results = kernel_rows(run.rows);
-  const std::vector<std::string_view> names = contested(groups_of(results));
-  std::vector<Topic> topics;
-  if (fastest_tensor(results) != nullptr) topics.push_back(fastest_topic(run));
-  if (!names.empty()) topics.push_back(vendor_topic(names));
-  if (topics.empty()) return {};
-  if (names.size() <= kMostRatios) return {overview_of(cases, topics)};
-  Sections sections;
-  for (const Topic& topic : topics) sections.push_back(overview_of(cases, {&topic, 1}));
-  return sections;
+  const std::vector<Row> rows = kernel_rows(run.rows);
+  const std::vector<std::string_view> formats = contested(groups_of(rows));
+  const bool tensor = fastest_tensor(rows) != nullptr;
+  if (!tensor && formats.empty()) return {};
+  if (!tensor || formats.size() <= kMostRatios) return {overview_of(cases, tensor, formats, run)};
+  return {overview_of(cases, true, {}, run), overview_of(cases, false, formats, run)};
 }
 
 struct Gain {

@@ -17,6 +17,7 @@
 namespace gemmscope {
 namespace {
 
+constexpr int kCostColumns = 3;
 constexpr std::size_t kMostShares = 8;
 /// The list of shares ends once it has explained this much.
 constexpr double kEnough = 0.9;
@@ -105,7 +106,8 @@ Section workload_section(const Totals& all, Extent extent, const Run& run) {
   }
   if (extent.precisions) {
     Table table = totals_table(all);
-    table.drop_blank_columns();
+    // The advice gives the cost.
+    for (int i = 0; i < kCostColumns; ++i) table.drop_column(table.columns.size() - 1);
     section.add(table);
   }
   if (extent.shares > 0 && all.totals[all.lead].shares.size() > 1)
@@ -161,7 +163,7 @@ Table totals_table(const Totals& all) {
                {"GEMMs"},
                {"time"},
                {"vendor"},
-               column_of("tflops"),
+               {"TFLOPS"},
                {"speedup"},
                {"error"},
                column_of("rent_per_million"),
@@ -185,8 +187,7 @@ Table totals_table(const Totals& all) {
 Paragraph totals_key() {
   return prose(
       fmt::format("time: each GEMM's fastest verified kernel, times its calls. {} vendor: with its "
-                  "kernels alone. speedup: over fp32. error: the greatest. Any cost is that of a "
-                  "million inferences.",
+                  "kernels alone. speedup: over fp32. error: the greatest.",
                   kNotModelTime),
       Tone::dim);
 }

@@ -8,7 +8,7 @@
 
 namespace gemmscope {
 
-/// A workload's time in each precision.
+/// A workload's time in each precision. The last columns hold its cost.
 Table totals_table(const Totals& all);
 Paragraph totals_key();
 
