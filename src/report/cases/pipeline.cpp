@@ -14,7 +14,7 @@ RowColumns pipeline_columns(FigureWriter write_time) {
            {"h2d_us", "cast_us", "kernel_us", "d2h_us", "p50_us", "p95_us", "p99_us"})) {
     columns.emplace_back(name, 6, write_time);
   }
-  columns.push_back({"images_per_second"});
+  columns.emplace_back(MetricName("images_per_second"));
   return columns;
 }
 

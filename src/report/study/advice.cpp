@@ -160,7 +160,7 @@ Table advice_table(std::span<const Advice> all, Backend backend) {
                {.heading = "bound",
                 .left = true,
                 .help = "its roof; any figures are FLOP/byte and the ridge"},
-               {.heading = "tie", .left = true, .help = "a row that does as well"},
+               {.heading = "tie", .left = true, .help = "what does as well"},
                {.heading = "?",
                 .left = true,
                 .help = "an unsteady row, which makes the verdict unreliable"}}};
