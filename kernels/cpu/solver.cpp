@@ -63,7 +63,7 @@ void fill(const Formula& formula, double* a, Device& /*device*/) {
 }
 
 constexpr SolverOps kOps{.backend = Backend::cpu,
-                         .rival = "lapack",
+                         .vendor = "lapack",
                          .types = types,
                          .make_factor = make_factor,
                          .diagonal = diagonal,

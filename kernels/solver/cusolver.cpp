@@ -1,4 +1,5 @@
-// The factor in FP64: cuSOLVER's potrf and potrs. It is the rival, and the last step of the ladder.
+// The factor in FP64: cuSOLVER's potrf and potrs. It is the vendor, and the last step of the
+// ladder.
 
 #include <cusolverDn.h>
 #include <fmt/format.h>

@@ -41,7 +41,7 @@ void multiply_magnitudes(const SystemMatrix& a, const double* x, double* y, Devi
 }
 
 const SolverOpsRegistration kRegistration({.backend = Backend::cuda,
-                                           .rival = "cusolver",
+                                           .vendor = "cusolver",
                                            .types = types,
                                            .make_factor = make_factor,
                                            .diagonal = copy_diagonal,

@@ -41,7 +41,7 @@ bool same_kind(const Row& a, const Row& b) {
 }
 
 /// The best row of any kind might have won but for a stall. Those behind it decide nothing.
-const Row* unsteady_rival(const std::vector<const Row*>& ranked) {
+const Row* unsteady_among(const std::vector<const Row*>& ranked) {
   for (const Row* row : ranked) {
     const auto alike = [&](const Row* other) { return same_kind(*row, *other); };
     if (!is_steady(*row) && *std::ranges::find_if(ranked, alike) == row) return row;
@@ -115,7 +115,7 @@ Verdict verdict_of(std::span<const Row> group, const Run& run) {
   verdict.choice = &choice;
   verdict.tied_with = tie_of(ranked, baseline, verdict.goal);
   verdict.roofline = measured_roofline(choice, run);
-  verdict.unsteady = unsteady_rival(ranked);
+  verdict.unsteady = unsteady_among(ranked);
   std::erase_if(over_budget, [&](const Row* row) {
     return row->precision == choice.precision || cost(*row) >= cost(choice) ||
            within_noise(*row, choice, verdict.goal);

@@ -37,11 +37,11 @@ template <typename Real>
 constexpr Real activate(Activation activation, Real value) {
   switch (activation) {
     case Activation::none:
-      break;
+      return value;
     case Activation::relu:
-      return value < 0 ? Real{0} : value;  // Not max, which would hide a NaN from the check.
+      break;
   }
-  return value;
+  return value < 0 ? Real{0} : value;  // Not max, which would hide a NaN from the check.
 }
 
 }  // namespace gemmscope

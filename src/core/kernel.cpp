@@ -43,7 +43,7 @@ Refusal refusal_of(const Kernel& kernel, std::span<const Problem> layers,
     return fmt::format("it has no {}", precision.name);
   }
   if (layers.front().m > kernel.most_rows) {
-    return fmt::format("it takes at most {} rows", kernel.most_rows);
+    return fmt::format("M must be at most {}", kernel.most_rows);
   }
   if (layers.size() == 2 && kernel.mlp_configs) {
     if (precision.scales_x()) return "an MLP with 8-bit activations runs as two calls";

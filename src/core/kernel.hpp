@@ -57,8 +57,8 @@ Refusal needs_plain(const Problem& problem);
 enum class Role : std::uint8_t {
   lesson,  ///< A slow step of the ladder. A study leaves it out of large problems unless asked.
   tuned,   ///< Ours. Its configurations come in the order of its cost model, and the first runs.
-  vendor,  ///< A rival. Every configuration is timed, and the fastest right one runs.
-  plugin,  ///< The user's. It has one configuration, and counts as neither ours nor a rival.
+  vendor,  ///< A library's. Every configuration is timed, and the fastest right one runs.
+  plugin,  ///< The user's. It has one configuration, and counts as neither ours nor a vendor's.
 };
 
 class PluginWatchdog;

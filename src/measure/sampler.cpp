@@ -127,7 +127,7 @@ void configure(bool interleave) {
 
 void take_samples(Device& device, std::span<const TimedRow> rows, const Timing& timing) {
   if (rows.empty()) return;
-  // A sustained row settles at a clock of its own, which a rival's turn would disturb.
+  // A sustained row settles at a clock of its own, which another row's turn would disturb.
   configure(timing.interleave && !timing.sustained);
   std::exception_ptr failure;
   std::vector<Runner> runners;

@@ -40,10 +40,12 @@ std::string size_title(const Row& row) {
   return row.case_name == "gemm" ? row.size : fmt::format("batch {}", row.m);
 }
 
-std::string row_title(const Row& row) {
+std::string kernel_title(const Row& row) {
   constexpr std::size_t kLongestKernel = 32;  // A plug-in is named after its file.
-  return row.precision + ' ' + shortened(row.kernel, kLongestKernel);
+  return shortened(row.kernel, kLongestKernel) + (row.is_packed() ? " (packed)" : "");
 }
+
+std::string row_title(const Row& row) { return row.precision + ' ' + kernel_title(row); }
 
 std::string spacing_title(const Run& run) {
   const std::string spacing = call_spacing(run);

@@ -30,6 +30,9 @@ std::string subject_phrase(const Row& row);
 /// "batch 512", or the shape of a plain GEMM.
 std::string size_title(const Row& row);
 
+/// "cublaslt", or "stream (packed)" if W must be packed ahead of time.
+std::string kernel_title(const Row& row);
+
 /// "bf16 cublaslt".
 std::string row_title(const Row& row);
 

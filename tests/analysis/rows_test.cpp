@@ -58,5 +58,13 @@ TEST(Rows, OurBestMeetsTheBestVendorOfItsPrecision) {
   EXPECT_FALSE(ratio_to_vendor(rows, "bf16"));
 }
 
+TEST(Rows, ARowOnPackedWeightsIsKeptOutOfTheRatioToTheVendor) {
+  std::vector group{test::made_up_row("bf16", "cublas", 100),
+                    test::made_up_row("bf16", "wgmma", 80),
+                    test::made_up_row("bf16", "stream", 50)};
+  group.back().set("packed_bytes", 1e8);
+  EXPECT_DOUBLE_EQ(ratio_to_vendor(group, "bf16").value(), 1.25);
+}
+
 }  // namespace
 }  // namespace gemmscope

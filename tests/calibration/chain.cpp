@@ -9,9 +9,11 @@
 #include <algorithm>
 #include <array>
 #include <exception>
+#include <map>
 
 #include "analysis/rows.hpp"
 #include "calibration/elementwise.hpp"
+#include "core/errors.hpp"
 #include "core/kernel.hpp"
 #include "core/numeric/statistics.hpp"
 #include "cuda/open.hpp"
@@ -24,13 +26,23 @@ namespace {
 
 constexpr int kDepth = 6;
 
-Buffer random_bf16(Device& device, std::int64_t rows, std::int64_t columns) {
-  const Layer layer = make_layer(device, rows, columns, Fill::normal, 1);
-  Buffer narrow = device.allocate(2 * elements(rows, columns));
-  device.convert(narrow.get(), Type::bf16, layer.w.data.get(), Type::f32, elements(rows, columns));
-  device.synchronize();
-  return narrow;
-}
+/// Copies of random bf16 matrices, which take long to draw.
+class RandomMatrices {
+ public:
+  explicit RandomMatrices(Device& device) : device_(&device) {}
+
+  Buffer copy(std::int64_t rows, std::int64_t columns) {
+    Buffer& drawn = drawn_[{rows, columns}];
+    if (!drawn) drawn = make_layer(*device_, rows, columns, Fill::normal, 1).w.data;
+    const Buffer narrow = device_->allocate(2 * elements(rows, columns));
+    device_->convert(narrow.get(), Type::bf16, drawn.get(), Type::f32, elements(rows, columns));
+    return narrow;
+  }
+
+ private:
+  Device* device_;
+  std::map<std::pair<std::int64_t, std::int64_t>, Buffer> drawn_;
+};
 
 /// The operands of a chain. Each layer has weights of its own, so none is found in the cache.
 struct Job {
@@ -40,7 +52,7 @@ struct Job {
   Buffer y;
 };
 
-Job job_of(const Workload& list, Device& device) {
+Job job_of(const Workload& list, RandomMatrices& random) {
   Job job;
   std::int64_t widest = 0;
   for (const Item& item : list.items) {
@@ -50,10 +62,10 @@ Job job_of(const Workload& list, Device& device) {
   }
   for (int layer = 0; layer < kDepth; ++layer) {
     for (const Problem& problem : job.problems)
-      job.weights.push_back(random_bf16(device, problem.n, problem.k));
+      job.weights.push_back(random.copy(problem.n, problem.k));
   }
-  job.x = random_bf16(device, job.problems.front().m, widest);
-  job.y = random_bf16(device, job.problems.front().m, widest);
+  job.x = random.copy(job.problems.front().m, widest);
+  job.y = random.copy(job.problems.front().m, widest);
   return job;
 }
 
@@ -103,9 +115,10 @@ Chain chain_of(const Job& job, const Run& run, bool vendor, Device& device) {
 
 void compare_chains(const Run& run) {
   const auto device = open_cuda_device(0);
+  RandomMatrices random(*device);
   fmt::print("list,vendor_us,ours_us,chain_ratio,rows_ratio\n");
   for (const Workload& list : run.workloads) {
-    const Job job = job_of(list, *device);
+    const Job job = job_of(list, random);
     std::array chains{chain_of(job, run, true, *device), chain_of(job, run, false, *device)};
     for (int sample = 0; sample < 31; ++sample) {
       for (Chain& chain : chains) {

@@ -60,6 +60,37 @@ TEST_F(Study, AVendorChoosesForEachLayerOfTheMlp) {
   EXPECT_NEAR(row.time_us(), 2000, 1e-3);
 }
 
+TEST_F(Study, PackingIsReportedApartFromTheTimeOfACall) {
+  const auto reads_packed = [](const Problem& problem, Operands data, int, auto&) {
+    data.w = data.packed;
+    compute_on_host(problem, data);
+  };
+  Kernel& kernel = add("packs", {{.around = reads_packed}});
+  kernel.configs = [this, configs = kernel.configs](const Problem& problem, Device& on) {
+    std::vector<Config> all = configs(problem, on);
+    all[0].pack = [this, bytes = elements(problem.n, problem.k) * 4](const Operands& from) {
+      const Buffer copy = device.allocate(bytes);
+      device.copy(copy.get(), from.w, bytes);
+      device.spend(5e-3);
+      return PackedWeights{copy, bytes};
+    };
+    return all;
+  };
+  const std::vector<Row> rows = run(kTiny);
+  EXPECT_FALSE(rows.at(0).is_packed());
+  EXPECT_EQ(rows.at(1).get("packed_bytes"), 3 * 8 * 4);
+  EXPECT_NEAR(rows.at(1).get("pack_us").value(), 5000, 1e-3);
+  EXPECT_NEAR(rows.at(1).time_us(), 1000, 1e-3);
+}
+
+TEST_F(Study, AKernelForFewRowsMeetsMoreOnlyByName) {
+  add("few", {{}}).most_rows = 1;
+  EXPECT_EQ(run({1, 3, 8}).size(), 2);
+  EXPECT_EQ(run(kTiny).size(), 1);
+  options.kernels = {"few"};
+  EXPECT_EQ(run(kTiny).at(0).reason, "M must be at most 1");
+}
+
 TEST_F(Study, MemoryThatRunsOutAfterPlanningSkipsRowsOfTheMlp) {
   options.precisions = {"fp32"};
   const Case plan = plan_mlp(mlp, options, device, kernels);

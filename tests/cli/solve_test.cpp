@@ -59,8 +59,8 @@ class SolveCommand : public ProgramTest {
     throw std::out_of_range(row);
   }
 
-  [[nodiscard]] std::string rival() const {
-    return "/fp64/" + std::string(solver_ops(device->info().backend).rival);
+  [[nodiscard]] std::string vendor() const {
+    return "/fp64/" + std::string(solver_ops(device->info().backend).vendor);
   }
 
   Device* device = nullptr;
@@ -155,7 +155,7 @@ TEST_F(SolveCommand, RacesAndWritesAFileThatOtherCommandsRead) {
                   "--benchmark_repetitions=2 --out run.json"),
               AllOf(HasSubstr("n = 150"), HasSubstr("FP64"), HasSubstr("fp16 stops converging"),
                     HasSubstr("skipped: it does not fit")));
-  for (const std::string& row : {std::string("solve/150/fp16/mixed"), "solve/150" + rival()}) {
+  for (const std::string& row : {std::string("solve/150/fp16/mixed"), "solve/150" + vendor()}) {
     const auto figure = figures(row);
     EXPECT_LE(figure.at("backward_error"), error_goal(150));
     EXPECT_GT(figure.at("forward_error"), 0);
@@ -170,13 +170,13 @@ TEST_F(SolveCommand, RacesAndWritesAFileThatOtherCommandsRead) {
   EXPECT_EQ(gemmscope("compare run.json run.json").status, 0);
   EXPECT_EQ(gemmscope("report run.json -o page.md").status, 0);
   EXPECT_THAT(read_file(folder / "page.md"),
-              AllOf(HasSubstr("Backward error"), Not(HasSubstr("qualifies"))));
-  const std::string kernel = rival().substr(rival().rfind('/') + 1);
+              AllOf(HasSubstr("| backward |"), Not(HasSubstr("qualifies"))));
+  const std::string kernel = vendor().substr(vendor().rfind('/') + 1);
   EXPECT_EQ(gemmscope("compare run.json run.json --relative-to " + kernel).status, 0);
   EXPECT_EQ(gemmscope("solve --n 40 --cond 10 --out other.json").status, 0);
   EXPECT_EQ(gemmscope("report run.json other.json -o page.md").status, 0);
   EXPECT_THAT(read_file(folder / "page.md"), testing::ContainsRegex("differ in .?data.?_source"));
-  EXPECT_EQ(figures("solve/150" + rival()).at("speedup"), 1);
+  EXPECT_EQ(figures("solve/150" + vendor()).at("speedup"), 1);
 }
 
 TEST_F(SolveCommand, GoesOnWithoutOpenBlasAndSaysWhatIsLost) {
@@ -193,8 +193,8 @@ TEST_F(SolveCommand, GoesOnWithoutOpenBlasAndSaysWhatIsLost) {
 TEST_F(SolveCommand, NamesRowsByTheirConditionIfThereAreSeveral) {
   EXPECT_THAT(lines_of(run("solve --n 64 --cond 1e12,250,1e12 --precision fp32 "
                            "--benchmark_list_tests")),
-              ElementsAre("solve/64_cond2.5e2/fp32/mixed", "solve/64_cond2.5e2" + rival(),
-                          "solve/64_cond1e12/fp32/mixed", "solve/64_cond1e12" + rival()));
+              ElementsAre("solve/64_cond2.5e2/fp32/mixed", "solve/64_cond2.5e2" + vendor(),
+                          "solve/64_cond1e12/fp32/mixed", "solve/64_cond1e12" + vendor()));
 }
 
 TEST_F(SolveCommand, BothSolversPredictAGaussianProcessAlike) {
@@ -202,7 +202,7 @@ TEST_F(SolveCommand, BothSolversPredictAGaussianProcessAlike) {
   const auto mixed = figures("solve/400/fp16/mixed");
   const double error = mixed.at("prediction_error");
   EXPECT_LT(error, 0.2);
-  EXPECT_NEAR(figures("solve/400" + rival()).at("prediction_error"), error, 1e-9);
+  EXPECT_NEAR(figures("solve/400" + vendor()).at("prediction_error"), error, 1e-9);
   EXPECT_NE(mixed.contains("joules"), results().at("context").contains("no_energy"));
 }
 

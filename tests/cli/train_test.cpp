@@ -48,7 +48,7 @@ TEST_F(TrainCommand, TimesTheStepIntoFilesThatCompareAndReportRead) {
   }
   EXPECT_EQ(gemmscope("compare run.json run.json").status, 0);
   EXPECT_EQ(gemmscope("report run.json -o run.md").status, 0);
-  EXPECT_THAT(read_file(folder / "run.md"), AllOf(HasSubstr("batch 8"), HasSubstr("Images/s")));
+  EXPECT_THAT(read_file(folder / "run.md"), AllOf(HasSubstr("batch 8"), HasSubstr("images/s")));
 }
 
 TEST_F(TrainCommand, ListsRowsByGoogleBenchmarksFlags) {

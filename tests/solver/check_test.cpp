@@ -35,7 +35,7 @@ TEST_P(SolverCheckTest, DisbelievesTheSolver) {
 
 INSTANTIATE_TEST_SUITE_P(Solver, SolverCheckTest, both_backends(), backend_title);
 
-/// The rival takes 1 us at each size, and the sizes are 1, 2, 3 and so on.
+/// The vendor takes 1 us at each size, and the sizes are 1, 2, 3 and so on.
 Payoff payoff_of(const Vector& mixed_us) {
   std::vector<Row> rows;
   for (std::int64_t n = std::ssize(mixed_us); n > 0; --n) {

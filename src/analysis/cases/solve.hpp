@@ -21,7 +21,7 @@ std::string condition_text(double condition);
 /// The row's condition number as text; empty if it has none.
 std::string condition_of(const Row& row);
 
-/// From which size a precision beats the rival, among the sizes at which both were timed.
+/// From which size a precision beats the vendor, among the sizes at which both were timed.
 struct Payoff {
   std::string precision;
   std::string condition;              ///< As `condition_of`.

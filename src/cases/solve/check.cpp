@@ -8,7 +8,7 @@ namespace gemmscope {
 namespace {
 
 constexpr std::size_t kSampledRows = 32;
-/// The rival does not refine, so it is held only to what a stable Cholesky solve achieves.
+/// The vendor does not refine, so it is held only to what a stable Cholesky solve achieves.
 constexpr double kRivalSlack = 16;
 
 /// Throws unless y = f(A) · x in rows from the first to the last.
@@ -89,7 +89,8 @@ double checked_backward_error(Device& device, const SystemMatrix& a, std::span<c
   return worst_error(device, a, b, x, std::ldexp(1, std::ilogb(largest(diagonal.values())) / 2));
 }
 
-Row solve_row(const DeviceInfo& device, Type type, bool rival, std::int64_t n, std::int64_t count) {
+Row solve_row(const DeviceInfo& device, Type type, bool vendor, std::int64_t n,
+              std::int64_t count) {
   const Unit unit = precision_named(name_of(type)).unit;
   const bool widened = is_tensor(unit) && std::ranges::count(device.units, unit) == 0;
   const auto side = static_cast<double>(n);
@@ -97,8 +98,8 @@ Row solve_row(const DeviceInfo& device, Type type, bool rival, std::int64_t n, s
   return {.case_name = "solve",
           .size = std::to_string(n),
           .precision = std::string(name_of(type)),
-          .kernel = std::string(rival ? solver_ops(device.backend).rival : "mixed"),
-          .vendor = rival,
+          .kernel = std::string(vendor ? solver_ops(device.backend).vendor : "mixed"),
+          .vendor = vendor,
           .status = Status::skipped,
           .unit = widened ? Unit::fp32 : unit,
           .m = count,

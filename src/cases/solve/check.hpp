@@ -18,7 +18,7 @@ double checked_backward_error(Device& device, const SystemMatrix& a, std::span<c
                               std::span<const double> x);
 
 /// The row of a solve that starts in `type`, without any figure of its own.
-Row solve_row(const DeviceInfo& device, Type type, bool rival, std::int64_t n, std::int64_t count);
+Row solve_row(const DeviceInfo& device, Type type, bool vendor, std::int64_t n, std::int64_t count);
 
 /// Gives `row` the answer's label and figures, with the checked error, and says if that is too
 /// large.

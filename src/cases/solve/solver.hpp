@@ -62,7 +62,7 @@ class Solver {
 std::unique_ptr<Solver> mixed_solver(Device& device, Type first, std::int64_t n,
                                      std::int64_t count);
 
-/// The rival: the vendor's potrf and potrs, and nothing else. Its copy of A is not timed, and it
+/// The vendor's potrf and potrs, and nothing else. Its copy of A is not timed, and it
 /// does not know its backward error.
 std::unique_ptr<Solver> direct_solver(Device& device, std::int64_t n, std::int64_t count);
 

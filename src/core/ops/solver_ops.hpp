@@ -79,7 +79,7 @@ struct MirroredProduct {
 /// One back end's operations.
 struct SolverOps {
   Backend backend = Backend::cpu;
-  std::string_view rival;  ///< The f64 factor's name in results: "cusolver" or "lapack".
+  std::string_view vendor;  ///< The f64 factor's name in results: "cusolver" or "lapack".
   /// Those of f16, bf16 and f32 that it can factor in, the default first. f32 is among them.
   std::vector<Type> (*types)(const DeviceInfo&) = nullptr;
   /// For one of those types or f64, to be applied to at most `count` vectors at once. It is not

@@ -64,11 +64,11 @@ Table size_table(const SweepResult& result, const std::string& tensor, const Run
     const Row* plain = cheapest(result.rows, size, "fp32");
     append(cells, plain, run);
     if (tensor.empty()) continue;
-    const Row* rival = cheapest(result.rows, size, tensor);
-    append(cells, rival, run);
-    if (plain == nullptr || rival == nullptr) continue;
-    const Side side = side_of(tensor_readings(plain, rival), result.sweep.range.margin);
-    cells.insert(cells.end(), {format_ratio(charged_us(*plain) / charged_us(*rival)),
+    const Row* narrow = cheapest(result.rows, size, tensor);
+    append(cells, narrow, run);
+    if (plain == nullptr || narrow == nullptr) continue;
+    const Side side = side_of(tensor_readings(plain, narrow), result.sweep.range.margin);
+    cells.insert(cells.end(), {format_ratio(charged_us(*plain) / charged_us(*narrow)),
                                side == Side::ties ? "tie" : ""});
   }
   return table;

@@ -26,11 +26,11 @@ Text shut_out_terms(const Row& row, const Verdict& verdict, std::span<const Row>
                     const Run& run) {
   const bool by_energy = verdict.goal == Goal::energy;
   const bool over_fp32 = (by_energy ? verdict.energy_gain : verdict.speedup).has_value();
-  const Row& rival = over_fp32 ? *baseline_of(group) : *verdict.choice;
+  const Row& other = over_fp32 ? *baseline_of(group) : *verdict.choice;
   const std::string gain =
       by_energy
-          ? format_percent(100 * *total_joules(row) / *total_joules(rival)) + " of the energy of"
-          : format_ratio(total_us(rival) / total_us(row)) + " as fast as";
+          ? format_percent(100 * *total_joules(row) / *total_joules(other)) + " of the energy of"
+          : format_ratio(total_us(other) / total_us(row)) + " as fast as";
   const std::optional<Scores> scores = scores_of(row, run);
   return title_of(&row) + fmt::format(": {} {}, relative error {}{}", gain,
                                       over_fp32 ? "FP32" : "the choice",

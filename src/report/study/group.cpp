@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
 #include <set>
 
@@ -72,6 +73,9 @@ Section group_section(std::span<const Row> group, const Run& run) {
     if (is_timed(rows[i])) table.rows[i].remark = prose(short_label(rows[i]));
   }
   Section section{heading(rows[0]), {table, clock_note(rows, run.device)}};
+  const RowColumns packing = name_columns() + RowColumns{{"pack_us"}, {"packed_bytes"}};
+  if (std::ranges::any_of(rows, &Row::is_packed))
+    section.add(row_table(rows, packing, &Row::is_packed));
   section.add(cost_tables(rows));
   return section;
 }

@@ -74,7 +74,8 @@ Section overview_of(std::span<const CaseGroups> cases, bool with_fastest,
         cells.push_back(figure(ratio_to_vendor(group, format), Notation::ratio));
     }
   }
-  const char* ratios = "Under each precision: our fastest kernel's speed over the vendor's.";
+  const char* ratios =
+      "Under each precision: our fastest kernel's speed over the vendor's, on the same unpacked W.";
   return {.blocks = {table, prose(join({key_of(table).text, formats.empty() ? "" : ratios}, " "),
                                   Tone::dim)}};
 }
@@ -82,12 +83,19 @@ Section overview_of(std::span<const CaseGroups> cases, bool with_fastest,
 Sections overviews(std::span<const CaseGroups> cases, const Run& run) {
   // More do not fit beside the fastest row.
   constexpr std::size_t kMostRatios = 4;
+  constexpr std::size_t kRatiosAlone = 8;
   const std::vector<Row> rows = kernel_rows(run.rows);
   const std::vector<std::string_view> formats = contested(groups_of(rows));
   const bool tensor = fastest_tensor(rows) != nullptr;
   if (!tensor && formats.empty()) return {};
-  if (!tensor || formats.size() <= kMostRatios) return {overview_of(cases, tensor, formats, run)};
-  return {overview_of(cases, true, {}, run), overview_of(cases, false, formats, run)};
+  if (formats.size() <= kMostRatios) return {overview_of(cases, tensor, formats, run)};
+  Sections sections;
+  if (tensor) sections.push_back(overview_of(cases, true, {}, run));
+  for (std::size_t first = 0; first < formats.size(); first += kRatiosAlone) {
+    const std::size_t count = std::min(kRatiosAlone, formats.size() - first);
+    sections.push_back(overview_of(cases, false, std::span(formats).subspan(first, count), run));
+  }
+  return sections;
 }
 
 struct Gain {

@@ -23,9 +23,9 @@ constexpr std::size_t kFewestTimes = 4;
 
 /// Which timed rows of a group are shown. Each of the first four adds to the one before it.
 enum class Detail : std::uint8_t {
-  choice,   ///< The verdict's choice; and each plug-in, with the vendor in its format.
-  formats,  ///< The best of each format.
-  rivals,   ///< Our best and the vendor's in each format.
+  choice,      ///< The verdict's choice; and each plug-in, with the vendor in its format.
+  formats,     ///< The best of each format.
+  both_sides,  ///< Our best and the vendor's in each format.
   all,
   study,  ///< The study's own four.
 };
@@ -49,7 +49,7 @@ bool is_shown(const Row& row, const Group& group, const Row* choice, Detail deta
   const bool meets_plugin = std::ranges::any_of(group, [&](const Row& other) {
     return is_plugin(other) && is_timed(other) && other.precision == row.precision;
   });
-  return (detail >= Detail::rivals || (row.vendor && meets_plugin)) &&
+  return (detail >= Detail::both_sides || (row.vendor && meets_plugin)) &&
          leads([&](const Row& other) { return other.vendor == row.vendor && !is_plugin(other); });
 }
 
@@ -60,7 +60,9 @@ RowColumns times_columns(bool shapes, Backend backend, bool study) {
           unit_column(backend, study),
           {Column{"kernel", kLeft},
            [study](const Row& row) {
-             return quote(study && is_gemm_ex(row) ? "cublasGemmEx" : row.kernel);
+             return quote(study && is_gemm_ex(row)
+                              ? "cublasGemmEx"
+                              : (row.is_packed() ? kernel_title(row) : row.kernel));
            }},
           time_column(),
           {"speedup"},
@@ -142,7 +144,7 @@ ScreenPart shape_times_part(const CaseGroups& groups, const Run& run) {
   const Priority priority = run.workloads.empty() ? Priority::medium : Priority::lowest;
   add_forms(part, priority, table.rows.size(), form_of);
   if (groups.size() > kScreenLines) return part;
-  for (const Detail detail : {Detail::formats, Detail::rivals, Detail::all}) {
+  for (const Detail detail : {Detail::formats, Detail::both_sides, Detail::all}) {
     part.push_back({priority, case_times({&groups, 1}, groups.size(), detail, run)});
   }
   return part;

@@ -185,11 +185,11 @@ Table totals_table(const Totals& all) {
 }
 
 Paragraph totals_key() {
-  return prose(
-      fmt::format("time: each GEMM's fastest verified kernel, times its calls. {} vendor: with its "
-                  "kernels alone. speedup: over fp32. error: the greatest.",
-                  kNotModelTime),
-      Tone::dim);
+  return prose(fmt::format("time: each GEMM's fastest verified kernel, which may need a packed W, "
+                           "times its calls. {} vendor: with its "
+                           "kernels alone. speedup: over fp32. error: the greatest.",
+                           kNotModelTime),
+               Tone::dim);
 }
 
 Table shares_table(const Totals& all, std::size_t most, const Run& run) {
