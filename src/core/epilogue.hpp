@@ -35,13 +35,16 @@ constexpr std::string_view suffix_of(Activation activation) {
 /// As our kernels apply it, on either device. The reference has formulas of its own.
 template <typename Real>
 constexpr Real activate(Activation activation, Real value) {
+  bool rectifies = true;
   switch (activation) {
     case Activation::none:
-      return value;
+      rectifies = false;
+      break;
     case Activation::relu:
       break;
   }
-  return value < 0 ? Real{0} : value;  // Not max, which would hide a NaN from the check.
+  // Not max, which would hide a NaN from the check.
+  return rectifies && value < 0 ? Real{0} : value;
 }
 
 }  // namespace gemmscope
