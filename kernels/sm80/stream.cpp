@@ -4,8 +4,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <bit>
+#include <cmath>
+#include <map>
 
+#include "cuda/runtime.hpp"
 #include "kernels/common/launch.hpp"
 
 namespace gemmscope::gpu::streaming {
@@ -26,33 +30,51 @@ struct Split {
   bool operator==(const Split&) const = default;
 };
 
-/// K is shared until each SM has two blocks of the most warps, or each warp has one step.
-Split best_split(const Problem& problem, const Form& form, int most_blocks, int sms) {
-  const std::int64_t tiles = tiles_of(problem, form);
+EntryPoint entry_of(const Form& form, Split split) {
+  const int warps = split.warps + (form.has_outliers ? 1 : 0);
+  // Blocks that started early would crowd onto the SMs that are free first.
+  return {form.function, warps * kWarpThreads, form.shared_bytes(warps), /*starts_early=*/false,
+          split.blocks};
+}
+
+std::vector<Split> splits_of(const Form& form) {
+  const int most_blocks = compiled_for_hopper({form.function}) ? 8 : 1;
+  std::vector<Split> splits;
+  for (int blocks = 1; blocks <= most_blocks; blocks *= 2) {
+    for (int warps = 4; warps <= most_warps(form.groups); warps *= 2) {
+      // With the warp for outliers, that fills an SM's four schedulers evenly.
+      if (form.has_outliers) splits.push_back({warps - 1, blocks});
+      splits.push_back({warps, blocks});
+    }
+  }
+  return splits;
+}
+
+/// K is best shared among as many warps as are on the GPU all at once, up to 32 an SM. Where even
+/// whole strips do not fit at once, small blocks end the closest together.
+double merit_of(Split split, const Problem& problem, const Form& form, int sms) {
+  constexpr double kEnoughWarps = 32;
+  constexpr double kClusterCost = 0.05;  // For each doubling.
+  const EntryPoint entry = entry_of(form, split);
+  int resident = 0;
+  cuda::check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, entry.function,
+                                                            entry.threads, entry.shared_bytes),
+              "cudaOccupancyMaxActiveBlocksPerMultiprocessor");
+  const double blocks_per_sm = 1.0 * tiles_of(problem, form) * split.blocks / sms;
   const auto steps = ceil_div<std::int64_t>(problem.k, form.step_columns);
-  Split split{4, 1};
-  const auto has_steps = [&](int each) {
-    return steps >= std::int64_t{2} * each * split.warps * split.blocks;
-  };
-  if (has_steps(1)) split.warps = 8;
-  while (split.blocks < most_blocks && tiles * split.blocks <= sms && has_steps(1))
-    split.blocks *= 2;
-  if (tiles * split.blocks <= 2 * std::int64_t{sms} && has_steps(2))
-    split.warps = most_warps(form.groups);
-  return split;
+  if (blocks_per_sm > resident || steps < std::int64_t{split.warps} * split.blocks) {
+    const Split fallback{problem.precision->weight_bits() == 16 ? 8 : 4, 1};
+    return split == fallback ? 0 : -1;
+  }
+  return std::min(blocks_per_sm * split.warps, kEnoughWarps) /
+         (1 + (kClusterCost * std::log2(split.blocks)));
 }
 
 Launch prepare(const Problem& problem, Split split, Device& device) {
-  const auto entry_of = [&](bool compressed) {
-    const Form form = form_for(problem, compressed);
-    const int warps = split.warps + (form.has_outliers ? 1 : 0);
-    // Blocks that started early would crowd onto the SMs that are free first.
-    return EntryPoint{form.function, warps * kWarpThreads, form.shared_bytes(warps),
-                      /*starts_early=*/false, split.blocks};
-  };
+  const Form form = form_for(problem, problem.precision->lossless);
   return
-      [=, plain = entry_of(false), compressed = entry_of(problem.precision->lossless),
-       blocks = tiles_of(problem, form_for(problem, false)) * split.blocks,
+      [=, compressed = entry_of(form, split), plain = entry_of(form_for(problem, false), split),
+       blocks = tiles_of(problem, form) * split.blocks,
        x = whole_chunks(problem.m, problem.k * static_cast<std::int64_t>(size_of(problem.x.type)),
                         device)](const Operands& operands, Stream stream) {
         const StreamParams params{strips_in(operands), x(operands.x, stream),
@@ -62,26 +84,24 @@ Launch prepare(const Problem& problem, Split split, Device& device) {
       };
 }
 
+std::string label_of(const Form& form, Split split) {
+  return fmt::format("{}x{} {} warps{} packed", form.groups * kGroupRows, form.strips * kStripRows,
+                     split.warps, split.blocks > 1 ? fmt::format(" cluster {}", split.blocks) : "");
+}
+
 std::vector<Config> configs(const Problem& problem, Device& device) {
-  const Form form = form_for(problem, false);
-  const int most_blocks = compiled_for_hopper({form.function}) ? 8 : 1;
-  std::vector<Split> splits{best_split(problem, form, most_blocks, device.info().cores)};
-  for (int blocks = 1; blocks <= most_blocks; blocks *= 2) {
-    for (int warps = 4; warps <= most_warps(form.groups); warps *= 2) {
-      if (problem.precision->lossless) splits.push_back({warps - 1, blocks});
-      if (Split{warps, blocks} != splits.front()) splits.push_back({warps, blocks});
-    }
-  }
+  const Form form = form_for(problem, problem.precision->lossless);
+  std::multimap<double, Split, std::greater<>> ranked;
+  for (const Split split : splits_of(form))
+    ranked.emplace(merit_of(split, problem, form, device.info().cores), split);
   std::vector<Config> all;
-  all.reserve(splits.size());
-  for (const Split split : splits) {
+  all.reserve(ranked.size());
+  for (const auto& [merit, split] : ranked) {
     all.push_back(
-        {.label = fmt::format("{}x{} {} warps{} packed", form.groups * kGroupRows,
-                              form.strips * kStripRows, split.warps,
-                              split.blocks > 1 ? fmt::format(" split {}", split.blocks) : ""),
+        {.label = label_of(form, split),
          .unit = problem.precision->unit,
-         .prepare = [=, &device] { return prepare(problem, split, device); },
-         .pack = [=,
+         .prepare = [problem, split, &device] { return prepare(problem, split, device); },
+         .pack = [problem,
                   &device](const Operands& from) { return pack_strips(problem, from, device); }});
   }
   return all;

@@ -97,7 +97,7 @@ std::optional<double> ratio_to_vendor(std::span<const Row> group, std::string_vi
   const auto best = [&](bool vendor) {
     return fastest(group, [&](const Row& row) {
       return row.precision == precision && row.vendor == vendor && !is_plugin(row) &&
-             !row.is_packed();
+             (vendor || !row.is_packed());
     });
   };
   const Row* ours = best(false);

@@ -122,6 +122,7 @@ class GemmFixture final : public Fixture {
     std::size_t bytes = 0;
     for (const auto& pack : candidate.packers) bytes += pack();
     device.synchronize();
+    if (bytes == 0) return;
     row.set("pack_us", 1e6 * (device.now() - start));
     row.set("packed_bytes", static_cast<double>(bytes));
   }

@@ -75,7 +75,8 @@ Section overview_of(std::span<const CaseGroups> cases, bool with_fastest,
     }
   }
   const char* ratios =
-      "Under each precision: our fastest kernel's speed over the vendor's, on the same unpacked W.";
+      "Under each precision: the speed of our fastest kernel that needs no packed W, over the "
+      "vendor's.";
   return {.blocks = {table, prose(join({key_of(table).text, formats.empty() ? "" : ratios}, " "),
                                   Tone::dim)}};
 }
