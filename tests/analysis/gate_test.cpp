@@ -86,7 +86,14 @@ TEST(Gate, OneStraySampleHidesNothing) {
 }
 
 TEST(Gate, TheFloorFollowsTheClock) {
-  EXPECT_EQ(finding(row("pipeline/1", 100), row("pipeline/1", 110)), Finding::noisy);
+  const auto transfer = [](const std::string& name, double after_us) {
+    return finding(row("pipeline/1/bf16/" + name, 100), row("pipeline/1/bf16/" + name, after_us));
+  };
+  EXPECT_EQ(transfer("pinned", 101), Finding::same);
+  EXPECT_EQ(transfer("pinned", 104), Finding::noisy);
+  EXPECT_EQ(transfer("pinned", 110), Finding::slower);
+  EXPECT_EQ(transfer("pageable", 110), Finding::noisy);
+  EXPECT_EQ(transfer("pageable", 140), Finding::slower);
   EXPECT_EQ(finding(row("a", 100), row("a", 110), {.noise_floor = 0.05}), Finding::noisy);
   EXPECT_EQ(finding(row("a", 100), row("a", 104)), Finding::slower);
   EXPECT_FALSE(run_gate({.rows = {row("a", 100)}}, {.rows = {row("a", 104)}}, {}).failed());

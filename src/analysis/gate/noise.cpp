@@ -15,7 +15,9 @@ namespace {
 // Standard deviations of a row's change between two processes: see docs/regression-gate.md.
 constexpr double kGpuFloor = 0.005;
 constexpr double kHostFloor = 0.02;
-constexpr double kPipelineFloor = 0.05;
+constexpr double kPipelineFloor = 0.02;
+/// The driver copies pageable memory through the host's caches, which other programs share.
+constexpr double kPageableFloor = 0.05;
 
 /// From here on, Student's t is within 3% of the normal distribution at any chance used here.
 constexpr double kAmpleFreedom = 300;
@@ -76,7 +78,8 @@ double robust_deviation(std::span<const double> values) {
 
 double floor_of(const Row& row, bool on_gpu) {
   if (!on_gpu) return kHostFloor;
-  return is_pipeline(row) ? kPipelineFloor : kGpuFloor;
+  if (!is_pipeline(row)) return kGpuFloor;
+  return row.kernel == "pageable" ? kPageableFloor : kPipelineFloor;
 }
 
 bool has_spread(const Row& row) { return row.samples.size() > 1 || row.stated_deviation; }
