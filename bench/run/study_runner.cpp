@@ -45,6 +45,17 @@ fs::path tune_cache_path() {
   return folder / "gemmscope" / "tune.json";
 }
 
+Observer show_progress(std::optional<CardWorker>& worker) {
+  const auto progress = [&worker, estimate = Progress()](std::size_t done, std::size_t total,
+                                                         std::string_view name) mutable {
+    if (worker) worker->wait_for_others(done);
+    const std::chrono::duration<double> now = std::chrono::steady_clock::now().time_since_epoch();
+    console::progress(total == 0 ? std::string(name)
+                                 : estimate.line(done, total, name, now.count()));
+  };
+  return {.progress = progress, .warning = console::warning};
+}
+
 void print_as_it_runs(Observer& observer, const StudyCommand& command, bool verbose) {
   observer.started = [header = verbose ? command.header : format_screen_header](const Run& run) {
     console::print(header(run, stdout_style()));
@@ -76,6 +87,26 @@ Exit run_on_all_cards(const StudyRequest& request, const BenchmarkOutput& output
   const auto [exit, text] = run_on_cards(os::own_command(), cards, request.verbose);
   if (output.format == BenchmarkFormat::console) console::print(text);
   return exit;
+}
+
+/// Prints and writes a run that has ended.
+Exit conclude(Run& run, const StudyRequest& request, const BenchmarkOutput& output,
+              const StudyCommand& command, Partial& partial) {
+  const bool table = output.format == BenchmarkFormat::console;
+  const auto findings = [&] { return command.findings(run, request.verbose); };
+  if (os::interrupted()) {
+    if (table && !request.verbose && !run.rows.empty()) console::print(findings());
+    console::note(partial.has_rows() ? "interrupted" : "interrupted: no file was written");
+    return Exit::interrupted;
+  }
+  const auto wrong = std::ranges::count(run.rows, Status::wrong, &Row::status);
+  if (wrong == 0) require_results(run, request);
+  deliver(run, request, output, findings);
+  const Exit written = command.write_more ? command.write_more() : Exit::done;
+  partial.checkpoint().discard();
+  if (wrong == 0) return written;
+  console::error(fmt::format("{} of {} rows gave a wrong result", wrong, run.rows.size()));
+  return Exit::wrong_result;
 }
 
 /// On one device. `host` is null unless there are plug-ins.
@@ -110,19 +141,9 @@ Exit study(StudyRequest& request, const BenchmarkOutput& output, std::optional<C
 
   context.merge(program_context(environment, output));
   Partial partial(request, planned, context, host);
-  Observer observer{.progress =
-                        [&worker, progress = Progress()](std::size_t done, std::size_t total,
-                                                         std::string_view name) mutable {
-                          if (worker) worker->wait_for_others(done);
-                          const std::chrono::duration<double> now =
-                              std::chrono::steady_clock::now().time_since_epoch();
-                          console::progress(total == 0
-                                                ? std::string(name)
-                                                : progress.line(done, total, name, now.count()));
-                        },
-                    .warning = console::warning};
-  const bool table = output.format == BenchmarkFormat::console;
-  if (table) print_as_it_runs(observer, command, request.verbose);
+  Observer observer = show_progress(worker);
+  if (output.format == BenchmarkFormat::console)
+    print_as_it_runs(observer, command, request.verbose);
   observer = partial.watch(observer);
   if (host) observer = host->begin(planned, device->info(), partial.checkpoint(), observer);
   os::catch_interrupts();
@@ -133,20 +154,7 @@ Exit study(StudyRequest& request, const BenchmarkOutput& output, std::optional<C
   // The first value of a key stays, so --benchmark_context cannot disguise what was run.
   run.context.merge(context);
 
-  const auto findings = [&] { return command.findings(run, request.verbose); };
-  if (os::interrupted()) {
-    if (table && !request.verbose && !run.rows.empty()) console::print(findings());
-    console::note(partial.has_rows() ? "interrupted" : "interrupted: no file was written");
-    return Exit::interrupted;
-  }
-  const auto wrong = std::ranges::count(run.rows, Status::wrong, &Row::status);
-  if (wrong == 0) require_results(run, request);
-  deliver(run, request, output, findings);
-  const Exit written = command.write_more ? command.write_more() : Exit::done;
-  partial.checkpoint().discard();
-  if (wrong == 0) return written;
-  console::error(fmt::format("{} of {} rows gave a wrong result", wrong, run.rows.size()));
-  return Exit::wrong_result;
+  return conclude(run, request, output, command, partial);
 }
 
 }  // namespace

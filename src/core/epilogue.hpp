@@ -35,16 +35,13 @@ constexpr std::string_view suffix_of(Activation activation) {
 /// As our kernels apply it, on either device. The reference has formulas of its own.
 template <typename Real>
 constexpr Real activate(Activation activation, Real value) {
-  bool rectifies = true;
   switch (activation) {
     case Activation::none:
-      rectifies = false;
-      break;
+      return value;
     case Activation::relu:
       break;
   }
-  // Not max, which would hide a NaN from the check.
-  return rectifies && value < 0 ? Real{0} : value;
+  return value < 0 ? Real{0} : value;  // Not max, which would hide a NaN from the check.
 }
 
 }  // namespace gemmscope

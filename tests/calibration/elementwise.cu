@@ -1,5 +1,7 @@
 #include <cuda_bf16.h>
 
+#include <array>
+
 #include "calibration/elementwise.hpp"
 #include "cuda/runtime.hpp"
 
@@ -9,14 +11,14 @@ namespace {
 constexpr int kThreads = 128;
 
 struct alignas(16) Eight {
-  __nv_bfloat16 values[8];
+  std::array<__nv_bfloat16, 8> values;
 };
 
 __global__ void elementwise_kernel(Eight* to, const Eight* from, std::int64_t count) {
   const std::int64_t i = (std::int64_t{blockIdx.x} * kThreads) + threadIdx.x;
   if (i >= count) return;
   Eight run = from[i];
-  for (__nv_bfloat16& value : run.values) value = __tanhf(value) + 0.25F;
+  for (__nv_bfloat16& value : run.values) value = fminf(fmaxf(value, -1), 1) + 0.25F;
   to[i] = run;
 }
 

@@ -45,6 +45,7 @@ class Resume : public ProgramTest {
     EXPECT_EQ(whole.text_of("incomplete"), "");
     EXPECT_EQ(whole.text_of("resumed"), partial.text_of("date"));
     std::vector<std::string> names;
+    names.reserve(whole.rows.size());
     for (const Row& row : whole.rows) names.push_back(row.name());
     EXPECT_EQ(names, lines_of(shell(kStudy + std::string(" --benchmark_list_tests")).out));
     // Rows that ran again would have other times.

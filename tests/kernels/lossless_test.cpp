@@ -22,7 +22,7 @@ Bits expanded(const LosslessWeights& packed, std::size_t rows, std::size_t k) {
   const auto put = [&](std::size_t row, std::size_t column, unsigned bits) {
     if (row < rows && column < k) w[(row * k) + column] = static_cast<std::uint16_t>(bits);
   };
-  const std::size_t steps = ceil_div<std::size_t>(k, kLosslessColumns);
+  const auto steps = ceil_div<std::size_t>(k, kLosslessColumns);
   for (std::size_t step = 0; step < packed.steps.size(); ++step) {
     const std::size_t top = step / steps * kStripRows;
     const auto& words = packed.steps[step].words;

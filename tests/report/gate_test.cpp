@@ -1,5 +1,6 @@
 #include "report/gate.hpp"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>
@@ -59,8 +60,8 @@ TEST(GateReport, TheSummaryFitsAScreenWhateverTheFilesHold) {
     const std::string number = std::to_string(i);
     base.rows.push_back(row(wide + number, 1, wide));
     next.rows.push_back(row(wide + number, 2 + i, "\x1b" + wide));
-    base.context["env_" + wide + number] = wide;
-    next.context["env_" + wide + number] = std::string(99, '\n');
+    base.context[fmt::format("env_{}{}", wide, i)] = wide;
+    next.context[fmt::format("env_{}{}", wide, i)] = std::string(99, '\n');
   }
   const GateResult result = run_gate(base, next, {});
   for (const std::string& text : {format_gate_warnings(result) + format_gate_summary(result, {}),

@@ -52,6 +52,7 @@ TEST(ReportText, TextAfterAFullLineGoesBelowIt) {
 TEST(ReportText, NothingInANameActsOnATerminal) {
   // NOLINTNEXTLINE(misc-misleading-bidirectional): the marks are what is tested.
   const std::string name =
+      // NOLINTNEXTLINE(misc-misleading-bidirectional): the marks are what is tested.
       "é\x1b[2J\x7f\xC2\x9B\xE2\x80\xAE\xE2\x81\xA6\x9B\xC0\x9B\xED\xA0\x80\xE2\x80";
   const std::string spelled = R"(é\x1b[2J\x7f\x9b\u202e\u2066\x9b\xc0\x9b\xed\xa0\x80\xe2\x80)";
   EXPECT_EQ(inert(name), spelled);

@@ -49,7 +49,7 @@ class GemmFixture final : public Fixture {
 
   Fault check() override {
     const Fault tampered = pool_.repair_inputs();
-    if (!tampered) return tampered;
+    if (!tampered) return std::nullopt;
     tampered_ = tampered;
     return "during timing, this or another kernel: " + *tampered;
   }
@@ -139,7 +139,7 @@ class GemmFixture final : public Fixture {
       watch.run(calls, work);
     };
     runnable.check = [this, call, verifier, watch](const Recording& recording) mutable -> Fault {
-      const Fault fault = verifier.check(recording.burst, recording.calls);
+      Fault fault = verifier.check(recording.burst, recording.calls);
       if (!watch.is_plugin()) return fault;
       return fault ? name_relapse(pool_, *fault)
                    : check_plugin_again(call, watch, pool_, rounded());

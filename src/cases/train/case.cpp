@@ -108,8 +108,8 @@ std::unique_ptr<Fixture> set_up_if_it_fits(Session& session, const StepTrial& tr
                        static_cast<double>(device.memory_bytes);
   try {
     if (may_fit) return set_up_steps(session, trial, inputs.reference_for(trial.shape));
-  } catch (
-      const OutOfMemory&) {  // NOLINT(bugprone-empty-catch): it is skipped as one that cannot fit.
+    // NOLINTNEXTLINE(bugprone-empty-catch): it is skipped as one that cannot fit.
+  } catch (const OutOfMemory&) {
   }
   for (std::size_t i = 0; i < rows.size(); ++i) {
     skip_the_rest(rows.subspan(i, 1),

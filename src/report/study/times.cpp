@@ -60,9 +60,8 @@ RowColumns times_columns(bool shapes, Backend backend, bool study) {
           unit_column(backend, study),
           {Column{"kernel", kLeft},
            [study](const Row& row) {
-             return quote(study && is_gemm_ex(row)
-                              ? "cublasGemmEx"
-                              : (row.is_packed() ? kernel_title(row) : row.kernel));
+             if (study && is_gemm_ex(row)) return Text("cublasGemmEx");
+             return quote(row.is_packed() ? kernel_title(row) : row.kernel);
            }},
           time_column(),
           {"speedup"},

@@ -23,7 +23,7 @@ struct ListRow {
 
   /// What `reader` makes of the cell, or `absent` if it is empty. An error gains the column's name.
   template <typename Value, typename Reader>
-  Value read(Role role, Value absent, Reader reader) const {
+  [[nodiscard]] Value read(Role role, Value absent, Reader reader) const {
     try {
       return cell(role).empty() ? absent : reader(cell(role));
     } catch (const InputError& error) {

@@ -146,7 +146,7 @@ class ListedWorkloads {
     const std::string title = text_in(row, columns, Role::workload);
     // So `shapes` prints a shape that was given by itself.
     const bool alone = columns.has(Role::workload) && title.empty() && item.name.empty() &&
-                       !item.precision && item.calls == 1;
+                       item.precision == nullptr && item.calls == 1;
     Tally& tally = alone ? parts_.emplace_back().second : tally_of(title);
     if (!columns.lists_kernels || !tally.has(item)) tally.add(item);
   }
