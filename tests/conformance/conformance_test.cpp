@@ -81,10 +81,11 @@ class Conformance : public testing::TestWithParam<Subject> {
   /// Takes the epilogues, output types and variants in turn from one call to the next.
   void check(const Shape& shape, Data data) {
     const std::size_t turn = turn_;
-    const Epilogue epilogue = kEpilogues.at(turn % 3);
+    const Epilogue epilogue = kEpilogues.at(turn % kEpilogues.size());
     Quantizing variant = next_variant();
     if (stalls(variant, shape.k, data)) variant.fast_accum = false;
-    const bool ran = check(shape, data, epilogue, turn / 3 % 2 == 0 ? narrow() : wide(), variant);
+    const bool ran = check(shape, data, epilogue,
+                           turn / kEpilogues.size() % 2 == 0 ? narrow() : wide(), variant);
     // A library may have only the plainest form, and int8's plain sums are checked on every shape.
     if (!ran || precision().output == Type::i32)
       check(shape, data, kNoEpilogue, precision().output);
