@@ -171,6 +171,11 @@ TEST_F(PlantedPredictions, AKernelClassifiesEachBatchOnceForAllItsRows) {
   EXPECT_EQ(calls, 1 + 3) << "one check, and three batches";
 }
 
+TEST_F(PlantedPredictions, AKernelForFewRowsClassifiesThatManyAtATime) {
+  add("few", {{}}).most_rows = 64;
+  EXPECT_DOUBLE_EQ(rows_of("few").at(0).get("top1_pct").value(), kTop1Pct);
+}
+
 TEST_F(PlantedPredictions, AKernelThatIsWrongOnlyOnTheTestImagesIsWrong) {
   add("ours", {{.around = [](const Problem& problem, auto&, int, auto& compute) {
         if (problem.m != kScoringBatch) compute();

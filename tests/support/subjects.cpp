@@ -4,6 +4,7 @@
 
 #include "cases/gemm/candidate.hpp"
 #include "cases/gemm/study.hpp"
+#include "cases/mlp/case.hpp"
 
 namespace gemmscope::test {
 

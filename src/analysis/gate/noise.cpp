@@ -79,7 +79,7 @@ double robust_deviation(std::span<const double> values) {
 double floor_of(const Row& row, bool on_gpu) {
   if (!on_gpu) return kHostFloor;
   if (!is_pipeline(row)) return kGpuFloor;
-  return row.kernel == "pageable" ? kPageableFloor : kPipelineFloor;
+  return row.name().ends_with("/pageable") ? kPageableFloor : kPipelineFloor;
 }
 
 bool has_spread(const Row& row) { return row.samples.size() > 1 || row.stated_deviation; }

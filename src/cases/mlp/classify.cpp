@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "cases/gemm/choice.hpp"
 #include "cases/mlp/case.hpp"
@@ -69,6 +70,25 @@ TestLogits Classifier::by_emulation(std::span<const Problem> problems) const {
 
 std::vector<TestLogits> Classifier::by_kernels(std::span<const Problem> problems,
                                                std::span<const Kernel* const> kernels) const {
+  std::map<std::int64_t, std::vector<const Kernel*>> by_batch;
+  for (const Kernel* kernel : kernels)
+    by_batch[std::min(batch_, kernel->most_rows)].push_back(kernel);
+  std::vector<TestLogits> all(kernels.size());
+  for (const auto& [batch, chosen] : by_batch) {
+    Classifier fitted = *this;
+    fitted.batch_ = batch;
+    std::vector<TestLogits> found = fitted.in_whole_batches(problems, chosen);
+    for (std::size_t i = 0; i < chosen.size(); ++i) {
+      if (found[i].fault)
+        found[i].fault = fmt::format("on {} test images, {}", batch, *found[i].fault);
+      all[std::ranges::find(kernels, chosen[i]) - kernels.begin()] = std::move(found[i]);
+    }
+  }
+  return all;
+}
+
+std::vector<TestLogits> Classifier::in_whole_batches(std::span<const Problem> problems,
+                                                     std::span<const Kernel* const> kernels) const {
   Device& device = session_->device();
   const std::vector<Problem> layers = resized(problems);
   const Inputs inputs = batch_at(0);

@@ -33,6 +33,9 @@ class Classifier {
                                                    std::span<const Kernel* const> kernels) const;
 
  private:
+  /// The same for kernels that all take `batch_` rows.
+  [[nodiscard]] std::vector<TestLogits> in_whole_batches(
+      std::span<const Problem> problems, std::span<const Kernel* const> kernels) const;
   [[nodiscard]] std::vector<Problem> resized(std::span<const Problem> problems) const;
   [[nodiscard]] Inputs batch_at(std::int64_t first) const;
   [[nodiscard]] bool has_batch_at(std::int64_t first) const;

@@ -32,8 +32,7 @@ void Scorer::score(Session& session, GemmStudy& study, const GroupPlan& group,
     if (!has_logits(row)) continue;
     const TestLogits& logits = logits_.at({row.precision, row.kernel});
     if (logits.fault) {
-      row.reject(Status::wrong,
-                 fmt::format("on {} test images, {}", mlp_->scoring_batch(), *logits.fault));
+      row.reject(Status::wrong, *logits.fault);
     } else if (!logits.refusal) {
       note_predictions(row, logits.values);
     }
