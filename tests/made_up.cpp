@@ -68,6 +68,14 @@ Row untimed(Row row, Status status, std::string reason) {
   return row;
 }
 
+Run on_a_slower_card(Run run, double factor) {
+  run.device.name = run.context["device"] = "Slower";
+  for (Row& row : run.rows) {
+    for (Sample& sample : row.samples) sample.device_us *= factor;
+  }
+  return run;
+}
+
 std::vector<std::string> lines_of(std::string_view text) {
   std::vector<std::string> lines;
   std::istringstream in{std::string(text)};

@@ -33,6 +33,9 @@ void set_metrics(Row& row, std::initializer_list<MetricValue> values);
 /// `row` with no time.
 Row untimed(Row row, Status status, std::string reason);
 
+/// The run as a card named "Slower" would give it, whose times are `factor` times as long.
+Run on_a_slower_card(Run run, double factor);
+
 /// Without their newlines.
 std::vector<std::string> lines_of(std::string_view text);
 

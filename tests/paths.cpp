@@ -33,6 +33,8 @@ fs::path data_dir() {
   return locate("GEMMSCOPE_TEST_DATA", source_dir() / "../shared/data", source_dir() / "data");
 }
 
+fs::path published_study() { return absolute(source_dir() / "docs/results/H200/study.json"); }
+
 TempDir::TempDir() {
   do {
     path_ = fs::temp_directory_path() / fmt::format("gemmscope-{:08x}", std::random_device{}());

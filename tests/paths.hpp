@@ -18,6 +18,9 @@ std::filesystem::path binary_dir();
 /// Real data sets, which are not in the repository. A test skips if what it needs is absent.
 std::filesystem::path data_dir();
 
+/// The published study of an H200.
+std::filesystem::path published_study();
+
 /// A new, empty folder that is removed with this object.
 class TempDir {
  public:

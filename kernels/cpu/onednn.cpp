@@ -152,7 +152,7 @@ PackedWeights pack(const Problem& problem, const dnnl::engine& engine, const Pla
   dnnl::stream stream(engine);
   dnnl::reorder(from, to).execute(stream, from, to);
   stream.wait();
-  return {packed};
+  return {packed, plan.weights_desc().get_size()};
 }
 
 /// Such as "vnni packed" or "gemm:jit". Of oneDNN's usual family, brgemm, only the

@@ -45,7 +45,9 @@ def main(checkout: Path, folder: Path | None = None) -> None:
     for page in (checkout / "README.md", *checkout.glob("docs/*.md")):
         text = re.sub(
             r"<!-- scoreboard: ([\w ]+) -->\n.*?<!-- end -->",
-            lambda block: f"<!-- scoreboard: {block[1]} -->\n{TABLES[block[1]](card)}\n<!-- end -->",
+            lambda block: (
+                f"<!-- scoreboard: {block[1]} -->\n{TABLES[block[1]](card)}\n<!-- end -->"
+            ),
             page.read_text(encoding="utf-8"),
             flags=re.DOTALL,
         )

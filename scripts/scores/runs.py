@@ -71,7 +71,9 @@ class Card:
         plain, packed = self.folder / name, self.folder / f"{name}.xz"
         if not plain.exists() and not packed.exists():
             raise KeyError(name)
-        return (plain.read_bytes() if plain.exists() else lzma.decompress(packed.read_bytes())).decode()
+        return (
+            plain.read_bytes() if plain.exists() else lzma.decompress(packed.read_bytes())
+        ).decode()
 
     def __getitem__(self, name: str) -> Run:
         if name not in self.runs:
@@ -101,10 +103,14 @@ class Card:
         for title, shapes in layers.items():
             layer, rows = title.split(" at ")
             if all(shape in ours for shape in shapes):
-                ratio = sum(vendor[shape] for shape in shapes) / sum(ours[shape] for shape in shapes)
+                ratio = sum(vendor[shape] for shape in shapes) / sum(
+                    ours[shape] for shape in shapes
+                )
                 ratios.setdefault(int(rows), {})[layer] = ratio
         return ratios
 
     def torch_us(self, batch: int) -> float:
-        found = re.findall(r"^train/(\d+)/bf16/torch +([0-9.]+) us", self.text("torch.txt"), re.MULTILINE)
+        found = re.findall(
+            r"^train/(\d+)/bf16/torch +([0-9.]+) us", self.text("torch.txt"), re.MULTILINE
+        )
         return float(dict(found)[str(batch)])

@@ -23,7 +23,9 @@ class Target:
 
 
 def in_16_bits(card: Card, case: str, kernel: str = OURS) -> list[float]:
-    return [x for name in ("fp16", "bf16") for x in card["study"].ratios(case, name, kernel).values()]
+    return [
+        x for name in ("fp16", "bf16") for x in card["study"].ratios(case, name, kernel).values()
+    ]
 
 
 def dram_share(card: Card) -> float:
@@ -32,23 +34,45 @@ def dram_share(card: Card) -> float:
     return float(least / card["study"].context["ceilings"]["dram_gbps"])
 
 
-def layer_1(precision: str, batches: tuple[int, ...], must: float, goal: float, run: str, kernel: str = OURS_PACKED_OR_NOT, over: str = "bf16") -> Target:
+def layer_1(
+    precision: str,
+    batches: tuple[int, ...],
+    must: float,
+    goal: float,
+    run: str,
+    kernel: str = OURS_PACKED_OR_NOT,
+    over: str = "bf16",
+) -> Target:
     def worst(card: Card) -> float:
         ratios = card[run].ratios("layer1", precision, kernel, over)
         return min(ratios[f"{batch}x8192x27648"] for batch in batches)
 
-    return Target(f"Layer 1, {kernel} in {precision} over {over}, worst of {batches}", must, goal, worst)
+    return Target(
+        f"Layer 1, {kernel} in {precision} over {over}, worst of {batches}", must, goal, worst
+    )
 
 
 def layer_1_mean(precision: str) -> Target:
-    return Target(f"Layer 1 in {precision}", 0.92, 1.05, lambda c: mean(c["study"].ratios("layer1", precision).values()))
+    return Target(
+        f"Layer 1 in {precision}",
+        0.92,
+        1.05,
+        lambda c: mean(c["study"].ratios("layer1", precision).values()),
+    )
 
 
 def layer_2_mean(precision: str) -> Target:
-    return Target(f"Layer 2 in {precision} over bf16", 1.3, 2.2, lambda c: mean(c["study"].ratios("layer2", precision, over="bf16").values()))
+    return Target(
+        f"Layer 2 in {precision} over bf16",
+        1.3,
+        2.2,
+        lambda c: mean(c["study"].ratios("layer2", precision, over="bf16").values()),
+    )
 
 
-def decoders(precision: str, kernel: str, rows: tuple[int, ...], must: float, goal: float) -> Target:
+def decoders(
+    precision: str, kernel: str, rows: tuple[int, ...], must: float, goal: float
+) -> Target:
     def figure(card: Card) -> float:
         ratios = card.decoder_ratios(precision, kernel)
         return mean(ratio for count in rows for ratio in ratios[count].values())
@@ -67,7 +91,12 @@ TARGETS = (
     Target("Layer 1 in 16 bits", 0.98, 1.05, lambda c: mean(in_16_bits(c, "layer1"))),
     Target("Its worst batch", 0.92, 1.00, lambda c: min(in_16_bits(c, "layer1"))),
     Target("Its least share of the DRAM ceiling in bf16, to batch 64", 0.92, 0.98, dram_share),
-    Target("Layer 2 in 16 bits", 1.3, 1.8, lambda c: mean(c.narrow_ratios("fp16") + c.narrow_ratios("bf16"))),
+    Target(
+        "Layer 2 in 16 bits",
+        1.3,
+        1.8,
+        lambda c: mean(c.narrow_ratios("fp16") + c.narrow_ratios("bf16")),
+    ),
     Target("fused on the MLP", 1.00, 1.07, lambda c: mean(in_16_bits(c, "mlp", "fused"))),
     layer_1("bf16", (16,), 0.90, 1.02, "study", "mma"),
     layer_1("bf16", (4096,), 0.55, 0.70, "study", "mma"),
@@ -85,12 +114,26 @@ TARGETS = (
     decoders("bf16-lossless", OURS_PACKED_OR_NOT, (1, 8, 16), 1.28, 1.50),
     decoders("bf16-lossless", OURS_PACKED_OR_NOT, (32, 64), 1.12, 1.35),
     decoders("bf16-lossless", OURS_PACKED_OR_NOT, (2048,), 0.80, 0.97),
-    Target("The 8B layer in w4a16, at 1 to 16 rows", 2.4, 3.2, lambda c: mean(c.decoder_ratios("w4a16", OURS_PACKED_OR_NOT)[rows]["8B"] for rows in (1, 8, 16))),
+    Target(
+        "The 8B layer in w4a16, at 1 to 16 rows",
+        2.4,
+        3.2,
+        lambda c: mean(
+            c.decoder_ratios("w4a16", OURS_PACKED_OR_NOT)[rows]["8B"] for rows in (1, 8, 16)
+        ),
+    ),
     Target("Other shapes", 1.00, 1.08, lambda c: mean(c["shapes"].ratios("gemm", "bf16").values())),
-    Target("The worst of them", 0.90, 0.97, lambda c: min(c["shapes"].ratios("gemm", "bf16").values())),
+    Target(
+        "The worst of them", 0.90, 0.97, lambda c: min(c["shapes"].ratios("gemm", "bf16").values())
+    ),
     step(512, 1.4, 2.0),
     step(4096, 1.1, 1.6),
-    Target("The solver at n = 32768", 1.3, 3, lambda c: c["solve"].ratios("solve", "fp16", over="fp64")["32768"]),
+    Target(
+        "The solver at n = 32768",
+        1.3,
+        3,
+        lambda c: c["solve"].ratios("solve", "fp16", over="fp64")["32768"],
+    ),
 )
 
 

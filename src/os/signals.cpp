@@ -8,10 +8,10 @@
 #include <csignal>
 #include <cstdint>
 #include <fstream>
-#include <future>
 #include <mutex>
+#include <semaphore>
 #include <set>
-#include <thread>
+#include <system_error>
 #include <utility>
 
 #include "os/os.hpp"
@@ -113,13 +113,19 @@ void start_signal_thread() {
   const sigset_t signals = interrupt_signals();
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   // A thread that is still starting may hold a lock, which a fork would copy.
-  std::promise<void> running;
-  const std::future<void> started = running.get_future();
-  std::thread([running = std::move(running)]() mutable {
-    running.set_value();
+  static std::binary_semaphore running(0);
+  // Not a std::thread, whose state on the heap a forked child would leak.
+  const auto run = [](void* /*nothing*/) -> void* {
+    running.release();
     wait_for_signals();
-  }).detach();
-  started.wait();
+    return nullptr;
+  };
+  pthread_t thread{};
+  if (const int error = pthread_create(&thread, nullptr, run, nullptr)) {
+    throw std::system_error(error, std::generic_category(), "cannot start a thread");
+  }
+  pthread_detach(thread);
+  running.acquire();
 }
 
 void catch_interrupts() {

@@ -121,16 +121,12 @@ TEST_F(CompareCommand, RefusesBadInputInOneLine) {
   }
 }
 
-TEST_F(CompareCommand, TellsThePublishedCardsApart) {
-  const auto compare = [this](const char* base, const char* next) {
-    const std::filesystem::path results = source_dir() / "docs/results";
-    return gemmscope("compare '" + (results / base).string() + "' '" + (results / next).string() +
-                     "'");
-  };
-  const Outcome same = compare("H100.json", "H100.json");
-  EXPECT_EQ(same.status, 0);
-  EXPECT_EQ(same.err, "");
-  const Outcome slower = compare("H200.json", "H100.json");
+TEST_F(CompareCommand, TellsThePublishedCardFromASlowerOne) {
+  std::filesystem::copy_file(published_study(), folder / "study.json");
+  write_results(folder / "slower.json", on_a_slower_card(read_run(published_study()), 1.4));
+  const Outcome same = gemmscope("compare study.json study.json");
+  EXPECT_EQ(same.status, 0) << same.err;
+  const Outcome slower = gemmscope("compare study.json slower.json");
   EXPECT_EQ(slower.status, 1);
   EXPECT_THAT(slower.err, HasSubstr("'device' differs"));
 }

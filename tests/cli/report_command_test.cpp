@@ -90,15 +90,13 @@ TEST_F(ReportCommand, APageShowsAMetricThatNoTableNames) {
   }
 }
 
-TEST_F(ReportCommand, ComparesThePublishedCards) {
-  const std::string results = absolute(source_dir() / "docs/results").string();
+TEST_F(ReportCommand, ComparesThePublishedCardWithASlowerOne) {
+  write_results(folder / "slower.json", on_a_slower_card(read_run(published_study()), 1.4));
   const Outcome outcome =
-      gemmscope(fmt::format("report '{0}/H100.json' '{0}/H200.json' -o r.md", results));
+      gemmscope(fmt::format("report slower.json '{}' -o r.md", published_study().string()));
   EXPECT_EQ(outcome.status, 0) << outcome.err;
-  // Batch 1 is bound by memory, which is about 1.4 times as fast on the H200.
-  EXPECT_THAT(
-      read_file(folder / "r.md"),
-      testing::ContainsRegex("`Layer 1` . `batch 1` . `NVIDIA H200` [^\n]* 1\\.[34][0-9]x"));
+  EXPECT_THAT(read_file(folder / "r.md"),
+              ContainsRegex("`Layer 1` . `batch 1` . `NVIDIA H200` [^\n]* 1\\.(39|40)x"));
 }
 
 TEST_F(ReportCommand, RefusesBadInputInOneLineAndKeepsTheOldPage) {

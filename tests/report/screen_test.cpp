@@ -32,7 +32,7 @@ using testing::HasSubstr;
 using testing::Not;
 
 Run gpu_study() {
-  static const Run kStudy = read_run(test::source_dir() / "docs/results/H200.json");
+  static const Run kStudy = read_run(test::published_study());
   return kStudy;
 }
 

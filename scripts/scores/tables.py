@@ -1,0 +1,256 @@
+"""The manual's tables of figures, by the names that mark their places."""
+
+import csv
+from collections.abc import Callable, Iterable, Sequence
+
+from runs import OURS, OURS_PACKED_OR_NOT, VENDOR, Card, Json, Run, mean
+
+Lines = Iterable[Sequence[str]]
+LAYER_1 = "{}x8192x27648"
+
+# A case's lines: the precision, the kernel, and any other precision whose vendor it is against.
+LINES = {
+    "layer1": "fp32 vendor, fp32 simt, fp32-split wgmma fp32, tf32 vendor, tf32 wgmma, "
+    "fp16 vendor, fp16 mma, fp16 wgmma, bf16 vendor, bf16 mma, bf16 wgmma, fp8 vendor, fp8 wgmma, "
+    "int8 vendor, int8 wgmma",
+    "mlp": "fp32 vendor, fp32 simt, fp32-split wgmma fp32, fp16 vendor, fp16 fused, bf16 vendor, "
+    "bf16 wgmma, bf16 fused, fp8 vendor, fp8 wgmma, int8 vendor, int8 wgmma",
+}
+
+
+def table(heading: Sequence[str], lines: Lines, names: int = 1) -> str:
+    """The first `names` columns hold words, and the others figures."""
+    text = [f"| {' | '.join(line)} |" for line in (heading, *lines)]
+    return "\n".join([text[0], "|---" * names + "|--:" * (len(heading) - names) + "|", *text[1:]])
+
+
+def ratio(value: float | None) -> str:
+    return "" if value is None else f"{value:.2f}"
+
+
+def figure(value: float) -> str:
+    """Three digits, or all of those before the point."""
+    return f"{value:.0f}" if value >= 100 else f"{value:#.3g}"
+
+
+def error(value: float) -> str:
+    return f"{value:.1e}".replace("e-0", "e-")
+
+
+def batches(run: Run, case: str) -> list[str]:
+    return [f"{row['m']:.0f}" for row in run.best(case, "bf16").values()]
+
+
+def headline(card: Card) -> str:
+    lines = []
+    for precision, kernel, title in (
+        ("fp32", "simt", "CUDA cores, our `simt`"),
+        ("fp16", "simt", "CUDA cores, our `simt`"),
+        ("fp16", "cublas", "Tensor Cores, cublasGemmEx"),
+        ("bf16", "cublas", "Tensor Cores, cublasGemmEx"),
+        ("bf16", "wgmma", "Tensor Cores, our `wgmma`"),
+        ("fp32-split", "wgmma", "Tensor Cores, our `wgmma`"),
+        ("int8", "wgmma", "Tensor Cores, our `wgmma`"),
+    ):
+        row = card["study"].best("layer1", precision, kernel)[LAYER_1.format(512)]
+        speed = [figure(row["real_time"]), figure(row["speedup"]), f"{row['compute_sol_pct']:.0f}%"]
+        lines.append([precision, title, *speed, error(row["mse"]), error(row["rel_error"])])
+    heading = ["Precision", "Runs on", "µs", "Speedup", "Of peak", "MSE", "Relative error"]
+    return table(heading, lines, names=2)
+
+
+def gains(card: Card) -> str:
+    study, lines = card["study"], []
+    for case, title in (("layer1", "Layer 1"), ("layer2", "Layer 2")):
+        fp32, control = (study.times(case, name, "simt") for name in ("fp32", "fp16"))
+        tensor = study.times(case, "fp16", "cublas")
+        lines += [
+            [f"{title} in FP32 on CUDA cores, µs", *map(figure, fp32.values())],
+            ["Gain from FP16, on CUDA cores", *(ratio(fp32[at] / control[at]) for at in fp32)],
+            ["Further gain from cublasGemmEx", *(ratio(control[at] / tensor[at]) for at in fp32)],
+        ]
+    return table(["Batch", *batches(study, "layer1")], lines)
+
+
+def against_vendor(card: Card, case: str) -> str:
+    study, lines = card["study"], []
+    for line in LINES[case].split(", "):
+        precision, kernel, *over = line.split()
+        if kernel == VENDOR:
+            times = study.times(case, precision, VENDOR).values()
+            lines.append([f"cuBLAS in {precision}, µs", *map(figure, times), ""])
+        else:
+            ratios = study.ratios(case, precision, kernel, *over).values()
+            title = f"`{kernel}` in {precision}" + "".join(f", against {other}" for other in over)
+            lines.append([title, *map(ratio, ratios), ratio(mean(ratios))])
+    return table(["Batch", *batches(study, case), "Mean"], lines)
+
+
+def layer_2(card: Card) -> str:
+    lines = []
+    for precision in ("fp32", "tf32", "fp16", "bf16", "fp8", "int8"):
+        times, ratios = card.narrow_vendor(precision).values(), card.narrow_ratios(precision)
+        lines.append([f"cuBLAS in {precision}, µs", *map(figure, times), ""])
+        lines.append([f"Our best in {precision}", *map(ratio, ratios), ratio(mean(ratios))])
+    return table(["Batch", *batches(card["narrow"], "gemm"), "Mean"], lines)
+
+
+def packed_formats(card: Card) -> str:
+    run, lines = card["formats"], []
+    for precision in ("bf16", "bf16-lossless", "w8a16", "bf16-sparse", "w4a16"):
+        ratios = run.ratios("layer1", precision, OURS_PACKED_OR_NOT, over="bf16").values()
+        lines.append([f"Our best in {precision}", *map(ratio, ratios)])
+    return table(["Batch", *batches(run, "layer1")], lines)
+
+
+def decoders(card: Card) -> str:
+    counts = list(card.decoder_ratios("bf16", OURS))
+    lines = []
+    for title, precision, kernel in (
+        ("bf16, W as it lies", "bf16", OURS),
+        ("bf16, W packed for `stream`", "bf16", "stream"),
+        ("bf16-lossless", "bf16-lossless", OURS_PACKED_OR_NOT),
+        ("w4a16", "w4a16", OURS_PACKED_OR_NOT),
+    ):
+        by_rows = card.decoder_ratios(precision, kernel)
+        means = {rows: mean(layers.values()) for rows, layers in by_rows.items()}
+        lines.append([title, *(ratio(means.get(rows)) for rows in counts)])
+    return table(["Rows", *map(str, counts)], lines)
+
+
+def chains(card: Card) -> str:
+    counts, lines = ("1", "8", "128", "512"), []
+    for run, name in (("first", "chains.csv"), ("second", "chains-again.csv")):
+        found = {line["list"]: line for line in csv.DictReader(card.text(name).splitlines())}
+        for layer in ("8B", "1B", "70B"):
+            pairs = [found[f"{layer} at {rows}"] for rows in counts]
+            cells = [f"{pair['rows_ratio']} / {pair['chain_ratio']}" for pair in pairs]
+            lines.append([f"{layer}, {run} run", *cells])
+    return table(["Rows", *counts], sorted(lines))
+
+
+def shapes(card: Card) -> str:
+    squares: dict[str, float] = {}
+    layers: dict[str, dict[str, float]] = {}
+    for shape, value in card["shapes"].ratios("gemm", "bf16").items():
+        m, n, k = shape.split("x")
+        (squares if m == n == k else layers.setdefault(f"`{n}x{k}`", {}))[m] = value
+    ratios = [value for cells in layers.values() for value in cells.values()]
+    by_layer = [[layer, *map(ratio, cells.values())] for layer, cells in layers.items()]
+    summary = (
+        f"We lose on {sum(value < 1 for value in ratios)} of these {len(ratios)} shapes. "
+        f"The mean ratio is {mean(ratios):.2f}, and the worst {min(ratios):.2f}."
+    )
+    return "\n\n".join(
+        [
+            summary,
+            table(["Rows", *next(iter(layers.values()))], by_layer),
+            table(["Side of a square", *squares], [["Ratio", *map(ratio, squares.values())]]),
+        ]
+    )
+
+
+def crossovers(card: Card) -> str:
+    found = card["crossover"].context
+    questions = ("bf16_pays", "fp32_compute_bound", "bf16_compute_bound")
+    sweeps = {"layer1": "Layer 1, by batch", "layer2": "Layer 2", "square": "Squares, by side"}
+    lines = [
+        [title, *(found[f"crossover_{sweep}_{question}"] for question in questions)]
+        for sweep, title in sweeps.items()
+    ]
+    heading = ["", "bf16 beats fp32", "fp32 is bound by compute", "bf16 is bound by compute"]
+    return table(heading, lines, names=4)
+
+
+def predictions(card: Card) -> str:
+    run = card["predictions"]
+    rows = {name: found["512"][0] for (_, name), found in run.rows.items()}
+    rows |= {row["name"].split("/")[2] + ", emulated": row for row in run.file["untimed"]}
+    lines = [
+        [name, error(row["rel_error"]), f"{row['top1_pct']:.1f}%", f"{row['agree_pct']:.1f}%"]
+        for name, row in rows.items()
+    ]
+    return table(["Precision", "Relative error", "Top-1", "Agrees with FP32"], lines)
+
+
+def energy(card: Card) -> str:
+    lines = []
+    for precision in ("fp32", "bf16"):
+        rows = card["energy"].best("mlp", precision).values()
+        cells = [(figure(1e3 * row["joules_per_image"]), figure(row["watts"])) for row in rows]
+        lines.append([precision, *(cell for pair in cells for cell in pair)])
+    return table(["", "Batch 1: mJ an image", "Watts", "Batch 512: mJ an image", "Watts"], lines)
+
+
+def pipeline(card: Card) -> str:
+    by_batch = card["study"].rows["pipeline", "bf16"]
+    lines = [
+        [batch, *(figure(row["real_time"]) for row in rows), figure(rows[1]["kernel_us"])]
+        for batch, rows in by_batch.items()
+    ]
+    return table(
+        ["Batch", *(f"`{row['kernel']}`" for row in by_batch["1"]), "Kernels alone"], lines
+    )
+
+
+def training(card: Card) -> str:
+    run, lines = card["train"], []
+    sides = (("fp32", VENDOR), ("tf32", OURS), ("bf16", VENDOR), ("bf16", OURS))
+    for batch in batches(run, "train"):
+        times = [run.times("train", *side)[batch] for side in sides] + [card.torch_us(int(batch))]
+        lines.append([batch, *(figure(us / 1e3) for us in times), ratio(times[-1] / times[-2])])
+    heading = [
+        "fp32, cuBLASLt",
+        "tf32, `wgmma`",
+        "bf16, cuBLASLt",
+        "bf16, `fused`",
+        "bf16, PyTorch",
+    ]
+    return table(["Batch", *heading, "PyTorch over `fused`"], lines)
+
+
+def solver(card: Card) -> str:
+    def line(row: Json, spectrum: str, size: str) -> list[str]:
+        n, _, condition = size.partition("_cond")
+        ours_ms = row["real_time"] / 1e3
+        system = [spectrum, condition or "1e4", n, f"{row['m']:.0f}", f"{row['refinements']:.0f}"]
+        return [*system, figure(ours_ms * row["speedup"]), figure(ours_ms), ratio(row["speedup"])]
+
+    spectra = {"solve": "arithmetic", "solve-16": "arithmetic", "solve-geometric": "geometric"}
+    lines = [
+        line(row, spectrum, size)
+        for name, spectrum in spectra.items()
+        for size, row in card[name].best("solve", "fp16").items()
+    ]
+    heading = ["Spectrum", "Condition", "n", "Right-hand sides", "Iterations"]
+    return table([*heading, "cuSOLVER, ms", "Ours, ms", "Ratio"], lines)
+
+
+def ladder(card: Card) -> str:
+    def time_us(precision: str, kernel: str) -> str:
+        us = card["study"].times("layer1", precision, kernel).get(LAYER_1.format(256))
+        return "" if us is None else figure(us)
+
+    kernels = ("naive", "tiled", "simt", "mma", "wgmma")
+    lines = [[f"{name}, µs", *(time_us(name, one) for one in kernels)] for name in ("fp32", "fp16")]
+    return table(["", *(f"`{kernel}`" for kernel in kernels)], lines)
+
+
+TABLES: dict[str, Callable[[Card], str]] = {
+    "headline": headline,
+    "gains": gains,
+    "layer1": lambda card: against_vendor(card, "layer1"),
+    "layer2": layer_2,
+    "mlp": lambda card: against_vendor(card, "mlp"),
+    "packed formats": packed_formats,
+    "decoders": decoders,
+    "chains": chains,
+    "shapes": shapes,
+    "crossovers": crossovers,
+    "predictions": predictions,
+    "energy": energy,
+    "pipeline": pipeline,
+    "training": training,
+    "solver": solver,
+    "ladder": ladder,
+}
