@@ -64,11 +64,11 @@ struct Shared {
 
 /// Carries one thread's chunks of an operand from global to shared memory.
 template <typename T, int kRows>
-class Courier {
+class TileLoader {
  public:
   /// Fetches `step`. Steps are counted back from the end of K, so that only step 0 can be ragged
   /// and the main loop tests nothing. A row past the edge repeats the last one.
-  __device__ Courier(const ChunkRows& matrix, int first_row, int step, int steps) {
+  __device__ TileLoader(const ChunkRows& matrix, int first_row, int step, int steps) {
     const int chunk = matrix.chunks - (steps - step) * T::kChunks + thread_index() % T::kChunks;
 #pragma unroll
     for (int i = 0; i < kPasses; ++i) {
@@ -118,8 +118,8 @@ __device__ void multiply(typename T::Sums& sums, const GemmParams& params, const
                          int row, int column) {
   auto& shared = shared_memory<Shared<T>>();
   const Place place = params.schedule.place(piece.tile);
-  Courier<T, T::kA> a(params.a, place.a * T::kA, piece.first, params.schedule.steps);
-  Courier<T, T::kB> b(params.b, place.b * T::kB, piece.first, params.schedule.steps);
+  TileLoader<T, T::kA> a(params.a, place.a * T::kA, piece.first, params.schedule.steps);
+  TileLoader<T, T::kB> b(params.b, place.b * T::kB, piece.first, params.schedule.steps);
   unsigned a_words[2][T::kLaneA];
   unsigned b_words[2][T::kLaneB];
   int current = 0;

@@ -122,13 +122,13 @@ ScreenPart tally_part(const Run& run) {
 
 ScreenPart skipped_part(const Run& run) {
   constexpr std::size_t kMostReasons = 3;
-  const auto entrant = [](const Row& row) { return row.group_name() + '/' + row.kernel; };
+  const auto kernel_key = [](const Row& row) { return row.group_name() + '/' + row.kernel; };
   std::set<std::string> ran;
   for (const Row& row : run.rows) {
-    if (row.status != Status::skipped) ran.insert({row.group_name(), entrant(row)});
+    if (row.status != Status::skipped) ran.insert({row.group_name(), kernel_key(row)});
   }
   const std::vector<RowSet> reasons = sets_by(run, [&](const Row& row) {
-    return ran.contains(is_plugin(row) ? entrant(row) : row.group_name()) ? "" : row.reason;
+    return ran.contains(is_plugin(row) ? kernel_key(row) : row.group_name()) ? "" : row.reason;
   });
   ScreenPart part;
   Section section;
