@@ -112,7 +112,9 @@ def sample(bursts: list[tuple[Row, Burst]], device: Device) -> None:
         for row, burst in random.sample(bursts, len(bursts)):
             device_us, host_us = device.time_cold(burst.run)
             if keep:
-                row.samples.append(((device_us - burst.spacers_us) / row.calls, host_us / row.calls))
+                row.samples.append(
+                    ((device_us - burst.spacers_us) / row.calls, host_us / row.calls)
+                )
             time.sleep(min(device_us / 1e6, LONGEST_REST_SECONDS))
 
     begin = time.perf_counter()
@@ -200,7 +202,11 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--kernel", type=list_of(KERNELS), default=",".join(KERNELS), metavar="LIST")
     add("--backends", metavar="LIST", help="torch.compile's (default: TRITON; on a CPU, ATEN,CPP)")
-    add("--back-to-back", action="store_true", help="let calls overlap; --against decides for itself")
+    add(
+        "--back-to-back",
+        action="store_true",
+        help="let calls overlap; --against decides for itself",
+    )
     add("--seed", type=int, default=1)
     arguments = parser.parse_args()
     inputs = [Path(arguments.shapes), arguments.against]
