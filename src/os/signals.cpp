@@ -121,8 +121,9 @@ void start_signal_thread() {
     return nullptr;
   };
   pthread_t thread{};
-  if (const int error = pthread_create(&thread, nullptr, run, nullptr)) {
-    throw std::system_error(error, std::generic_category(), "cannot start a thread");
+  if (pthread_create(&thread, nullptr, run, nullptr) != 0) {
+    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);  // So that they still end the process.
+    return;
   }
   pthread_detach(thread);
   running.acquire();
