@@ -95,7 +95,7 @@ std::vector<TestLogits> Classifier::in_whole_batches(std::span<const Problem> pr
   const Reference rounded(device, references_, layers, inputs,
                           rounding_for(*layers.front().precision));
   std::vector<TestLogits> all(kernels.size(), {.refusal = rounded.overflow(layers)});
-  if (all.empty() || all.front().refusal) return all;
+  if (all.front().refusal) return all;
 
   OperandPool pool(device, layers, inputs, 1);
   std::vector<Burst> calls(kernels.size());

@@ -33,7 +33,7 @@ class Classifier {
                                                    std::span<const Kernel* const> kernels) const;
 
  private:
-  /// The same for kernels that all take `batch_` rows.
+  /// The same for one or more kernels that all take `batch_` rows.
   [[nodiscard]] std::vector<TestLogits> in_whole_batches(
       std::span<const Problem> problems, std::span<const Kernel* const> kernels) const;
   [[nodiscard]] std::vector<Problem> resized(std::span<const Problem> problems) const;

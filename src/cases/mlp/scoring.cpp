@@ -60,7 +60,7 @@ void Scorer::classify_new_rows(Session& session, GemmStudy& study, const GroupPl
                                 study.inputs_of(session.device(), group).inputs.layers);
     if (!reference_) reference_ = classifier.by_reference();
     if (reference_->refusal) throw Unsupported("in FP32, " + *reference_->refusal);
-    if (!kernels.empty()) all = classifier.by_kernels(trial.layers, kernels);
+    all = classifier.by_kernels(trial.layers, kernels);
     // An emulated row is its trial's last.
     if (all.size() < fresh.size()) all.push_back(classifier.by_emulation(trial.layers));
   } catch (const Unsupported& refusal) {
