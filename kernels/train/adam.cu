@@ -18,12 +18,11 @@ __global__ void __launch_bounds__(kAdamThreads)
   const Array& copy = parameter.copy;
   std::int64_t at = 4 * grid_thread();
   if (at + 4 <= parameter.count) {
-    const std::int64_t gap = copy.pitch - copy.columns;
-    const QuadPlace place{at, at, gap == 0 ? at : at + at / copy.columns * gap};
     Quad quad;
-    quad.load(parameter, place);
-    quad.update<Narrow>(parameter, place, __ldcs(reinterpret_cast<const float4*>(gradient + at)),
-                        rule);
+    quad.load(parameter, at);
+    const float4 scaled = __ldcs(reinterpret_cast<const float4*>(gradient + at));
+    const std::int64_t gap = copy.pitch - copy.columns;
+    quad.update<Narrow>(parameter, at, gap == 0 ? at : at + at / copy.columns * gap, scaled, rule);
     return;
   }
   for (; at < parameter.count; ++at) {

@@ -40,35 +40,29 @@ class AdamRule {
   float root_scale_;
 };
 
-/// Where a quad lies in a parameter's arrays.
-struct QuadPlace {
-  std::int64_t value;
-  std::int64_t moments;
-  std::int64_t copy;
-};
-
 /// Loading is apart from updating, so that a thread can have many loads under way.
 class Quad {
  public:
-  __device__ void load(const Parameter& parameter, const QuadPlace& at) {
-    value_ = __ldcs(reinterpret_cast<const float4*>(parameter.value + at.value));
-    mean_ = __ldcs(reinterpret_cast<const float4*>(parameter.mean + at.moments));
-    square_ = __ldcs(reinterpret_cast<const float4*>(parameter.square + at.moments));
+  __device__ void load(const Parameter& parameter, std::int64_t at) {
+    value_ = __ldcs(reinterpret_cast<const float4*>(parameter.value + at));
+    mean_ = __ldcs(reinterpret_cast<const float4*>(parameter.mean + at));
+    square_ = __ldcs(reinterpret_cast<const float4*>(parameter.square + at));
   }
 
+  /// `in_copy` is where `at` lies in the parameter's copy.
   template <typename Narrow>
-  __device__ void update(const Parameter& parameter, const QuadPlace& at, const float4& gradient,
-                         const AdamRule& rule) {
+  __device__ void update(const Parameter& parameter, std::int64_t at, std::int64_t in_copy,
+                         const float4& gradient, const AdamRule& rule) {
     rule.apply(gradient.x, value_.x, mean_.x, square_.x);
     rule.apply(gradient.y, value_.y, mean_.y, square_.y);
     rule.apply(gradient.z, value_.z, mean_.z, square_.z);
     rule.apply(gradient.w, value_.w, mean_.w, square_.w);
-    store(parameter.value + at.value, value_);
-    store(parameter.mean + at.moments, mean_);
-    store(parameter.square + at.moments, square_);
+    store(parameter.value + at, value_);
+    store(parameter.mean + at, mean_);
+    store(parameter.square + at, square_);
     if (parameter.copy.data == nullptr) return;
     asm volatile("st.global.cs.v2.u32 [%0], {%1, %2};" ::"l"(
-                     static_cast<Narrow*>(parameter.copy.data) + at.copy),
+                     static_cast<Narrow*>(parameter.copy.data) + in_copy),
                  "r"(pack<Narrow>(value_.x, value_.y)), "r"(pack<Narrow>(value_.z, value_.w))
                  : "memory");
   }

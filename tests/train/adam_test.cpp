@@ -111,16 +111,11 @@ class AdamOp : public StepOp {
         put_parameter(before, in_fp8 ? Type::f32 : type, features);
     update.state = put(state);
     const LabelledWork fused = ops.fused_update(update, *device);
-    const auto run_once = [&] {
-      reorder_moments(update, Reordering::to_panels, *device);
-      run(fused.work, 1);
-      reorder_moments(update, Reordering::to_rows, *device);
-    };
-    run_once();
+    run(fused.work, 1);
     check_update(before, w, gradient, state, features);
     const Moments between{get(w.value, w.count), get(w.mean, w.count), get(w.square, w.count)};
     SCOPED_TRACE("the second call");
-    run_once();
+    run(fused.work, 1);
     check_update(between, w, gradient, state, features);
     finish();
     return true;
@@ -167,17 +162,6 @@ TEST_P(AdamOp, AdvanceCountsStepsAndMovesTheScale) {
   EXPECT_THAT(after({2, 8, 0, 5, 1, kGrowthSteps - 1}, true), FieldsAre(2, 16, 0, 6, 1, 0, 1));
   EXPECT_THAT(after({2, 1, 1, 5, 1, 3}, false), FieldsAre(2, 1, 0, 5, 2, 0, 1));
   finish();
-}
-
-TEST_P(AdamOp, PanelsAreRunsOfMemoryWithANarrowOneLast) {
-  Floats values(Index{3} * 260);
-  std::iota(values.begin(), values.end(), 0.0F);
-  const Buffer panels = reordered(*device, {put(values), Type::f32, 3, 260}, Reordering::to_panels);
-  const Floats got = get(panels.get(), 780);
-  EXPECT_THAT((Floats{got[127], got[128], got[384], got[768], got[772], got[779]}),
-              testing::ElementsAre(127, 260, 128, 256, 516, 779));
-  const Buffer rows = reordered(*device, {panels.get(), Type::f32, 3, 260}, Reordering::to_rows);
-  EXPECT_EQ(get(rows.get(), 780), values);
 }
 
 TEST_P(AdamOp, FusedUpdateIsAdamOnTheProduct) {

@@ -79,16 +79,6 @@ inline Kernel host_kernel(std::string name, const After& after = {}) {
           .configs = configs};
 }
 
-/// Of a fused update's weights, in place.
-inline void reorder_moments(const FusedUpdate& update, Reordering how, Device& device) {
-  for (float* moment : {update.weights.mean, update.weights.square}) {
-    const Buffer other =
-        reordered(device, {moment, Type::f32, update.gradient.m, update.gradient.n}, how);
-    device.copy(moment, other.get(), update.weights.count * sizeof(float));
-    device.synchronize();
-  }
-}
-
 inline LabelledWork host_fused_update(const FusedUpdate& update, Device& device) {
   const auto gradient = std::make_shared<std::vector<float>>(update.weights.count);
   const Work adam = step_ops(Backend::cpu)
@@ -98,9 +88,7 @@ inline LabelledWork host_fused_update(const FusedUpdate& update, Device& device)
             operands.y = gradient->data();
             multiply_on_host(update.gradient, operands, device);
             for (float& value : *gradient) value = round_to(Type::bf16, value);
-            reorder_moments(update, Reordering::to_rows, device);
             adam(stream);
-            reorder_moments(update, Reordering::to_panels, device);
           }};
 }
 

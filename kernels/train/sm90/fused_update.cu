@@ -19,7 +19,7 @@ namespace {
 
 /// The products must ride out the optimizer's bursts of traffic, so stages count for more than
 /// width.
-constexpr int kWidth = kPanelColumns;
+constexpr int kWidth = 128;
 /// The rows of W that the optimizer asks L2 for at a time, while it updates those before them.
 constexpr int kPassRows = 32;
 /// With a longer batch the products set the pace, and prefetches only get in the way of their
@@ -93,34 +93,21 @@ class HandOver {
 /// A row and a column of W.
 struct Corner {
   int row;
-  int column;  ///< The first of a panel.
-
-  [[nodiscard]] __device__ int width(const GemmParams& params) const {
-    return min(params.b.rows - column, kWidth);
-  }
-  [[nodiscard]] __device__ std::int64_t panel(const GemmParams& params) const {
-    return std::int64_t{column} * params.a.rows;
-  }
+  int column;
 };
 
 /// The optimizer's loads come in bursts, with its arithmetic between them. This keeps the DRAM busy
-/// meanwhile. One warp asks for the values, a row to a lane, and two others for a moment each.
+/// meanwhile: three warps each ask for one array's part of the next pass, a row to a lane.
 __device__ void prefetch_pass(const Parameter& weights, const GemmParams& params,
                               const Corner& from) {
-  const int rows = min(params.a.rows - from.row, kPassRows);
-  const int width = from.width(params);
-  const auto prefetch_floats = [](const float* first, int count) {
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(4 * count));
-  };
-  const int thread = thread_index() % kWarpgroup;
-  if (rows <= 0 || width <= 0) return;
-  if (thread < rows) {
-    prefetch_floats(weights.value + std::int64_t{from.row + thread} * params.b.rows + from.column,
-                    width);
-  } else if (thread == kWarp || thread == 2 * kWarp) {
-    const float* moment = thread == kWarp ? weights.mean : weights.square;
-    prefetch_floats(moment + from.panel(params) + std::int64_t{from.row} * width, rows * width);
-  }
+  const int warp = thread_index() % kWarpgroup / kWarp;
+  const int row = from.row + lane_index();
+  if (warp == 3 || row >= params.a.rows || from.column >= params.b.rows) return;
+  const float* moment = warp == 1 ? weights.mean : weights.square;
+  const float* first =
+      (warp == 0 ? weights.value : moment) + std::int64_t{row} * params.b.rows + from.column;
+  const int bytes = min(params.b.rows - from.column, kWidth) * static_cast<int>(sizeof(float));
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(bytes));
 }
 
 /// Updates kPassRows rows from `corner` on, with sums that one consumer has left in `band`.
@@ -134,11 +121,7 @@ __device__ void update_pass(Band& band, const Update& update, const GemmParams& 
   const int column = corner.column + along;
   if (column >= params.b.rows) return;
   const int end = min(params.a.rows, corner.row + kPassRows);
-  const auto place = [&, panel = corner.panel(params) + along,
-                      width = corner.width(params)](int row) {
-    return QuadPlace{std::int64_t{row} * params.b.rows + column, panel + std::int64_t{row} * width,
-                     row * weights.copy.pitch + column};
-  };
+  const auto place = [&](int row, std::int64_t pitch) { return row * pitch + column; };
 #pragma unroll 1
   for (int first = corner.row + thread_index() % kWarpgroup / kAcross; first < end;
        first += T::kInFlight * kDown) {
@@ -146,7 +129,7 @@ __device__ void update_pass(Band& band, const Update& update, const GemmParams& 
 #pragma unroll
     for (int i = 0; i < T::kInFlight; ++i) {
       const int row = first + i * kDown;
-      if (row < end) quads[i].load(weights, place(row));
+      if (row < end) quads[i].load(weights, place(row, params.b.rows));
     }
 #pragma unroll
     for (int i = 0; i < T::kInFlight; ++i) {
@@ -155,7 +138,8 @@ __device__ void update_pass(Band& band, const Update& update, const GemmParams& 
       const uint2 words =
           reinterpret_cast<const uint2&>(band.pair_at(row & (kSliceRows - 1), along));
       const auto sum = [&](int at) { return widen<__nv_bfloat16>({words.x, words.y, 0, 0}, at); };
-      quads[i].template update<typename T::Format::Narrow>(weights, place(row),
+      quads[i].template update<typename T::Format::Narrow>(weights, place(row, params.b.rows),
+                                                           place(row, weights.copy.pitch),
                                                            {sum(0), sum(1), sum(2), sum(3)}, rule);
     }
   }

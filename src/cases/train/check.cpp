@@ -242,26 +242,14 @@ class StepCheck::Judge {
     hold({"the summed gradient of the logits", grain, {.smallest = grain}}, last.b.values, {sums});
   }
 
-  /// Makes `weights_` those of a layer, with their moments by rows.
-  void turn_to(int layer) {
-    weights_ = arrays_of(layer).w;
-    by_rows_.clear();
-    if (arrays_of(layer).w_gradient != nullptr) return;
-    for (float** moment : {&weights_.mean, &weights_.square}) {
-      by_rows_.push_back(reordered(*device_, weights_in(*moment, layer), Reordering::to_rows));
-      *moment = reinterpret_cast<float*>(by_rows_.back().get());
-    }
-  }
-
   void check_parameters(int layer) {
-    turn_to(layer);
     const LayerTrace& traced = trace_->layer(layer);
     const double grain = sum_grain_of(*step_, shape_.batch);
     const std::string w = fmt::format("the gradient of W{}", layer + 1);
     hold({fmt::format("the gradient of b{}", layer + 1), grain}, bias_gradient(layer), traced.b);
     hold({"a sample of " + w, grain, {fused_roundoff(layer)}}, grid_gradient(layer), traced.w);
-    Values sums =
-        times_rows(*device_, signs_of(shape_.inputs_of(layer)), weights_in(weights_.mean, layer));
+    Values sums = times_rows(*device_, signs_of(shape_.inputs_of(layer)),
+                             weights_in(arrays_of(layer).w.mean, layer));
     for (double& sum : sums) sum /= 1.0 - step_->adam().beta1;
     judgement_.kernel_error = hold({"the signed row sums of " + w, grain + fused_roundoff(layer)},
                                    sums, traced.signed_sums);
@@ -273,11 +261,9 @@ class StepCheck::Judge {
     const StepReference::FirstLayer& first = check_->first_layer_.value();
     const double grain = end_to_end_grain(*step_);
     hold({"the loss", grain}, {state_.loss}, reference.loss);
-    turn_to(1);
     hold({"the gradient of b2", grain}, bias_gradient(1), reference.b2);
     hold({"the gradient of W2", grain}, row_gradients(1, first_places(shape_.classes)),
          reference.w2);
-    turn_to(0);
     hold({"the gradient of b1", grain}, bias_gradient(0), first.b1);
     return hold({"a sample of the gradient of W1", grain + (fused_roundoff(0) / 2)},
                 grid_gradient(0), first.w1);
@@ -305,7 +291,8 @@ class StepCheck::Judge {
   }
 
   Values row_gradients(int layer, std::span<const std::int64_t> rows) {
-    return gradients(fmt::format("W{}", layer + 1), weights_, rows, first_rows(layer, rows));
+    return gradients(fmt::format("W{}", layer + 1), arrays_of(layer).w, rows,
+                     first_rows(layer, rows));
   }
 
   Values grid_gradient(int layer) {
@@ -359,8 +346,6 @@ class StepCheck::Judge {
   Device* device_;
   StepShape shape_;
   StepState state_;
-  Parameter weights_;
-  std::vector<Buffer> by_rows_;
   Judgement judgement_;
 };
 

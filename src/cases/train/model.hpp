@@ -1,7 +1,6 @@
 #pragma once
 
-// The device memory of a network in training. Steps that run on different kernels can share it,
-// though only one of them can train: a fused update keeps its moments in another order.
+// The device memory of a network in training. Steps that run on different kernels can share it.
 
 #include <cstdint>
 #include <map>

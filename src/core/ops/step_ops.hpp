@@ -149,17 +149,8 @@ struct Head {
   StepState* state = nullptr;
 };
 
-/// A matrix in panels is its first so many columns by rows, then the next so many, and at last the
-/// rest. A tile of it is then one run of memory, which DRAM moves faster than many short rows.
-inline constexpr int kPanelColumns = 128;
-
-enum class Reordering : std::uint8_t { to_panels, to_rows };
-
-/// A copy of an FP32 matrix in the other order.
-Buffer reordered(Device& device, const Array& matrix, Reordering how);
-
 /// Adam on a layer's weights with a GEMM's product as their gradient, which is never stored. It is
-/// rounded to bf16 on its way. The two moments lie in panels.
+/// rounded to bf16 on its way.
 struct FusedUpdate {
   Problem gradient;  ///< In fp16, bf16 or fp8-e5m2, with no epilogue.
   Operands operands;
