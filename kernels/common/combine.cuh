@@ -46,8 +46,9 @@ struct Slot {
   __device__ static void add(Sum (&sums)[kCount], int thread, int first, int last,
                              const SlotOf& slot_of) {
     constexpr int kParts = std::clamp(64 / kCount, 1, 8);
-    // A block of three consumers has 160 registers a thread.
-    constexpr int kBatch = std::min(kVectors, kCount > 64 && kCount <= 96 ? 8 : 16);
+    // Fewer fit beside more than 128 sums, or beside 96 in a block of three consumers.
+    constexpr int kBatch =
+        std::min(kVectors, (kCount > 64 && kCount <= 96) || kCount > 128 ? 8 : 16);
 #pragma unroll 1
     for (int part = first; part < last; part += kParts) {
 #pragma unroll

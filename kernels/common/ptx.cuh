@@ -10,7 +10,12 @@
 
 namespace gemmscope::gpu {
 
-__device__ inline int thread_index() { return static_cast<int>(threadIdx.x); }
+/// Unless told its range, the compiler spends several instructions on each division of it.
+__device__ inline int thread_index() {
+  const auto index = static_cast<int>(threadIdx.x);
+  __builtin_assume(index >= 0 && index < 1024);
+  return index;
+}
 __device__ inline int block_index() { return static_cast<int>(blockIdx.x); }
 __device__ inline int lane_index() { return thread_index() % kWarp; }
 
@@ -87,16 +92,15 @@ __device__ inline void prefetch_line(const void* line) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
 }
 
-/// If `wanted`, starts to copy a chunk to shared memory: `bytes` of it, 16 or 0, and then zeros.
-__device__ inline void copy_chunk(unsigned to, const uint4* from, int bytes, bool wanted) {
+/// If `wanted`, starts to copy a chunk to shared memory, or to put zeros in its place.
+__device__ inline void copy_chunk(unsigned to, const uint4* from, bool zeros, bool wanted) {
 #if __CUDA_ARCH__ >= 800
   asm volatile(
-      "{ .reg .pred p; setp.ne.u32 p, %3, 0;"
-      " @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2; }" ::"r"(to),
-      "l"(from), "r"(bytes), "r"(static_cast<unsigned>(wanted)));
+      "{ .reg .pred z, p; setp.ne.u32 z, %2, 0; setp.ne.u32 p, %3, 0;"
+      " @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16, z; }" ::"r"(to),
+      "l"(from), "r"(static_cast<unsigned>(zeros)), "r"(static_cast<unsigned>(wanted)));
 #else
-  if (wanted)
-    *static_cast<uint4*>(__cvta_shared_to_generic(to)) = bytes > 0 ? __ldg(from) : uint4{};
+  if (wanted) *static_cast<uint4*>(__cvta_shared_to_generic(to)) = zeros ? uint4{} : __ldg(from);
 #endif
 }
 

@@ -7,6 +7,9 @@
 
 namespace gemmscope::gpu {
 
+/// Whether a step's loads may reach past the piece or an operand, and so must each be tested.
+enum class Bounds : std::uint8_t { tested, inside };
+
 /// `Tile` gives kA and kB (rows), kChunks (of a row in one step), kStages, kThreads and kSwizzled.
 /// If kA is 0, the kernel fetches A itself.
 template <typename Tile>
@@ -17,9 +20,6 @@ class Ring {
     uint4 b[Tile::kB][Tile::kChunks];
   };
   using Stages = Stage[Tile::kStages];
-  /// Each instruction beside mma.sync slows it down. So in a large tile, a thread keeps a pointer
-  /// for each of its rows and tests none: past the edge, it loads the last row again.
-  static constexpr bool kLarge = Tile::kA * Tile::kB >= 128 * 256;
 
   /// Where a row keeps a chunk. If it is swizzled, eight rows put that chunk in different banks.
   __device__ static int place_of(int row, int chunk) {
@@ -31,14 +31,13 @@ class Ring {
   /// It uses only the first `count` stages.
   __device__ Ring(Stages& stages, const GemmParams& params, const Piece& piece, const Place& place,
                   int count = Tile::kStages)
-      : stages_(stages), count_(count), steps_(piece.last - piece.first) {
-    const int row = static_cast<int>(threadIdx.x / Tile::kChunks);
-    const int chunk = static_cast<int>(threadIdx.x % Tile::kChunks);
-    const int first_chunk = piece.first * Tile::kChunks + chunk;
-    a_.open(params.a, place.matrix, place.a * Tile::kA, row, first_chunk);
-    b_.open(params.b, place.matrix, place.b * Tile::kB, row, first_chunk);
-    chunks_ = params.b.chunks - first_chunk;
-    mine_ = (row * Tile::kChunks + place_of(row, chunk)) * kChunkBytes;
+      : stages_(stages),
+        count_(count),
+        a_(source_of(params.a, place.matrix, place.a, Tile::kA, piece.first)),
+        b_(source_of(params.b, place.matrix, place.b, Tile::kB, piece.first)),
+        steps_(piece.last - piece.first),
+        chunks_(params.b.chunks - piece.first * Tile::kChunks - chunk()),
+        mine_((row() * Tile::kChunks + place_of(row(), chunk())) * kChunkBytes) {
     __syncthreads();  // The last piece may still be in use.
     await_previous_grid(params.schedule.invites_next);
 #pragma unroll
@@ -56,22 +55,29 @@ class Ring {
     return stage;
   }
 
-  /// Tells the compiler that the first stage is being read, so that it knows every address of a
-  /// lap.
-  __device__ const Stage& begin_lap() {
-    reading_ = 1;
-    writing_ = count_ - 1;
-    return stages_[0];
+  /// Before this step of the piece, the refill during a step is `inside`.
+  __device__ static int end_of_inside(const GemmParams& params, const Piece& piece,
+                                      const Place& place) {
+    const bool whole = place.a < params.a.rows / Tile::kA && place.b < params.b.rows / Tile::kB;
+    return whole ? min(piece.last, params.b.chunks / Tile::kChunks) - (Tile::kStages - 1) : 0;
   }
 
   /// Loads into the free stage, once for each `next`. In parts, it can be spread among the math.
+  template <Bounds kBounds = Bounds::tested>
   __device__ void refill(int part = 0, int parts = 1) {
-    if constexpr (Tile::kA > 0) copy(stages_[writing_].a, a_, part, parts);
-    copy(stages_[writing_].b, b_, part, parts);
+#pragma unroll
+    for (int pass = 0; pass < kPassesOfA + kPassesOfB; ++pass) {
+      if (pass * parts / (kPassesOfA + kPassesOfB) != part) continue;
+      if (pass < kPassesOfA) {
+        copy<kBounds>(stages_[writing_].a, a_, pass);
+      } else {
+        copy<kBounds>(stages_[writing_].b, b_, pass - kPassesOfA);
+      }
+    }
     if (part + 1 < parts) return;
     commit_copies();
-    a_.advance();
-    b_.advance();
+    a_.first += Tile::kChunks;
+    b_.first += Tile::kChunks;
     chunks_ -= Tile::kChunks;
     --steps_;
     writing_ = writing_ + 1 == count_ ? 0 : writing_ + 1;
@@ -80,39 +86,27 @@ class Ring {
  private:
   static_assert(Tile::kThreads % Tile::kChunks == 0);
   static constexpr int kRowsPerPass = Tile::kThreads / Tile::kChunks;
+  static constexpr int kPassesOfA = ceil_div(Tile::kA, kRowsPerPass);
+  static constexpr int kPassesOfB = ceil_div(Tile::kB, kRowsPerPass);
 
   /// One operand's next chunks, as one thread loads them.
-  template <int kRows>
-  class Source {
-   public:
-    __device__ void open(const ChunkRows& matrix, int index, int first_row, int row, int chunk) {
-      pitch_ = matrix.pitch;
-      rows_ = min(matrix.rows - first_row, kRows) - row;
-#pragma unroll
-      for (int i = 0; i < kPointers; ++i) {
-        const int down = kLarge ? min(i * kRowsPerPass, rows_ - 1) : 0;
-        chunks_[i] = static_cast<const uint4*>(matrix.data) + index * matrix.stride +
-                     std::int64_t{first_row + row + down} * pitch_ + chunk;
-      }
-    }
-
-    __device__ void advance() {
-#pragma unroll
-      for (int i = 0; i < kPointers; ++i) chunks_[i] += Tile::kChunks;
-    }
-
-    /// In the row that lies `down` below the thread's first.
-    [[nodiscard]] __device__ const uint4* chunk(int down) const {
-      return kLarge ? chunks_[down / kRowsPerPass] : rows_below(chunks_[0], pitch_, down);
-    }
-    [[nodiscard]] __device__ bool has(int down) const { return kLarge || down < rows_; }
-
-   private:
-    static constexpr int kPointers = kLarge ? kRows / kRowsPerPass : 1;
-    const uint4* chunks_[kPointers] = {};
-    int rows_ = 0;
-    int pitch_ = 0;
+  struct Source {
+    const uint4* first;
+    int pitch;
+    int rows;  ///< From the thread's first to the end of the tile or of the matrix.
   };
+
+  __device__ static Source source_of(const ChunkRows& matrix, int index, int tile, int tile_rows,
+                                     int first_step) {
+    const int top = tile * tile_rows;
+    return {static_cast<const uint4*>(matrix.data) + index * matrix.stride +
+                std::int64_t{top + row()} * matrix.pitch + first_step * Tile::kChunks + chunk(),
+            matrix.pitch, min(matrix.rows - top, tile_rows) - row()};
+  }
+
+  /// Of a thread's first load in a stage.
+  __device__ static int row() { return static_cast<int>(threadIdx.x / Tile::kChunks); }
+  __device__ static int chunk() { return static_cast<int>(threadIdx.x % Tile::kChunks); }
 
   template <int kCount>
   __device__ void await_oldest() const {
@@ -123,24 +117,24 @@ class Ring {
   }
 
   // Rows past the edge only feed sums that are never stored.
-  template <int kRows>
-  __device__ void copy(uint4 (&to)[kRows][Tile::kChunks], const Source<kRows>& from, int part,
-                       int parts) {
-#pragma unroll
-    for (int down = part * kRowsPerPass; down < kRows; down += parts * kRowsPerPass) {
-      const int twist = place_of(down, 0) * kChunkBytes;
-      copy_chunk(shared_address(to) + down * sizeof to[0] + (mine_ ^ twist), from.chunk(down),
-                 chunks_ > 0 ? kChunkBytes : 0, steps_ > 0 && from.has(down));
-    }
+  template <Bounds kBounds, int kRows>
+  __device__ void copy(uint4 (&to)[kRows][Tile::kChunks], const Source& from, int pass) {
+    constexpr bool kInside = kBounds == Bounds::inside;
+    const int down = pass * kRowsPerPass;
+    const int twist = place_of(down, 0) * kChunkBytes;
+    const bool has_row = (kInside && down + kRowsPerPass <= kRows) || down < from.rows;
+    copy_chunk(shared_address(to) + down * sizeof to[0] + (mine_ ^ twist),
+               down == 0 ? from.first : rows_below(from.first, from.pitch, down),
+               !kInside && chunks_ <= 0, has_row && (kInside || steps_ > 0));
   }
 
   Stages& stages_;
   int count_;
-  Source<Tile::kA> a_;
-  Source<Tile::kB> b_;
-  int steps_;       // Still to load.
-  int chunks_ = 0;  // From this thread's next one to the end of the row.
-  int mine_ = 0;    // The byte in a tile where this thread's first chunk goes.
+  Source a_;
+  Source b_;
+  int steps_;   // Still to load.
+  int chunks_;  // From this thread's next one to the end of the row.
+  int mine_;    // The byte in a tile where this thread's first chunk goes.
   int reading_ = 0;
   int writing_ = 0;
 };

@@ -10,11 +10,15 @@
 namespace gemmscope::gpu {
 
 /// Loads four 8x8 blocks. Lane l names row l % 8 of block l / 8.
-__device__ inline void load_blocks(unsigned (&blocks)[4], const uint4* row) {
+__device__ inline void load_blocks(unsigned (&blocks)[4], unsigned row) {
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                : "=r"(blocks[0]), "=r"(blocks[1]), "=r"(blocks[2]), "=r"(blocks[3])
-               : "r"(shared_address(row))
+               : "r"(row)
                : "memory");
+}
+
+__device__ inline void load_blocks(unsigned (&blocks)[4], const uint4* row) {
+  load_blocks(blocks, shared_address(row));
 }
 
 // mma(Format, d, a, b_low, b_high) is d[16x8] += a · bᵀ, over 32 bytes of 16 rows of A and 8 of B.

@@ -38,9 +38,14 @@ struct Tile {
   static constexpr bool kSwizzled = true;
   static constexpr int kWarpA = PerWarp::kA;
   static constexpr int kWarpB = PerWarp::kB;
-  static constexpr int kSlices = PerWarp::kK / 32;  ///< A warp's turns along K in one step.
+  static constexpr int kSlices = PerWarp::kK / 32;  ///< Of K, that a warp takes in one step.
   static constexpr int kLayers = Block::kK / PerWarp::kK;
   static constexpr int kThreads = kA / kWarpA * (kB / kWarpB) * kLayers * kWarp;
+  static constexpr int kBands = kWarpB / 16;  ///< Of B, in one slice.
+  static constexpr int kTurns = kSlices * kBands;
+  /// Each instruction beside mma.sync slows it down, so the largest tiles have a second loop that
+  /// tests no load. With shorter rows that measured slower.
+  static constexpr bool kSkipsTests = kA * kB >= 128 * 256 && kChunks == 8;
   static_assert(kChunks % 8 == 0 || kChunks == 4, "no swizzle suits these rows");
   static_assert(kSlices % 2 == 0, "two sets of fragments take turns");
 };
@@ -53,43 +58,61 @@ union Shared {
   Format::Sum bands[T::kThreads / kWarp][16][T::kWarpB + 8];
 };
 
-/// A warp's operands for 32 bytes of K, in pieces of 16 rows.
+/// A warp's operands for two slices, in pieces of 16 rows. A turn multiplies one band of B by all
+/// of A, while its share of the next slice loads.
 template <typename T>
-struct Fragments {
-  unsigned a[T::kWarpA / 16][4];
-  unsigned b[T::kWarpB / 16][4];
+class Fragments {
+ public:
+  /// B's blocks go across first, so that each half of its rows gets two neighbouring registers.
+  __device__ explicit Fragments(const Corner& corner)
+      : starts_{byte_of(corner.a + lane_index() % 16, corner.chunk + lane_index() / 16),
+                byte_of(T::kA + corner.b + lane_index() % 8 + lane_index() / 16 * 8,
+                        corner.chunk + lane_index() / 8 % 2)} {
+    // Or the compiler would work them out again in every step.
+    for (unsigned& start : starts_) start = __shfl_sync(~0U, start, lane_index());
+  }
 
-  __device__ void load(const Ring<T>::Stage& stage, const Corner& corner, int slice) {
-    const int row = lane_index() % 16;
-    const int chunk = Ring<T>::place_of(row, corner.chunk + 2 * slice + lane_index() / 16);
+  __device__ void load(const Ring<T>::Stage& stage, int turn) {
+    const int slice = turn / T::kBands;
+    const auto address = [&](unsigned start, int piece) {
+      return shared_address(&stage) + (start ^ (2 * slice * kChunkBytes)) + piece * 16 * kRowBytes;
+    };
+    const int band = turn % T::kBands;
+    load_blocks(b_[slice % 2][band], address(starts_[1], band));
 #pragma unroll
-    for (int i = 0; i < T::kWarpA / 16; ++i) {
-      load_blocks(a[i], &stage.a[corner.a + 16 * i + row][chunk]);
-    }
-    // Here blocks go across first, so that each half of the rows gets two neighbouring registers.
-    const int b_row = lane_index() % 8 + lane_index() / 16 * 8;
-    const int b_chunk = Ring<T>::place_of(row, corner.chunk + 2 * slice + lane_index() / 8 % 2);
-#pragma unroll
-    for (int j = 0; j < T::kWarpB / 16; ++j) {
-      load_blocks(b[j], &stage.b[corner.b + 16 * j + b_row][b_chunk]);
+    for (int i = 0; i < kDown; ++i) {
+      if (i * T::kBands / kDown == band) load_blocks(a_[slice % 2][i], address(starts_[0], i));
     }
   }
 
   /// A register holds one sum, or two in FP16.
   template <typename Format, typename Register, int kRegisters>
-  __device__ void multiply(Register (&sums)[kRegisters]) const {
-    constexpr int kEach = kRegisters / (T::kWarpA / 16 * T::kWarpB / 8);
+  __device__ void multiply(Register (&sums)[kRegisters], int turn) const {
+    constexpr int kEach = kRegisters / (kDown * T::kWarpB / 8);
+    const int set = turn / T::kBands % 2;
+    const int band = turn % T::kBands;
     // This zigzag measured 3% faster than one with A's fragments outermost.
 #pragma unroll
-    for (int j = 0; j < T::kWarpB / 8; ++j) {
-#pragma unroll
-      for (int turn = 0; turn < T::kWarpA / 16; ++turn) {
-        const int i = j % 2 == 0 ? turn : T::kWarpA / 16 - 1 - turn;
-        mma(Format{}, sums + kEach * (i * T::kWarpB / 8 + j), a[i], b[j / 2][j % 2 * 2],
-            b[j / 2][j % 2 * 2 + 1]);
-      }
+    for (int index = 0; index < 2 * kDown; ++index) {
+      const int half = index / kDown;
+      const int i = half == 0 ? index : 2 * kDown - 1 - index;
+      mma(Format{}, sums + kEach * (i * T::kWarpB / 8 + 2 * band + half), a_[set][i],
+          b_[set][band][2 * half], b_[set][band][2 * half + 1]);
     }
   }
+
+ private:
+  static constexpr int kDown = T::kWarpA / 16;
+  static constexpr int kRowBytes = T::kChunks * kChunkBytes;
+
+  /// In a stage, where B's rows follow A's.
+  __device__ static unsigned byte_of(int row, int chunk) {
+    return row * kRowBytes + Ring<T>::place_of(row, chunk) * kChunkBytes;
+  }
+
+  unsigned starts_[2];  ///< Of the rows that this lane names in the first turn, in A and in B.
+  unsigned a_[2][kDown][4];
+  unsigned b_[2][T::kBands][4];
 };
 
 template <typename Format, typename T, int kCount>
@@ -110,6 +133,8 @@ __device__ void finish(typename Format::Sum (&sums)[kCount], const GemmParams& p
     // A detour through shared memory lets a short loop store whole lines of Y.
     constexpr int kAcross = T::kWarpB / 4;
     auto& band = shared_memory<Shared<Format, T>>().bands[thread_index() / kWarp];
+    constexpr int kRowsAtOnce = kWarp / kAcross;
+    const int first_row = lane_index() < kRowsAtOnce * kAcross ? lane_index() / kAcross : 16;
     const int column = lane_index() % kAcross * 4;
     const Columns<Format, 4> columns(params.output, place.b * T::kB + corner.b + column,
                                      place.matrix);
@@ -121,7 +146,7 @@ __device__ void finish(typename Format::Sum (&sums)[kCount], const GemmParams& p
         band[row_of_sum(i)][column_of_sum(i)] = sums[top / 16 * kPerBand + i];
       __syncwarp();
 #pragma unroll 1
-      for (int row = lane_index() / kAcross; row < 16; row += kWarp / kAcross) {
+      for (int row = first_row; row < 16; row += kRowsAtOnce) {
         typename Format::Sum run[4];
         memcpy(run, __builtin_assume_aligned(&band[row][column], sizeof run), sizeof run);
         columns.store(place.a * T::kA + corner.a + top + row, run);
@@ -129,6 +154,44 @@ __device__ void finish(typename Format::Sum (&sums)[kCount], const GemmParams& p
       __syncwarp();
     }
   }
+}
+
+/// Adds a warp's products over one piece to its sums.
+template <typename Format, typename T, int kCount>
+__device__ void multiply(typename Format::Sum (&sums)[kCount], const GemmParams& params,
+                         const Piece& piece, const Place& place, const Corner& corner) {
+  Ring<T> ring(shared_memory<Shared<Format, T>>().stages, params, piece, place);
+  [[maybe_unused]] unsigned fp16_sums[kCount / 2] = {};
+  Fragments<T> fragments(corner);
+  const auto* stage = &ring.next();
+#pragma unroll
+  for (int turn = 0; turn < T::kBands; ++turn) fragments.load(*stage, turn);
+
+  int step = piece.first;
+  const auto run_steps = [&]<Bounds kBounds>(int end) {
+#pragma unroll 1
+    for (; step < end; ++step) {
+#pragma unroll
+      for (int turn = 0; turn < T::kTurns; ++turn) {
+        if (turn + T::kBands == T::kTurns) stage = &ring.next();
+        fragments.load(*stage, (turn + T::kBands) % T::kTurns);
+        if (turn < T::kSlices - 1) ring.template refill<kBounds>(turn, T::kSlices - 1);
+        if constexpr (Format::kUnit == Unit::tensor_acc16) {
+          fragments.template multiply<Format>(fp16_sums, turn);
+        } else {
+          fragments.template multiply<Format>(sums, turn);
+        }
+      }
+      if constexpr (Format::kUnit == Unit::tensor_acc16) {
+        constexpr int kSteps = kGroupColumns / (16 * T::kSlices);
+        if ((piece.last - 1 - step) % kSteps == 0) promote(sums, fp16_sums);
+      }
+    }
+  };
+  if constexpr (T::kSkipsTests) {
+    run_steps.template operator()<Bounds::inside>(Ring<T>::end_of_inside(params, piece, place));
+  }
+  run_steps.template operator()<Bounds::tested>(piece.last);
 }
 
 template <typename Format, typename T>
@@ -143,42 +206,8 @@ __global__ void __launch_bounds__(T::kThreads, 1) mma_kernel(const GemmParams pa
     const Piece piece = params.schedule.piece(block_index(), index);
     if (piece.empty()) return;
     const Place place = params.schedule.place(piece.tile);
-    Ring<T> ring(shared_memory<Shared<Format, T>>().stages, params, piece, place);
     typename Format::Sum sums[T::kWarpA * T::kWarpB / kWarp] = {};
-    [[maybe_unused]] unsigned fp16_sums[T::kWarpA * T::kWarpB / kWarp / 2] = {};
-    Fragments<T> fragments[2];
-    const auto* stage = &ring.next();
-    fragments[0].load(*stage, corner, 0);
-    const auto run_step = [&]([[maybe_unused]] int step) {
-#pragma unroll
-      for (int slice = 0; slice < T::kSlices; ++slice) {
-        const bool last = slice + 1 == T::kSlices;
-        if (last) stage = &ring.next();
-        fragments[(slice + 1) % 2].load(*stage, corner, (slice + 1) % T::kSlices);
-        if (!last) ring.refill(slice, T::kSlices - 1);
-        if constexpr (Format::kUnit == Unit::tensor_acc16) {
-          fragments[slice % 2].template multiply<Format>(fp16_sums);
-        } else {
-          fragments[slice % 2].template multiply<Format>(sums);
-        }
-      }
-      if constexpr (Format::kUnit == Unit::tensor_acc16) {
-        constexpr int kSteps = kGroupColumns / (16 * T::kSlices);
-        if ((piece.last - 1 - step) % kSteps == 0) promote(sums, fp16_sums);
-      }
-    };
-    int step = piece.first;
-    // In a whole lap of the ring, every address is a register plus a constant.
-    if constexpr (Ring<T>::kLarge) {
-#pragma unroll 1
-      for (; step + T::kStages <= piece.last; step += T::kStages) {
-        stage = &ring.begin_lap();
-#pragma unroll
-        for (int i = 0; i < T::kStages; ++i) run_step(step + i);
-      }
-    }
-#pragma unroll 1
-    for (; step < piece.last; ++step) run_step(step);
+    multiply<Format, T>(sums, params, piece, place, corner);
     finish<Format, T>(sums, params, place, params.schedule.share(block_index(), piece.tile),
                       corner);
   }
