@@ -41,7 +41,7 @@ struct HeldStrip {
     const Strips& w = params.strips;
     const int strip = min(band * 4 + thread_index() / kWarp, w.count - 1);
     held = {};
-    if (index < w.steps) held.load(steps_of<Format>(w, strip)[index]);
+    if (index < w.steps) held.load(LaneShare<Format>(steps_of<Format>(w, strip)[index]));
   }
 
   // The compiler expands each fragment once, for all rows of X.

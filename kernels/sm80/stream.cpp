@@ -59,23 +59,26 @@ std::vector<Split> splits_of(const Form& form) {
   return splits;
 }
 
-/// K is best shared among as many warps as are on the GPU all at once, up to 24 an SM, and evenly
-/// among the SMs. Where even whole strips do not fit at once, small blocks end the closest
-/// together.
+/// K is best shared among as many warps as are on the GPU all at once and have a step in every
+/// round, up to 20 an SM, and evenly among the SMs. Where even whole strips do not fit at once,
+/// small blocks end the closest together.
 double merit_of(Split split, const Problem& problem, const Form& form, const DeviceInfo& gpu) {
-  constexpr double kEnoughWarps = 24;
-  constexpr double kClusterCost = 0.1;  // For each doubling.
-  constexpr int kLongStrip = 64;        // In steps.
-  const int blocks = tiles_of(problem, form) * split.blocks;
+  constexpr double kEnoughWarps = 20;
+  constexpr double kClusterCost = 0.4;
+  constexpr double kDoublingCost = 0.1;
+  constexpr int kLongStrip = 64;  // In steps.
+  const int tiles = tiles_of(problem, form);
   const auto steps = ceil_div<std::int64_t>(problem.k, form.step_columns);
-  if (blocks > resident_blocks(entry_of(form, split), gpu) ||
-      steps < std::int64_t{split.warps} * split.blocks) {
+  if (tiles * split.blocks > resident_blocks(entry_of(form, split), gpu)) {
     const Split fallback{problem.precision->needs_packing() || steps < kLongStrip ? 4 : 8, 1};
     return split == fallback ? 0 : -1;
   }
-  const double per_sm = 1.0 * blocks / gpu.cores;
-  return std::min(per_sm * split.warps, kEnoughWarps) * std::sqrt(per_sm / std::ceil(per_sm)) /
-         (1 + (kClusterCost * std::log2(split.blocks)));
+  const auto rounds = ceil_div<std::int64_t>(steps, std::int64_t{split.warps} * split.blocks);
+  const double busy = 1.0 * tiles * steps / rounds / gpu.cores;
+  const double per_sm = 1.0 * tiles * split.blocks / gpu.cores;
+  const double cost =
+      split.blocks > 1 ? kClusterCost + (kDoublingCost * std::log2(split.blocks)) : 0;
+  return std::min(busy, kEnoughWarps) * std::pow(per_sm / std::ceil(per_sm), 0.25) / (1 + cost);
 }
 
 Launch prepare(const Problem& problem, Reads reads, Split split, Device& device) {

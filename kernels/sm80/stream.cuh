@@ -35,31 +35,58 @@ struct BlockCoord {
   Range rows;     ///< Of X: from its first to the last of the matrix or of the expert.
 };
 
+/// A warp's place along one strip. `chunks` are those from a lane's first to the end of the row.
 template <typename Format>
-__device__ void load_step(HeldStep<Format>& to, const StreamParams& params, int expert, int strip,
-                          int index) {
-  to.load(steps_of<Format>(params.strips, expert * params.strips.count + strip)[index]);
-}
+class StripCursor {
+ public:
+  __device__ void open(const StreamParams& params, int expert, int strip, int step) {
+    at_ = LaneShare<Format>(
+        steps_of<Format>(params.strips, expert * params.strips.count + strip)[step]);
+  }
+  __device__ void load(HeldStep<Format>& to, int /*chunks*/) const { to.load(at_); }
+  __device__ void advance(int steps) { at_.advance(steps); }
+
+ private:
+  LaneShare<Format> at_;
+};
 
 template <typename Math>
-__device__ void load_step(HeldStep<InPlace<Math>>& to, const StreamParams& params, int expert,
-                          int strip, int index) {
-  const ChunkRows& w = params.w;
-  const uint4* matrix = static_cast<const uint4*>(w.data) + expert * w.stride;
+class StripCursor<InPlace<Math>> {
+  using Format = InPlace<Math>;
+
+ public:
+  __device__ void open(const StreamParams& params, int expert, int strip, int step) {
+    const ChunkRows& w = params.w;
+    const uint4* top = static_cast<const uint4*>(w.data) + expert * w.stride + step * 8;
 #pragma unroll
-  for (int part = 0; part < InPlace<Math>::kParts; ++part) {
-    const int row = min(strip * kStripRows + InPlace<Math>::row_of(part, lane_index()), w.rows - 1);
-    const int chunk = index * 8 + InPlace<Math>::chunk_of(part, lane_index());
-    to.parts[0][part] =
-        chunk < w.chunks ? load_once(matrix + std::int64_t{row} * w.pitch + chunk) : uint4{};
+    for (int half = 0; half < 2; ++half) {
+      const int row = min(strip * kStripRows + Format::row_of(2 * half, lane_index()), w.rows - 1);
+      rows_[half] = top + std::int64_t{row} * w.pitch + lane_index() % 4;
+    }
   }
-}
+
+  __device__ void load(HeldStep<Format>& to, int chunks) const {
+#pragma unroll
+    for (int part = 0; part < Format::kParts; ++part) {
+      const int chunk = Format::chunk_of(part, 0);
+      to.parts[0][part] = chunk < chunks ? load_once(rows_[part / 2] + chunk) : uint4{};
+    }
+  }
+
+  __device__ void advance(int steps) {
+    for (const uint4*& row : rows_) row += steps * 8;
+  }
+
+ private:
+  const uint4* rows_[2] = {};  ///< A lane's upper and lower one.
+};
 
 /// One warp's share of a block's sums.
 template <typename Format, int kStrips, int kGroups>
 class WarpSums {
   using Held = HeldStep<Format>;
   static constexpr int kXChunks = 2 * Format::kSpans;
+  static constexpr int kStepChunks = 4 * kXChunks;  ///< Of a row of X.
   static constexpr bool kBlockScaled = std::is_same_v<typename Format::Math, BlockFp8>;
 
  public:
@@ -78,10 +105,34 @@ class WarpSums {
   __device__ void add_steps(int first, int end, int stride) {
     Held w[kStrips];
     uint4 x[kGroups][kXChunks];
-    if (first < end) {
-      load(w, first);
-      load(x, first);
-    }
+    StripCursor<Format> cursors[kStrips];
+#pragma unroll
+    for (int s = 0; s < kStrips; ++s) cursors[s].open(params_, block_.expert, strips_[s], first);
+    const int first_chunk = first * kStepChunks + lane_index() % 4;
+    int chunks = params_.x.chunks - first_chunk;
+    const uint4* x_at[kGroups];
+#pragma unroll
+    for (int g = 0; g < kGroups; ++g) x_at[g] = x_rows_[g] + first_chunk;
+
+    const auto load_step = [&](int within) {
+#pragma unroll
+      for (int s = 0; s < kStrips; ++s) cursors[s].load(w[s], within);
+#pragma unroll
+      for (int g = 0; g < kGroups; ++g) load(x[g], x_at[g], within);
+    };
+    const auto load_next = [&](int step) {
+      // All but a row's last step are whole, and need no tests.
+      if (chunks > kStepChunks - 4) [[likely]] {
+        load_step(kStepChunks);
+      } else {
+        load_step(chunks);
+      }
+      if constexpr (kBlockScaled) load_scales(step);
+      for (StripCursor<Format>& cursor : cursors) cursor.advance(stride);
+      for (const uint4*& at : x_at) at += stride * kStepChunks;
+      chunks -= stride * kStepChunks;
+    };
+    if (first < end) load_next(first);
     Format formats[kStrips];
 #pragma unroll
     for (int s = 0; s < kStrips; ++s) formats[s].open(params_.strips, strips_[s]);
@@ -90,10 +141,7 @@ class WarpSums {
     for (int step = first; step < end; step += stride) {
 #pragma unroll
       for (int s = 0; s < kStrips; ++s) multiply(sums[s], formats[s], w[s], x);
-      if (step + stride < end) {
-        load(x, step + stride);
-        load(w, step + stride);
-      }
+      if (step + stride < end) load_next(step + stride);
     }
   }
 
@@ -122,23 +170,10 @@ class WarpSums {
   Format::Math::Sum sums[kStrips][kGroups][4] = {};
 
  private:
-  __device__ void load(Held (&to)[kStrips], int index) const {
-#pragma unroll
-    for (int s = 0; s < kStrips; ++s) load_step(to[s], params_, block_.expert, strips_[s], index);
-  }
-
   /// Past the end of a row, W is zero, so any finite numbers of X would do. Zeros are sure to be.
-  __device__ void load(uint4 (&to)[kGroups][kXChunks], int step) {
-    if constexpr (kBlockScaled) load_scales(step);
-    const int first = step * kXChunks * 4 + lane_index() % 4;
+  __device__ static void load(uint4 (&to)[kXChunks], const uint4* from, int chunks) {
 #pragma unroll
-    for (int g = 0; g < kGroups; ++g) {
-#pragma unroll
-      for (int c = 0; c < kXChunks; ++c) {
-        to[g][c] =
-            first + 4 * c < params_.x.chunks ? load_cached(x_rows_[g] + first + 4 * c) : uint4{};
-      }
-    }
+    for (int c = 0; c < kXChunks; ++c) to[c] = 4 * c < chunks ? load_cached(from + 4 * c) : uint4{};
   }
 
   /// A step is one block of columns, and the strips lie in one block of rows.
@@ -246,16 +281,16 @@ __device__ void add_up_and_store(const Sum (&sums)[kStrips][kGroups][4], const S
         from_warps[thread_index() / kWarp][g * kGroupRows + column_of_sum(i % 4)]);
     row[s * kStripRows + row_of_sum(i % 4)] = sums[s][g][i % 4];
   }
+  // A thread's runs all lie in the same columns, whose bias loads while it waits for the others.
+  const Columns<typename Format::Math, 4> columns(
+      params.output, block.strip * kStripRows + thread_index() % Shared::kRuns * 4, block.expert);
   __syncthreads();
 
   const auto store = [&](int run, const Run<Sum>& sum) {
     const int row = block.rows.first + run / Shared::kRuns;
-    if (row >= block.rows.end) return;
-    Columns<typename Format::Math, 4>(
-        params.output, block.strip * kStripRows + run % Shared::kRuns * 4, block.expert)
-        .store(row, sum.values);
+    if (row < block.rows.end) columns.store(row, sum.values);
   };
-  const int threads = static_cast<int>(blockDim.x);
+  const int threads = (params.warps + Format::kHasOutliers) * kWarp;
   const int share_bits = Shared::kRunBits - params.split_bits;
   const int share = 1 << share_bits;
   if (block.ranks > 1) await_cluster();

@@ -172,20 +172,38 @@ __device__ const StripStep<Format>* steps_of(const Strips& w, int strip) {
   return static_cast<const StripStep<Format>*>(w.data) + static_cast<std::size_t>(strip) * w.steps;
 }
 
-/// A lane's share of a step, in registers.
+/// Where a lane's share of a step lies.
+template <typename Format>
+struct LaneShare {
+  LaneShare() = default;
+  __device__ explicit LaneShare(const StripStep<Format>& step)
+      : numbers(&step.spans[0][Format::chunk_at(0, lane_index())]) {
+    if constexpr (Format::kHasScales) scales = &step.scales[lane_index() / 4];
+  }
+
+  __device__ void advance(int steps) {
+    numbers += steps * int{sizeof(StripStep<Format>) / sizeof *numbers};
+    if constexpr (Format::kHasScales)
+      scales += steps * int{sizeof(StripStep<Format>) / sizeof *scales};
+    asm volatile("" : "+l"(numbers));  // Or the compiler would add the lane's part at every load.
+  }
+
+  const uint4* numbers = nullptr;
+  const uint2* scales = nullptr;
+};
+
+/// That share, in registers.
 template <typename Format>
 struct HeldStep {
   uint4 parts[Format::kSpans][Format::kParts];
   uint2 scales = {};
 
-  __device__ void load(const StripStep<Format>& step) {
+  __device__ void load(const LaneShare<Format>& from) {
 #pragma unroll
     for (int i = 0; i < Format::kSpans * Format::kParts; ++i) {
-      const int span = i / Format::kParts;
-      const int part = i % Format::kParts;
-      parts[span][part] = load_once(&step.spans[span][Format::chunk_at(part, lane_index())]);
+      parts[i / Format::kParts][i % Format::kParts] = load_once(from.numbers + i * kWarp);
     }
-    if constexpr (Format::kHasScales) scales = __ldg(&step.scales[lane_index() / 4]);
+    if constexpr (Format::kHasScales) scales = __ldg(from.scales);
   }
 };
 

@@ -38,7 +38,7 @@ __global__ void unpack_kernel(Strips w, UnpackedRows rows) {
   format.open(w, block_index());
   for (int index = thread_index() / kWarp; index < w.steps; index += kUnpackWarps) {
     HeldStep<Format> held;
-    held.load(steps_of<Format>(w, block_index())[index]);
+    held.load(LaneShare<Format>(steps_of<Format>(w, block_index())[index]));
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       unsigned left[4];
