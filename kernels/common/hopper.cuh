@@ -168,14 +168,19 @@ __device__ inline void store_blocks_transposed(uint4* row, const unsigned (&bloc
                : "memory");
 }
 
-/// Describes to wgmma a tile of swizzled 128-byte rows, aligned to 1024 bytes. Its low bits count
-/// chunks, so adding to it moves the tile. A transposed tile is a row of 64x64 squares.
+/// Describes to wgmma a tile of swizzled 128-byte rows, aligned to 1024 bytes. A transposed tile
+/// is a row of 64x64 squares.
 __device__ inline std::uint64_t descriptor_of(const void* tile) {
   constexpr std::uint64_t kSquaresApart = std::uint64_t{8192 / kChunkBytes} << 16U;
   constexpr std::uint64_t kEightRowsApart = std::uint64_t{1024 / kChunkBytes} << 32U;
   constexpr std::uint64_t kSwizzle128 = std::uint64_t{1} << 62U;
   return (shared_address(tile) & 0x3FFFFU) / kChunkBytes | kSquaresApart | kEightRowsApart |
          kSwizzle128;
+}
+
+/// The same tile, so many chunks further on. That takes one addition in 32 bits.
+__device__ inline std::uint64_t moved(std::uint64_t descriptor, unsigned chunks) {
+  return (descriptor & ~0xFFFFFFFFULL) | (static_cast<unsigned>(descriptor) + chunks);
 }
 
 /// Turns a descriptor into one of 64-byte rows. Groups of eight of them stay 1024 bytes apart.

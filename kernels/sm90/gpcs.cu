@@ -75,6 +75,7 @@ Lists gpcs_from(const Lists& sms) {
 }  // namespace
 
 std::span<const int> gpcs_of_clusters(int size, Stream stream) {
+  if (size == 1) return {};
   static std::mutex mutex;
   static std::map<int, Lists> of_gpu;
   const int gpu = cuda::current_gpu();

@@ -25,6 +25,13 @@ struct PingPong {
   using Tile = HopperTile<Step, kA, kB, Consumers::ping_pong>;
 };
 
+/// One consumer cannot expand weights as fast as they arrive, so several share a lone slice.
+template <int kB, int kLayers>
+struct Layered {
+  template <typename Step>
+  using Tile = HopperTile<Step, kSliceRows, kB, Consumers::cooperative, kLayers>;
+};
+
 inline std::vector<Variant> joined(std::vector<Variant> first, const std::vector<Variant>& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;

@@ -65,6 +65,7 @@ class FromStrips : public ThroughRegisters {
   __device__ void run(T::Sums& sums, const StageView<T>& stage) {
     constexpr int kSteps = T::kBoxes / Strip::kSpans / T::kLayers;
     const int first = stage.layer * kSteps;
+    const std::uint64_t b = descriptor_of(stage.b[first * Strip::kSpans]);
     // A group's sums are kept apart until they have their scale.
     float unscaled[Strip::kGrouped ? kSteps : 1][T::kB / 2];
     unsigned scales[kSteps][2] = {};
@@ -72,7 +73,9 @@ class FromStrips : public ThroughRegisters {
     for (int i = 0; i < kSteps; ++i) {
       const StripStep<Strip>& step = stage.a[4 * stage.slice + warp()][first + i];
       if constexpr (Strip::kHasScales) {
-        memcpy(scales[i], &step.scales[lane_index() / 4], sizeof scales[i]);
+        const uint2 words = step.scales[lane_index() / 4];
+        scales[i][0] = words.x;
+        scales[i][1] = words.y;
         pin(scales[i]);
       }
       unsigned fragments[Strip::kSpans][4][4];
@@ -86,7 +89,7 @@ class FromStrips : public ThroughRegisters {
 #pragma unroll
       for (int j = 0; j < 4 * Strip::kSpans; ++j) {
         wgmma(Format{}, Strip::kGrouped ? unscaled[i] : sums[0], fragments[j / 4][j % 4],
-              descriptor_of(stage.b[(first + i) * Strip::kSpans + j / 4]) + j % 4 * 2,
+              moved(b, (i * Strip::kSpans + j / 4) * T::kB * kBoxChunks + j % 4 * 2),
               !Strip::kGrouped || j > 0);
       }
       commit_wgmmas();
@@ -157,7 +160,7 @@ struct FromSparse : ThroughRegisters {
       stage.turns.await();
       begin_wgmmas();
       sparse_wgmma<0>(sums[0], fragments[0], descriptor_of(stage.b[box]), places);
-      sparse_wgmma<1>(sums[0], fragments[1], descriptor_of(stage.b[box]) + 4, places);
+      sparse_wgmma<1>(sums[0], fragments[1], moved(descriptor_of(stage.b[box]), 4), places);
       commit_wgmmas();
       stage.turns.pass();
     }

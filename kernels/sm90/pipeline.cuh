@@ -210,19 +210,21 @@ class Consumer {
     release(in_flight);
   }
 
-  /// The second consumer of a slice stores nothing, so its sums can pass through its epilogue's
-  /// memory. Returns whether this is the first.
+  /// Only the first consumer of a slice stores, so the others' sums can pass through their
+  /// epilogues' memory. Returns whether this is the first.
   template <int kCount>
   __device__ bool add_layers(float (&sums)[kCount]) {
     constexpr int kFirstBarrier = 10;
     using Sums = Slot<float, kWarpgroup, kCount>;
     static_assert(sizeof(Sums) <= sizeof shared_.epilogue[0]);
-    auto* passed = reinterpret_cast<Sums*>(&shared_.epilogue[2 * slice_ + 1]);
-    const bool first = index_ % 2 == 0;
-    if (!first) passed->write(sums, group_.thread);
-    sync_warps(kFirstBarrier + slice_, 2 * kWarpgroup);
-    if (first) Sums::add(sums, group_.thread, 0, 1, [&](int /*part*/) { return passed; });
-    sync_warps(kFirstBarrier + slice_, 2 * kWarpgroup);
+    const auto slot_of = [&](int layer) {
+      return reinterpret_cast<Sums*>(&shared_.epilogue[T::kLayers * slice_ + layer]);
+    };
+    const bool first = index_ % T::kLayers == 0;
+    if (!first) slot_of(index_ % T::kLayers)->write(sums, group_.thread);
+    sync_warps(kFirstBarrier + slice_, T::kLayers * kWarpgroup);
+    if (first) Sums::add(sums, group_.thread, 1, T::kLayers, slot_of);
+    sync_warps(kFirstBarrier + slice_, T::kLayers * kWarpgroup);
     return first;
   }
 

@@ -70,8 +70,7 @@ struct BoxWalk {
   /// Of a transposed box an instruction takes 16 rows.
   template <bool kTransposed>
   [[nodiscard]] __device__ std::uint64_t at(int i) const {
-    const unsigned offset = kTransposed ? i * 16 * kBoxChunks : i / 2 * to_right_half + i % 2 * 2;
-    return (first & ~0xFFFFFFFFULL) | (static_cast<unsigned>(first) + offset);
+    return moved(first, kTransposed ? i * 16 * kBoxChunks : i / 2 * to_right_half + i % 2 * 2);
   }
 
   std::uint64_t first;

@@ -23,7 +23,8 @@ enum class Consumers : std::uint8_t {
 
 /// A tile, with as many stages as fit beside the epilogue's two bands. Space is counted in the
 /// 128-byte rows of a box.
-template <typename StepType, int kRowsOfA, int kRowsOfB, Consumers kMode = Consumers::cooperative>
+template <typename StepType, int kRowsOfA, int kRowsOfB, Consumers kMode = Consumers::cooperative,
+          int kLayerCount = 1>
 struct HopperTile {
   using Step = StepType;
   using Format = Step::Format;
@@ -32,9 +33,8 @@ struct HopperTile {
   static constexpr bool kPingPong = kMode == Consumers::ping_pong;
   static constexpr bool kSharesTiles = !kPingPong;  ///< With other workers, along K.
   static constexpr int kSlices = kA / kSliceRows;
-  /// One consumer cannot expand weights as fast as they arrive. So two share a lone slice, and each
-  /// takes half of a stage's depth.
-  static constexpr int kLayers = Step::kExpands && kSlices == 1 ? 2 : 1;
+  /// The consumers that share a slice, each of which takes a part of a stage's depth.
+  static constexpr int kLayers = kLayerCount;
   static constexpr int kConsumers = kPingPong ? 2 : kSlices * kLayers;
   static constexpr int kOwnSlices = kPingPong ? kSlices : 1;  ///< Of one consumer.
   static constexpr int kBoxSpace = kSlices * Step::kSliceSpace + kB;
