@@ -98,7 +98,8 @@ class CostModel : CostInputs {
     const double row_clocks = row_bytes_ / (costs_.cache_rate * machine.sms);
     const bool aligned = extent.k * extent.element_bytes % 128 == 0;
     const double asked = in_step > 1 ? rows_asked() : a_.rows_sent() + b_.rows_sent();
-    const double cache = asked * row_clocks * (aligned ? 1 : costs_.misaligned_cost);
+    const double cache = asked * row_clocks * (aligned ? 1 : costs_.misaligned_cost) *
+                         (schedule.clustered > 1 ? costs_.clustered_cost : 1);
     const double drag = costs_.cache_drag * row_clocks *
                         ((a_.rows_sent() / tiling.cluster.b) + (b_.rows_sent() / tiling.cluster.a));
     const double along_a = std::max(std::min<double>(in_step, schedule.group), in_step / a_.across);

@@ -27,6 +27,7 @@ struct Costs {
   double tma_store_rate;
   double row_store_rate;
   double misaligned_cost;  ///< Of rows that do not start on a cache line.
+  double clustered_cost;   ///< Of L2's traffic, if clusters share K: fewer of their loads merge.
   double short_run_cost;   ///< What DRAM loses when it is read 128 bytes to a row.
   double cache_drag;       ///< The share of L2's time that nothing else hides.
   double merging;          ///< From 0 to 1: how fully the loads of one GPC are merged.

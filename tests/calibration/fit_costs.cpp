@@ -40,6 +40,7 @@ constexpr auto kConstants = std::to_array<std::pair<std::string_view, double Cos
     {"tma_store_rate", &Costs::tma_store_rate},
     {"row_store_rate", &Costs::row_store_rate},
     {"misaligned_cost", &Costs::misaligned_cost},
+    {"clustered_cost", &Costs::clustered_cost},
     {"short_run_cost", &Costs::short_run_cost},
     {"cache_drag", &Costs::cache_drag},
     {"merging", &Costs::merging},
