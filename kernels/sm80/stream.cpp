@@ -50,7 +50,7 @@ std::vector<Split> splits_of(const Form& form) {
   const int most_blocks = compiled_for_hopper({form.function}) ? kMostBlocks : 1;
   std::vector<Split> splits;
   for (int blocks = 1; blocks <= most_blocks; blocks *= 2) {
-    for (int warps = 4; warps <= most_warps(form.groups); warps *= 2) {
+    for (int warps = 4; warps <= most_warps(form.strips); warps *= 2) {
       // With the warp for outliers, that fills an SM's four schedulers evenly.
       if (form.has_outliers) splits.push_back({warps - 1, blocks});
       splits.push_back({warps, blocks});
@@ -89,8 +89,7 @@ Launch prepare(const Problem& problem, Reads reads, Split split, Device& device)
       .count = static_cast<int>(ceil_div<std::int64_t>(problem.n, kStripRows)),
       .steps = static_cast<int>(ceil_div<std::int64_t>(problem.k, form.step_columns))};
   const OperandPrep& prep = reads == Reads::rows ? kPlainOperands : kStripOperands;
-  return [=, blocks = tiles_of(problem, form) * split.blocks,
-          preparer = prep.prepare(problem, device)](const Operands& operands, Stream stream) {
+  return [=, preparer = prep.prepare(problem, device)](const Operands& operands, Stream stream) {
     const KernelOperands ready = preparer(operands, stream);
     StreamParams params{.warps = split.warps,
                         .split_bits = std::countr_zero(static_cast<unsigned>(split.blocks)),
@@ -100,7 +99,8 @@ Launch prepare(const Problem& problem, Reads reads, Split split, Device& device)
                         .w = ready.w,
                         .output = output_of(problem, operands)};
     params.output.scales = ready.scales;
-    enqueue(entry_of(ready.strips.bases != nullptr ? form : plain, split), blocks, stream, params);
+    const Form& used = ready.strips.bases != nullptr ? form : plain;
+    enqueue(entry_of(used, split), tiles_of(problem, used) * split.blocks, stream, params);
   };
 }
 

@@ -343,7 +343,7 @@ __device__ bool find_tile(BlockCoord& block, const StreamParams& params) {
 }
 
 template <typename Format, int kStrips, int kGroups>
-__global__ void __launch_bounds__((most_warps(kGroups) + Format::kHasOutliers) * kWarp)
+__global__ void __launch_bounds__((most_warps(kStrips) + Format::kHasOutliers) * kWarp)
     stream_kernel(const __grid_constant__ StreamParams params) {
   BlockCoord block;
   if (!find_tile<kStrips, kGroups>(block, params)) return;
@@ -371,7 +371,7 @@ Form form_of() {
           Tile<typename Format::Math::Sum, kStrips, kGroups>::bytes};
 }
 
-/// With more rows of X, a warp shares what it has read of them between two strips.
+/// Where a warp would read more bytes of X than of W, it shares them between two strips.
 template <typename Format>
 Form form_in(const Problem& problem) {
   const std::int64_t rows = ceil_div(problem.m, problem.experts);
@@ -379,7 +379,8 @@ Form form_in(const Problem& problem) {
   if constexpr (!std::is_same_v<Format, InPlace<typename Format::Math>>) {
     if (rows > kMostGemvRows) return form_of<Format, 2, kMostGroups>();
   }
-  return form_of<Format, 2, 2>();
+  constexpr bool kPlain = std::is_base_of_v<PlainStrip<typename Format::Math>, Format>;
+  return form_of<Format, kPlain ? 1 : 2, 2>();
 }
 
 /// For a format whose bits need no expanding.

@@ -21,7 +21,7 @@ struct StreamParams {
 };
 
 /// More would leave a thread too few registers.
-constexpr int most_warps(int groups) { return groups > 1 ? 8 : 16; }
+constexpr int most_warps(int strips) { return strips > 1 ? 8 : 16; }
 
 /// A compiled form of the kernel.
 struct Form {
