@@ -22,7 +22,8 @@ def keep(folder: Path, results: Path) -> None:
     card = Card(folder)
     files = [path for path in sorted(folder.iterdir()) if path.suffix in (".json", ".csv", ".txt")]
     # Reading a run refuses a bad one, before any file is replaced.
-    devices = {card[path.stem].context["device"] for path in files if path.suffix == ".json"}
+    runs = [card[path.stem] for path in files if path.suffix == ".json"]
+    devices = {run.context["device"].removesuffix(" (limited)") for run in runs}
     if len(devices) != 1:
         raise ValueError(f"'{folder}' must hold the runs of one card, and has {len(devices)}")
     print(targets.report(card))
