@@ -60,7 +60,7 @@ DeviceInfo limited(DeviceInfo gpu, std::string_view limits) {
         "memory, as in 8.9,24,99,8",
         kGpuLimitsVariable, limits));
   }
-  gpu.name += " (limited)";
+  gpu.name += kLimitedMark;
   gpu.capability = std::min(gpu.capability, capability);
   gpu.instruction_set = fmt::format("sm_{}", gpu.capability);
   gpu.cores = std::min(gpu.cores, sms);

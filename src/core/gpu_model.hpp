@@ -14,6 +14,9 @@ std::vector<Unit> units_of(const DeviceInfo& gpu);
 /// Holds a text for `limited`.
 inline constexpr const char* kGpuLimitsVariable = "GEMMSCOPE_GPU_LIMITS";
 
+/// What `limited` adds to a name.
+inline constexpr std::string_view kLimitedMark = " (limited)";
+
 /// `gpu` with no more than `limits`: a capability, SMs, KiB of shared memory for a block and GiB of
 /// memory, as in "8.9,24,99,8". Throws InputError.
 DeviceInfo limited(DeviceInfo gpu, std::string_view limits);

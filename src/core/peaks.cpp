@@ -7,6 +7,8 @@
 #include <cmath>
 #include <string_view>
 
+#include "core/gpu_model.hpp"
+
 namespace gemmscope {
 namespace {
 
@@ -79,7 +81,9 @@ void add_derived(Peaks& peaks, const DeviceInfo& device) {
 }  // namespace
 
 std::optional<Peaks> datasheet_peaks(const DeviceInfo& device) {
-  const auto* product = std::ranges::find(kProducts, device.name, &Product::name);
+  std::string_view name = device.name;
+  if (name.ends_with(kLimitedMark)) name.remove_suffix(kLimitedMark.size());
+  const auto* product = std::ranges::find(kProducts, name, &Product::name);
   if (product == kProducts.end() || product->design.capability != device.capability ||
       product->sms != device.cores) {
     return std::nullopt;

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "core/errors.hpp"
+#include "core/peaks.hpp"
 
 namespace gemmscope {
 namespace {
@@ -45,6 +46,12 @@ TEST(GpuModel, LimitsMakeASmallerCardAndNeverALargerOne) {
   EXPECT_EQ(same.cores, 132);
   EXPECT_EQ(same.shared_bytes_per_block, h200().shared_bytes_per_block);
   EXPECT_EQ(same.memory_bytes, h200().memory_bytes);
+}
+
+TEST(GpuModel, OnlyFewerSmsOrAnotherCapabilityLoseTheDatasheet) {
+  EXPECT_TRUE(datasheet_peaks(limited(h200(), "9.0,999,99,8")).has_value());
+  EXPECT_FALSE(datasheet_peaks(limited(h200(), "9.0,24,99,8")).has_value());
+  EXPECT_FALSE(datasheet_peaks(limited(h200(), "8.9,999,99,8")).has_value());
 }
 
 TEST(GpuModel, RefusesOtherLimits) {
