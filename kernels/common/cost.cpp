@@ -63,9 +63,11 @@ class CostModel : CostInputs {
                             (tiling.cluster.size() > 1 ? costs_.pair_cost : 1) /
                             (1 + (costs_.idle_gain * idle));
     const double rows = a_.rows_per_step() + b_.rows_per_step();
-    return soft_max({per_sm_ * area_ * tiling.depth / machine.fmas * slowness,
-                     per_sm_ * rows * row_bytes_ / schedule.steps / costs_.sm_rate,
-                     costs_.load_delay / tiling.stages, expansion()});
+    const double clocks = soft_max({per_sm_ * area_ * tiling.depth / machine.fmas * slowness,
+                                    per_sm_ * rows * row_bytes_ / schedule.steps / costs_.sm_rate,
+                                    costs_.load_delay / tiling.stages, expansion()});
+    if (!tiling.transposes || tiling.cluster.size() > 1) return clocks;
+    return std::max(clocks, tiling.depth * costs_.transposed_delay);
   }
 
   /// Warps expand packed weights side by side. A few wait for their own results, and many for the

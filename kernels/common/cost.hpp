@@ -49,7 +49,8 @@ struct Tiling {
   double a_width = 1;           ///< The bytes of a row of A over those of a row of B.
   bool ping_pong = false;       ///< One tile is stored while the next multiplies. None is shared.
   StoreRoute store = StoreRoute::plain;
-  int store_groups = 1;  ///< Of threads, each of which stores its part of a tile by itself.
+  int store_groups = 1;     ///< Of threads, each of which stores its part of a tile by itself.
+  bool transposes = false;  ///< Whether it reads an operand transposed.
 };
 
 /// All that the model is told about one way to run a problem.

@@ -16,8 +16,9 @@ struct Costs {
   double cluster_reduce_delay;  ///< or in a cluster,
   double crowd_delay;           ///< and more once clusters must cover the whole GPU.
   double part_delay;
-  double sigmoid_delay;  ///< For each sum.
-  double expand_delay;   ///< Of each column of packed weights.
+  double sigmoid_delay;     ///< For each sum.
+  double expand_delay;      ///< Of each column of packed weights.
+  double transposed_delay;  ///< The least that a column takes if a lone block reads it transposed.
   double sm_rate;
   double cache_rate;
   double part_rate;

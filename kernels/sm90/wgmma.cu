@@ -79,6 +79,8 @@ std::vector<Variant> compiled_for(const Problem& problem) {
     // A box cannot start in the middle of a chunk, where an expert's first row of X may lie.
     if (has_ragged_rows(problem) && problem.x.transposed && !problem.prepacked)
       variant.prep = kPlainOperands;
+    variant.tiling.transposes =
+        reads_transposed(variant) && (problem.x.transposed || problem.w.transposed);
   }
   return variants;
 }

@@ -16,7 +16,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, sms, fmas, dram_bytes, cache_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Extent, a_rows, b_rows, k, element_bytes, output_bytes, matrices,
                                    sigmoid, ragged, from_dram)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tiling, a_rows, b_rows, depth, stages, efficiency, cluster,
-                                   a_width, ping_pong, store, store_groups)
+                                   a_width, ping_pong, store, store_groups, transposes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schedule, tiles_a, tiles_b, matrices, steps, group, workers,
                                    whole_tiles, span, pitch, clustered)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CostInputs, extent, tiling, schedule, machine, owns_sm)

@@ -31,6 +31,7 @@ constexpr auto kConstants = std::to_array<std::pair<std::string_view, double Cos
     {"part_delay", &Costs::part_delay},
     {"sigmoid_delay", &Costs::sigmoid_delay},
     {"expand_delay", &Costs::expand_delay},
+    {"transposed_delay", &Costs::transposed_delay},
     {"sm_rate", &Costs::sm_rate},
     {"cache_rate", &Costs::cache_rate},
     {"part_rate", &Costs::part_rate},

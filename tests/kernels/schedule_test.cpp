@@ -152,6 +152,21 @@ TEST(CostModel, PutsAFewTilesWithTheSameRowsOfASideBySide) {
   EXPECT_EQ(many.place(8).b, 0);
 }
 
+TEST(CostModel, OnlyShortStepsAreSlowerOnTransposedOperands) {
+  const auto slowdown = [](Tiling tiling) {
+    const auto clocks = [&] {
+      return schedules_for(extent(512, 2048, 4096), tiling, kOccupancy, kHopper, kHopperCosts)
+          .front()
+          .clocks;
+    };
+    const double plain = clocks();
+    tiling.transposes = true;
+    return clocks() / plain;
+  };
+  EXPECT_GT(slowdown({64, 128, 64, 8, 0.87}), 1.02);
+  EXPECT_EQ(slowdown(kLarge), 1);
+}
+
 TEST(CostModel, OffersNothingThatItCannotNumberOrFit) {
   EXPECT_TRUE(schedules_for(extent(1 << 30, 1 << 30, 8), kSmall, kOccupancy, kHopper).empty());
   EXPECT_TRUE(schedules_for(extent(64, 64, 64), kLarge, ClusterOccupancy{}, kHopper).empty());
