@@ -129,8 +129,15 @@ class Card:
         rows, ceilings = self["experts"].best("gemm", "bf16"), self["experts"].context["ceilings"]
         return [rows[shape]["gbps"] / ceilings["dram_gbps"] for shape in shapes.experts(tokens)]
 
-    def torch_us(self, batch: int) -> float:
+    def torch_us(self, run: str, batch: str) -> float:
         found = re.findall(
-            r"^train/(\d+)/bf16/torch +([0-9.]+) us", self.text("torch.txt"), re.MULTILINE
+            r"^train/(\d+)/bf16/torch +([0-9.]+) us", self.text(f"torch-{run}.txt"), re.MULTILINE
         )
-        return float(dict(found)[str(batch)])
+        return float(dict(found)[batch])
+
+    def step_us(self, run: str, batch: str, precision: str = "bf16") -> float:
+        return self[run].times("train", precision, "fused")[batch]
+
+    def mma_share(self, run: str, precision: str) -> float:
+        (row,) = self[run].best("layer1", precision, "mma").values()
+        return float(row["mma_sync_pct"] / 100)

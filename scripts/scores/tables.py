@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 
 from runs import OURS, OURS_PACKED_OR_NOT, TORCH, VENDOR, Card, Run, mean
 from shapes import BLOCK_LAYERS, BLOCK_ROWS, DECODER_LAYERS, EXPERT_TOKENS, JOBS
@@ -239,6 +240,61 @@ def ladder(card: Card) -> str:
     return table(["", *(f"`{kernel}`" for kernel in kernels)], lines)
 
 
+def mma(card: Card) -> str:
+    lines = [
+        [title, *(f"{card.mma_share(run, name):.1%}" for name in ("bf16", "fp16"))]
+        for run, title in (("mma", "All of it"), ("mma-99kb", "99 KB"))
+    ]
+    return table(["Shared memory", "bf16", "fp16"], lines)
+
+
+def sparse(card: Card) -> str:
+    ours, theirs = (card["sparse"].times("layer1", "bf16-sparse", who) for who in ("wgmma", VENDOR))
+    lines = [
+        [size.split("x")[0], figure(us), figure(theirs[size]), ratio(theirs[size] / us)]
+        for size, us in ours.items()
+    ]
+    return table(["Batch", "Our `wgmma`, µs", "cuSPARSELt, µs", "Its time over ours"], lines, 0)
+
+
+def training(card: Card) -> str:
+    lines = []
+    for run, title in (("train", "One layer of 8192"), ("train-deep", "50 layers of 4000")):
+        for batch, bf16 in card[run].times("train", "bf16", "fused").items():
+            torch, fp8 = card.torch_us(run, batch), card.step_us(run, batch, "fp8")
+            times = (figure(us / 1e3) for us in (torch, bf16, fp8))
+            lines.append([title, batch, *times, ratio(torch / bf16), ratio(bf16 / fp8)])
+    heading = ["Network", "Batch", "PyTorch", "bf16", "fp8", "PyTorch over bf16", "bf16 over fp8"]
+    return table(heading, lines)
+
+
+def training_gains(card: Card) -> str:
+    lines = []
+    for batch in ("512", "4096"):
+        times = [card.torch_us("train", batch)]
+        times += [
+            card["train"].times("train", "bf16", kernel)[batch]
+            for kernel in ("cublaslt", "wgmma", "fused")
+        ]
+        lines.append([batch, *(f"{(old - new) / 1e3:.2f}" for old, new in pairwise(times))])
+    heading = [
+        "Batch",
+        "Our Adam, casts and loss",
+        "Our GEMMs in place of cuBLASLt's",
+        "Adam as a GEMM's epilogue",
+    ]
+    return table(heading, lines, 0)
+
+
+def deep_training(card: Card) -> str:
+    lines = []
+    for (_, precision), by_batch in card["train-deep"].rows.items():
+        (row,) = by_batch["4096"]
+        costs = (row["real_time"] / 1e3, row["speedup"], row["joules"], row["peak_bytes"] / 2**30)
+        lines.append([precision, f"`{row['kernel']}`", *map(figure, costs), error(row["rel_error"])])
+    return table(["Precision", "Kernel", "ms", "Speedup", "Joules", "GiB", "`error`"], lines, 2)
+
+
 TABLES: dict[str, Callable[[Card], str]] = {
     "headline": headline,
     "gains": gains,
@@ -257,4 +313,9 @@ TABLES: dict[str, Callable[[Card], str]] = {
     "energy": energy,
     "pipeline": pipeline,
     "ladder": ladder,
+    "mma": mma,
+    "sparse": sparse,
+    "training": training,
+    "training gains": training_gains,
+    "deep training": deep_training,
 }

@@ -101,9 +101,19 @@ def blocks(counts: tuple[int, ...], must: float, goal: float) -> Target:
     return Target(f"fp8-block at {counts} rows", must, goal, figure)
 
 
-def steps(card: Card) -> float:
-    ours = card["train"].times("train", "bf16", "fused")
-    return mean(card.torch_us(batch) / ours[str(batch)] for batch in (512, 4096))
+def over_torch(card: Card, run: str, batch: str) -> float:
+    return card.torch_us(run, batch) / card.step_us(run, batch)
+
+
+def mma(run: str, title: str) -> Target:
+    return Target(title, 0.85, 0.93, lambda card: card.mma_share(run, "bf16"))
+
+
+def sparse(batch: int) -> Target:
+    def figure(card: Card) -> float:
+        return card["sparse"].ratios("layer1", "bf16-sparse", "wgmma")[f"{batch}x8192x27648"]
+
+    return Target(f"2:4 over cuSPARSELt at batch {batch}", 1.0, 1.3, figure)
 
 
 def solver(run: str, size: str, must: float, goal: float) -> Target:
@@ -172,10 +182,26 @@ TARGETS = (
     experts("mxfp4", OURS, (8, 64), 2.2, 3.3),
     blocks((16, 128), 1.20, 1.80),
     blocks((4096,), 0.97, 1.12),
-    Target("A training step in bf16 over compiled PyTorch's", 1.42, 1.7, steps),
+    mma("mma", "mma in bf16 over the rate of mma.sync"),
+    mma("mma-99kb", "The same with 99 KB of shared memory"),
+    *map(sparse, (16, 512, 4096)),
+    Target(
+        "A training step in bf16 over compiled PyTorch's",
+        1.42,
+        1.7,
+        lambda c: mean(over_torch(c, "train", batch) for batch in ("512", "4096")),
+    ),
+    Target("The same with 50 layers", 1.10, 1.35, lambda c: over_torch(c, "train-deep", "4096")),
+    Target(
+        "That step in FP8 over bf16",
+        1.2,
+        1.5,
+        lambda c: c.step_us("train-deep", "4096") / c.step_us("train-deep", "4096", "fp8"),
+    ),
     solver("solve", "32768", 4, 6),
     solver("solve-16", "32768", 3, 5),
     solver("solve-geometric", "16384_cond1e6", 0.8, 1.2),
+    solver("fit", "20000_fit", 1.75, 3),
 )
 
 
