@@ -291,7 +291,9 @@ def deep_training(card: Card) -> str:
     for (_, precision), by_batch in card["train-deep"].rows.items():
         (row,) = by_batch["4096"]
         costs = (row["real_time"] / 1e3, row["speedup"], row["joules"], row["peak_bytes"] / 2**30)
-        lines.append([precision, f"`{row['kernel']}`", *map(figure, costs), error(row["rel_error"])])
+        lines.append(
+            [precision, f"`{row['kernel']}`", *map(figure, costs), error(row["rel_error"])]
+        )
     return table(["Precision", "Kernel", "ms", "Speedup", "Joules", "GiB", "`error`"], lines, 2)
 
 
