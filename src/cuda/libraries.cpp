@@ -18,15 +18,11 @@ void* find_function(Library library, const char* name) {
   const std::string file = fmt::format("lib{}.so.{}", kNames.at(static_cast<std::size_t>(library)),
                                        library == Library::cusolver ? kToolkit - 1 : kToolkit);
   void* loaded = os::load_library(file.c_str());
-  if (loaded == nullptr) {
-    // The health check and its epilog go by the first words, and blame no card for this.
-    throw DeviceError(fmt::format(
-        "cannot load {}: install CUDA {}'s libraries, or name their folder in LD_LIBRARY_PATH",
-        file, kToolkit));
-  }
-  void* function = os::find_symbol(loaded, name);
-  if (function == nullptr) throw DeviceError(fmt::format("{} has no {}", file, name));
-  return function;
+  if (void* function = loaded == nullptr ? nullptr : os::find_symbol(loaded, name)) return function;
+  // The health check and its epilog go by the first words, and blame no card for this.
+  throw DeviceError(fmt::format(
+      "cannot load {}{}: install CUDA {}'s libraries, or name their folder in LD_LIBRARY_PATH",
+      file, loaded == nullptr ? "" : fmt::format(", which has no {}", name), kToolkit));
 }
 
 }  // namespace gemmscope::cuda
