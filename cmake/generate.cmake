@@ -34,10 +34,10 @@ __device__ inline void wgmma(@format@ /*format*/, float (&d)[@count@], const uns
 ]])
 set(sparse_template [[
 template <int kPair>
-__device__ void sparse_wgmma(float (&d)[@count@], const uint4& a, std::uint64_t b, unsigned places) {
-  asm volatile("wgmma.mma_async.sp.sync.aligned.m64n@n@k32.f32.bf16.bf16 {@names@}, {@in0@, @in1@, @in2@, @in3@}, @in4@, @in5@, @in6@, 1, 1, 1, 0;"
+__device__ void sparse_wgmma(float (&d)[@count@], std::uint64_t a, std::uint64_t b, unsigned places) {
+  asm volatile("wgmma.mma_async.sp.sync.aligned.m64n@n@k32.f32.bf16.bf16 {@names@}, @in0@, @in1@, @in2@, @in3@, 1, 1, 1, 0, 0;"
                : @sums@
-               : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b), "r"(places), "n"(kPair));
+               : "l"(a), "l"(b), "r"(places), "n"(kPair));
 }
 ]])
 

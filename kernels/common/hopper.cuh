@@ -178,6 +178,14 @@ __device__ inline std::uint64_t descriptor_of(const void* tile) {
          kSwizzle128;
 }
 
+/// The same for a tile with no swizzle, which lies one column of chunks after another.
+template <int kRows>
+__device__ std::uint64_t descriptor_of_columns(const void* tile) {
+  constexpr std::uint64_t kColumnsApart = std::uint64_t{kRows} << 16U;
+  constexpr std::uint64_t kEightRowsApart = std::uint64_t{8} << 32U;
+  return (shared_address(tile) & 0x3FFFFU) / kChunkBytes | kColumnsApart | kEightRowsApart;
+}
+
 /// The same tile, so many chunks further on. That takes one addition in 32 bits.
 __device__ inline std::uint64_t moved(std::uint64_t descriptor, unsigned chunks) {
   return (descriptor & ~0xFFFFFFFFULL) | (static_cast<unsigned>(descriptor) + chunks);
@@ -191,8 +199,8 @@ inline constexpr std::uint64_t kToSwizzle64 = std::uint64_t{1} << 62U;
 // is `a`, or in 16 bits a fragment in registers. In 16 bits, two template arguments say
 // which of the descriptors are of transposed tiles.
 //
-// sparse_wgmma<kPair>(d, a, b, places) adds a 2:4 fragment times 64 bytes of each row of B. The
-// first or the second pair of every four threads gives the places.
+// sparse_wgmma<kPair>(d, a, b, places) adds 32 bytes of each 2:4 row of A times 64 of each row of
+// B. The first or the second pair of every four threads gives the places.
 #include "wgmma_shapes.inc"
 
 __device__ inline void begin_wgmmas() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }

@@ -70,8 +70,12 @@ struct HeldSparse {
 
   __device__ void load(const GemmParams& params, int band, int index) {
     const Sparse::Block& block = band_of(params.a, band)[index];
-    fragments[0] = block.fragments[0][threadIdx.x];
-    fragments[1] = block.fragments[1][threadIdx.x];
+    const int row = thread_index() / kWarp * 16 + lane_index() / 4;
+    const auto word = [&](int part, int down) {
+      return block.kept[part][row + down][threadIdx.x % 4];
+    };
+    fragments[0] = {word(0, 0), word(0, 8), word(1, 0), word(1, 8)};
+    fragments[1] = {word(2, 0), word(2, 8), word(3, 0), word(3, 8)};
     places = block.places[threadIdx.x];
   }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The steps whose weights pass through registers on their way from shared memory to wgmma.
+// The step whose weights pass through registers on their way from shared memory to wgmma.
 
 #include "kernels/common/warp_mma.cuh"
 #include "kernels/sm90/loaders.cuh"
@@ -9,19 +9,16 @@
 
 namespace gemmscope::gpu {
 
-struct ThroughRegisters {
+/// Each warp expands its own strip. One step of it is expanded while the one before multiplies.
+template <typename Strip>
+class FromStrips {
+ public:
+  using Format = Strip::Math;
   static constexpr bool kPacked = true;
+  static constexpr bool kExpands = true;
   static constexpr bool kTransposes = false;
   static constexpr bool kStaysInFlight = false;
   static constexpr int kOverhead = 44;
-};
-
-/// Each warp expands its own strip. One step of it is expanded while the one before multiplies.
-template <typename Strip>
-class FromStrips : public ThroughRegisters {
- public:
-  using Format = Strip::Math;
-  static constexpr bool kExpands = true;
   static constexpr bool kExperts = !Strip::kHasOutliers;
   static constexpr int kFewestBoxes = Strip::kSpans;
   template <int kSlices, int kBoxes>
@@ -129,43 +126,6 @@ class FromStrips : public ThroughRegisters {
 
   Strip format_;
   OutlierCursor outliers_;
-};
-
-/// 2:4 weights need no expanding.
-struct FromSparse : ThroughRegisters {
-  using Format = Sparse;
-  static constexpr bool kExpands = false;
-  static constexpr bool kExperts = false;
-  static constexpr int kFewestBoxes = 1;
-  template <int kSlices, int kBoxes>
-  using Stage = Sparse::Block[kSlices][kBoxes];
-  template <typename T>
-  using Loader = SparseLoader<T>;
-  static constexpr int kSliceSpace = sizeof(Sparse::Block) / kBoxBytes;
-  static constexpr int kTurnsFrom = 256;
-  static constexpr OperandPrep kPrep = kSparseOperands;
-
-  template <typename T>
-  __device__ void begin(const GemmParams& /*params*/, const Work& /*work*/, int /*slice*/) {}
-
-  template <typename Lie, typename T>
-  __device__ void run(T::Sums& sums, const StageView<T>& stage) {
-    static_assert(kSparseDepth % (T::kBoxes * Sparse::kColumns) == 0);
-    const int thread = thread_index() % kWarpgroup;
-#pragma unroll
-    for (int box = 0; box < T::kBoxes; ++box) {
-      const Sparse::Block& block = stage.a[stage.slice][box];
-      const uint4 fragments[] = {block.fragments[0][thread], block.fragments[1][thread]};
-      const unsigned places = block.places[thread];
-      stage.turns.await();
-      begin_wgmmas();
-      sparse_wgmma<0>(sums[0], fragments[0], descriptor_of(stage.b[box]), places);
-      sparse_wgmma<1>(sums[0], fragments[1], moved(descriptor_of(stage.b[box]), 4), places);
-      commit_wgmmas();
-      stage.turns.pass();
-    }
-    await_wgmmas<0>();
-  }
 };
 
 }  // namespace gemmscope::gpu

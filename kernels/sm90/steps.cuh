@@ -106,8 +106,8 @@ struct Direct {
   using Stage = uint4[kBoxes][kSlices * kSliceRows][kBoxChunks];
   static constexpr int kSliceSpace = kSliceRows;
   static constexpr int kFewestBoxes = 1;
-  static constexpr bool kPacked = false;   ///< Whether A passes through registers.
-  static constexpr bool kExpands = false;  ///< Whether it is expanded there, from strips.
+  static constexpr bool kPacked = false;   ///< Whether each warp reads some of A itself.
+  static constexpr bool kExpands = false;  ///< Whether it expands all of A, from strips.
   static constexpr bool kExperts = Format::kBytes == 1;
   static constexpr bool kTransposes = false;
   static constexpr bool kPlainStrips = false;  ///< Whether W may be packed.

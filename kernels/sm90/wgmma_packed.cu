@@ -1,6 +1,7 @@
 // The `wgmma` kernel on packed weights: lossless, integer and 2:4 sparse ones.
 
 #include "kernels/sm90/packed_steps.cuh"
+#include "kernels/sm90/sparse_step.cuh"
 #include "kernels/sm90/variants.cuh"
 
 namespace gemmscope::gpu {
@@ -16,8 +17,7 @@ std::vector<Variant> variants_of() {
 
 std::vector<Variant> packed_variants(const Problem& problem) {
   if (problem.precision->sparse()) {
-    return variants_of<FromSparse, Sides<64, 16>, Sides<128, 16>, Sides<128, 256>,
-                       Sides<192, 176>>();
+    return variants_of<FromSparse, Sides<64, 16>, Sides<128, 16>, Sides<128, 256>>();
   }
   if (problem.precision->lossless) {
     using Step = FromStrips<LosslessStrip>;

@@ -45,14 +45,13 @@ __device__ Kept keep_two(const Window& window, int lower, int first) {
 
 __global__ void pack_sparse_kernel(Sparse::Block* blocks, Window window, int across) {
   const int thread = thread_index();
-  window.row = block_index() / across * kSparseRows + thread / kWarp * 16 + lane_index() / 4;
+  const int row = thread / kWarp * 16 + lane_index() / 4;
+  window.row = block_index() / across * kSparseRows + row;
   window.column = std::int64_t{block_index() % across} * Sparse::kColumns;
   Sparse::Block& block = blocks[blockIdx.x];
-  for (int fragment = 0; fragment < 2; ++fragment) {
-    const auto word = [&](int i) {
-      return keep_two(window, i % 2, 32 * fragment + i / 2 * 16 + thread % 4 * 4).values;
-    };
-    block.fragments[fragment][thread] = {word(0), word(1), word(2), word(3)};
+  for (int i = 0; i < 8; ++i) {
+    block.kept[i / 2][row + i % 2 * 8][thread % 4] =
+        keep_two(window, i % 2, i / 2 * 16 + thread % 4 * 4).values;
   }
   unsigned places = 0;
   for (int i = 0; i < 8; ++i) {

@@ -1,7 +1,7 @@
 #pragma once
 
-// 2:4 sparse weights. They are packed ahead of time into blocks of 64 rows, in the order in which
-// four warps hold them, so that a block is one run of memory and a thread's share is whole chunks.
+// 2:4 sparse weights. They are packed ahead of time into blocks of 64 rows, as wgmma reads them
+// from shared memory, so that a block is one run of memory.
 
 #include "kernels/common/format.cuh"
 #include "kernels/common/operands/operand_prep.hpp"
@@ -19,8 +19,10 @@ struct Sparse : Bf16 {
   static constexpr Unit kUnit = Unit::tensor_sparse;
   static constexpr int kColumns = 64;
 
-  struct Block {
-    uint4 fragments[2][kSparseThreads];
+  struct alignas(kChunkBytes) Block {
+    /// For each 16 columns, a word for each of a row's four groups. So eight rows of them are a
+    /// register of a warp's fragment.
+    unsigned kept[kColumns / 16][kSparseRows][4];
     /// Thread t of four has columns 16t onwards: its upper row's in the low half, 2 bits a weight.
     unsigned places[kSparseThreads];
   };
