@@ -23,7 +23,7 @@ struct Extent {
   std::int64_t b_rows = 1;
   std::int64_t k = 1;
   int element_bytes = 4;
-  int output_bytes = 4;
+  int output_bytes = 4;  ///< That the epilogue moves for each sum.
   std::int64_t matrices = 1;
   bool sigmoid = false;  ///< Its epilogue has a GELU or a SiLU.
   bool ragged = false;   ///< Its sides are those of a typical expert, so no tile can be shared.

@@ -56,16 +56,16 @@ Extent extent_of(const Problem& problem, const Tiling& tiling, bool w_first) {
     matrices = std::llround(std::ceil(matrices * more / from_dram));
   }
   const Activation activation = problem.epilogue.activation;
-  return {
-      .a_rows = w_first ? problem.n : m,
-      .b_rows = w_first ? m : problem.n,
-      .k = k,
-      .element_bytes = static_cast<int>(size_of(problem.x.type)),
-      .output_bytes = static_cast<int>(size_of(problem.y.type)) / (problem.epilogue.gated ? 2 : 1),
-      .matrices = matrices,
-      .sigmoid = activation == Activation::gelu || activation == Activation::silu,
-      .ragged = problem.experts > 1,
-      .from_dram = from_dram};
+  return {.a_rows = w_first ? problem.n : m,
+          .b_rows = w_first ? m : problem.n,
+          .k = k,
+          .element_bytes = static_cast<int>(size_of(problem.x.type)),
+          .output_bytes = static_cast<int>(size_of(problem.y.type)) *
+                          (problem.epilogue.add ? 2 : 1) / (problem.epilogue.gated ? 2 : 1),
+          .matrices = matrices,
+          .sigmoid = activation == Activation::gelu || activation == Activation::silu,
+          .ragged = problem.experts > 1,
+          .from_dram = from_dram};
 }
 
 std::string label_of(const Choice& choice) {
@@ -77,7 +77,8 @@ std::string label_of(const Choice& choice) {
   std::string label = fmt::format("{}x{}", sides(tiling.a_rows, tiling.b_rows), tiling.depth);
   if (pair.size() > 1) label += ' ' + sides(pair.a, pair.b);
   label += suffix_of(choice.plan.schedule);
-  if (tiling.store == StoreRoute::rows) label += tiling.ping_pong ? " ping-pong" : " by rows";
+  if (tiling.ping_pong || tiling.store == StoreRoute::rows)
+    label += tiling.ping_pong ? " ping-pong" : " by rows";
   return choice.variant.prep.pack == nullptr ? label : label + " packed";
 }
 

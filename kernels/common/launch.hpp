@@ -27,6 +27,7 @@ struct Variant {
   const Costs* costs = &kRingCosts;
   /// If not 0, it can do with fewer stages, each of which saves that much shared memory.
   std::size_t stage_bytes = 0;
+  int store_rows = 0;  ///< The rows of Y that TMA stores at a time.
 };
 
 /// With as many stages as fit, or with two.

@@ -51,6 +51,12 @@ __device__ float value_of(const EpilogueParams& output, typename Format::Sum sum
   return value + bias;
 }
 
+/// A few neighbours in a row of Y or C, which one access moves.
+template <typename Stored, int kCount>
+struct alignas(kCount * sizeof(Stored)) StoredRun {
+  Stored values[kCount];
+};
+
 /// A few neighbours in a row of Y, before they are finished and rounded.
 template <int kCount>
 struct Unfinished {
@@ -65,12 +71,10 @@ struct Unfinished {
   /// In one access.
   template <typename Stored>
   __device__ void store_all(Stored* y) const {
-    struct alignas(kCount * sizeof(Stored)) Run {
-      Stored values[kCount];
-    } run;
+    StoredRun<Stored, kCount> run;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) run.values[i] = values[i];
-    *reinterpret_cast<Run*>(y) = run;
+    *reinterpret_cast<StoredRun<Stored, kCount>*>(y) = run;
   }
 };
 
@@ -119,14 +123,7 @@ class Columns {
 
   __device__ void store(int m, const Sum* sums) const {
     if (m >= output_.m || first_ >= output_.n) return;
-    const Factor x = output_.row_scales
-                         ? x_factor<Format>(output_, matrix_ * output_.x_scale_rows + m)
-                         : every_row_;
-    Unfinished<kCount> run;
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) {
-      run.values[i] = value_of<Format>(output_, sums[i], x, w_[i], bias_[i]);
-    }
+    Unfinished<kCount> run = values_of(m, sums);
     const std::int64_t at = output_.offset_of(matrix_, m, first_);
     if (sizeof(Narrow) == sizeof(float) || output_.wide) {
       store_as<float>(at, run);
@@ -135,7 +132,60 @@ class Columns {
     }
   }
 
+  /// Whether there is a C, and `store_with_c` can add it.
+  [[nodiscard]] __device__ bool adds_whole_runs() const {
+    return output_.c != nullptr && output_.activation == Activation::none &&
+           output_.alignment >= kCount && output_.n % kCount == 0;
+  }
+
+  /// Stores `kRows` rows that are `kApart` from each other, from `m` on and before `end`. All their
+  /// loads of C start first, so they wait for memory once. `read(i, sums)` gives the sums of each.
+  template <int kRows, int kApart, typename Read>
+  __device__ void store_with_c(int m, int end, const Read& read) const {
+    if (first_ >= output_.n) return;
+    if (sizeof(Narrow) == sizeof(float) || output_.wide) {
+      store_with_c_as<float, kRows, kApart>(m, end, read);
+    } else {
+      store_with_c_as<Narrow, kRows, kApart>(m, end, read);
+    }
+  }
+
  private:
+  __device__ Unfinished<kCount> values_of(int m, const Sum* sums) const {
+    const Factor x = output_.row_scales
+                         ? x_factor<Format>(output_, matrix_ * output_.x_scale_rows + m)
+                         : every_row_;
+    Unfinished<kCount> run;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      run.values[i] = value_of<Format>(output_, sums[i], x, w_[i], bias_[i]);
+    }
+    return run;
+  }
+
+  template <typename Stored, int kRows, int kApart, typename Read>
+  __device__ void store_with_c_as(int m, int end, const Read& read) const {
+    using Run = StoredRun<Stored, kCount>;
+    const std::int64_t top = output_.offset_of(matrix_, m, first_);
+    const auto at = [&](int row) { return top + std::int64_t{row} * kApart * output_.pitch; };
+    Run c[kRows] = {};
+#pragma unroll
+    for (int row = 0; row < kRows; ++row) {
+      if (m + row * kApart >= end) continue;
+      c[row] = *reinterpret_cast<const Run*>(static_cast<const Stored*>(output_.c) + at(row));
+    }
+#pragma unroll
+    for (int row = 0; row < kRows; ++row) {
+      if (m + row * kApart >= end) continue;
+      Sum sums[kCount];
+      read(row, sums);
+      Unfinished<kCount> run = values_of(m + row * kApart, sums);
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) run.values[i] += static_cast<float>(c[row].values[i]);
+      run.store_all(static_cast<Stored*>(output_.y) + at(row));
+    }
+  }
+
   template <typename Stored>
   __device__ void store_as(std::int64_t at, Unfinished<kCount>& run) const {
     const int count = output_.n - first_;

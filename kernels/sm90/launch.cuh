@@ -55,15 +55,16 @@ std::vector<Variant> hopper_variants() {
       const bool alone = cluster.size() == 1;
       if (Step::kPacked ? cluster.b > 1 : !alone && T::kB < 32) continue;
       for (const StoreRoute route : Ending::kRoutes) {
-        all.push_back(
-            {entry,
-             {T::kA, T::kB, T::kBoxes * kBoxBytes / Format::kBytes, T::kStages, efficiency, cluster,
-              alone, 1.0 * Step::kSliceSpace / kSliceRows, T::kPingPong, route,
-              T::kSlices * (Ending::kStoredBy == StoredBy::warp ? 4 : 1)},
-             Format::kUnit,
-             route == StoreRoute::rows ? First::x : First::w,
-             Step::kPrep,
-             &kHopperCosts});
+        all.push_back({.entry = entry,
+                       .tiling = {T::kA, T::kB, T::kBoxes * kBoxBytes / Format::kBytes, T::kStages,
+                                  efficiency, cluster, alone, 1.0 * Step::kSliceSpace / kSliceRows,
+                                  T::kPingPong, route,
+                                  T::kSlices * (Ending::kStoredBy == StoredBy::warp ? 4 : 1)},
+                       .unit = Format::kUnit,
+                       .first = route == StoreRoute::rows ? First::x : First::w,
+                       .prep = Step::kPrep,
+                       .costs = &kHopperCosts,
+                       .store_rows = T::kStoreRows});
       }
     }
   };

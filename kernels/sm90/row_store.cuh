@@ -7,6 +7,7 @@
 #include "kernels/common/output.cuh"
 #include "kernels/common/warp_mma.cuh"
 #include "kernels/sm90/pipeline.cuh"
+#include "kernels/sm90/prefetch_c.cuh"
 
 namespace gemmscope::gpu {
 
@@ -30,6 +31,8 @@ class RowStore {
   /// Fetches the tile's bias well before it is needed, one column of every 32 to a lane.
   __device__ void begin(const GemmParams& params, const Work& work) {
     const EpilogueParams& output = params.output;
+    if (adds_c(output)) [[unlikely]]
+      prefetch_c<T::kOwnSlices * kSliceRows, kB>(output, work.matrix, work.a, work.b);
     if (output.bias == nullptr) return;
 #pragma unroll
     for (int i = 0; i < ceil_div(kB, kWarp); ++i) {
@@ -44,7 +47,8 @@ class RowStore {
     lane_ = fresh_lane();
     if (output.bias != nullptr) add_bias(sums);
     // The usual case has code of its own, which then has no jumps over the others'.
-    if (output.activation == Activation::none && !output.gated && in_chunks(output)) [[likely]] {
+    if (output.activation == Activation::none && !output.gated && !adds_c(output) &&
+        in_chunks(output)) [[likely]] {
       store</*kUsual=*/true>(sums, output, work);
     } else {
       activate_all(sums, output);
@@ -57,6 +61,11 @@ class RowStore {
  private:
   __device__ static int fresh_lane() { return static_cast<int>(fresh_thread_index() % kWarp); }
   [[nodiscard]] __device__ Band& band() const { return shared_[warp_]; }
+
+  /// Only the general tiles have code for that, and C's rows must be whole chunks.
+  __device__ static bool adds_c(const EpilogueParams& output) {
+    return T::Step::kTransposes && output.c != nullptr;
+  }
 
   /// Whether every row of Y is whole, aligned chunks.
   __device__ static bool in_chunks(const EpilogueParams& output) {
@@ -71,12 +80,18 @@ class RowStore {
     const int top = work.a.first + 16 * warp_;
     const int rows = work.a.end - top;
     const int columns = min(work.b.end - work.b.first, kB) >> halving;
-    Narrow* corner = static_cast<Narrow*>(output.y) +
-                     output.offset_of(work.matrix, top, work.b.first >> halving);
+    const std::int64_t offset = output.offset_of(work.matrix, top, work.b.first >> halving);
+    Narrow* corner = static_cast<Narrow*>(output.y) + offset;
 #pragma unroll
     for (int left = 0; left < kB; left += kBandColumns) {
       if (!kUsual && left >= columns) break;
-      write_band(sums, left);
+      if (!kUsual && adds_c(output)) {
+        load_band(static_cast<const Narrow*>(output.c) + offset + left, output.pitch, rows,
+                  columns - left);
+        write_band</*kAdds=*/true>(sums, left);
+      } else {
+        write_band</*kAdds=*/false>(sums, left);
+      }
       __syncwarp();
       if (kUsual || in_chunks(output)) {
         store_chunks(corner + left, output.pitch, rows, columns - left);
@@ -118,17 +133,42 @@ class RowStore {
     for (int i = 0; i < kHalf; ++i) sums[i] *= sums[kHalf + i];
   }
 
+  /// C comes the way that Y leaves, through the band.
+  __device__ void load_band(const Narrow* corner, int pitch, int rows, int columns) const {
+    const int chunk = lane_ % kBoxChunks;
+    const uint4* from = reinterpret_cast<const uint4*>(corner) + chunk;
+#pragma unroll 1
+    for (int row = lane_ / kBoxChunks; row < 16; row += 4) {
+      copy_chunk(shared_address(&band()[row][swizzle(row, chunk)]),
+                 rows_below(from, pitch / kPerChunk<Narrow>, row), /*zeros=*/false,
+                 row < rows && chunk * kPerChunk<Narrow> < columns);
+    }
+    commit_copies();
+    await_copies<0>();
+    __syncwarp();
+  }
+
+  /// If `kAdds`, the sums are added to what the band holds, before they are rounded.
+  template <bool kAdds>
   __device__ void write_band(const float (&sums)[kB / 2], int left) {
     const int row = lane_ % 16;
 #pragma unroll
     for (int chunk = 0; chunk < kBoxChunks; chunk += 2) {
       const int first = left / 2 + 4 * chunk;
       if (first >= kB / 2) break;
+      uint4* place = &band()[row][swizzle(row, chunk + lane_ / 16)];
       unsigned blocks[4];
+      Narrow held[8];
+      if constexpr (kAdds) {
+        load_blocks(blocks, place);
+        memcpy(held, blocks, sizeof held);
+      }
+      const auto value = [&](int i) {
+        return kAdds ? sums[first + i] + static_cast<float>(held[i]) : sums[first + i];
+      };
 #pragma unroll
-      for (int i = 0; i < 4; ++i)
-        blocks[i] = pack<Narrow>(sums[first + 2 * i], sums[first + 2 * i + 1]);
-      store_blocks(&band()[row][swizzle(row, chunk + lane_ / 16)], blocks);
+      for (int i = 0; i < 4; ++i) blocks[i] = pack<Narrow>(value(2 * i), value(2 * i + 1));
+      store_blocks(place, blocks);
     }
   }
 

@@ -4,6 +4,7 @@
 // and so is back at the Tensor Cores while they are still being written. Anything else takes a
 // short loop of plain stores.
 
+#include "kernels/sm90/prefetch_c.cuh"
 #include "kernels/sm90/staging.cuh"
 
 namespace gemmscope::gpu {
@@ -24,6 +25,9 @@ class StagedStore {
   using Sum = Format::Sum;
   static constexpr bool kHasTma = ((kCompiled == StoreRoute::tma) || ...);
   static constexpr bool kHasPlain = ((kCompiled == StoreRoute::plain) || ...);
+  /// Whether C is fetched ahead of its use. The code for that would lengthen a main loop that
+  /// expands weights.
+  static constexpr bool kLoadsAhead = kHasPlain && !T::Step::kExpands;
 
  public:
   static constexpr std::array kRoutes{kCompiled...};
@@ -39,6 +43,10 @@ class StagedStore {
   __device__ void begin(const GemmParams& params, const Work& work) {
     if constexpr (kHasTma) {
       if (by_tma()) staging_.begin(params.output, work.a.first);
+    }
+    if constexpr (kLoadsAhead) {
+      if (params.output.c != nullptr && params.w_first)
+        prefetch_c<kB, T::kOwnSlices * kSliceRows>(params.output, work.matrix, work.b, work.a);
     }
   }
 
@@ -73,7 +81,7 @@ class StagedStore {
       staging_.sync();
       if (staging_.leads()) {
 #pragma unroll 1
-        for (int down = 0; down < Stage::rows_from(row); down += store_rows(kB)) {
+        for (int down = 0; down < Stage::rows_from(row); down += T::kStoreRows) {
           store_box(destination_.y, {a_row / 2, b_row + row + down, 0, work.matrix}, band[down]);
         }
         commit_stores();
@@ -92,6 +100,12 @@ class StagedStore {
     const auto cell = [&](int a, int b) -> Sum& { return band[b][a ^ (b % 8 * 4)]; };
     const auto thread = static_cast<int>(fresh_thread_index() % kWarpgroup);
     const Columns<Format, 4> columns(params.output, a_row + thread % 16 * 4, work.matrix);
+    // Sixteen threads take a row.
+    constexpr int kApart = kWarpgroup / 16;
+    constexpr int kRowsAtOnce = 4;
+    const auto read = [&](int b, Sum(&run)[4]) {
+      memcpy(run, __builtin_assume_aligned(&cell(thread % 16 * 4, b), sizeof run), sizeof run);
+    };
 #pragma unroll
     for (int first = 0; first < kB; first += kRows) {
       if (b_row + first >= work.b.end) break;
@@ -105,12 +119,20 @@ class StagedStore {
         top[i / 4 * 8 * kSliceRows] = sums[first / 2 + i];
       }
       staging_.sync();
+      const int end = min(rows, work.b.end - b_row - first);
       // Only the narrowest tiles ever take X as A.
-      if (kB > kMostNarrowRows || params.w_first) {
+      if (kLoadsAhead && kB > kMostNarrowRows && columns.adds_whole_runs()) {
 #pragma unroll 1
-        for (int b = thread / 16; b < min(rows, work.b.end - b_row - first); b += kWarpgroup / 16) {
+        for (int b = thread / 16; b < end; b += kRowsAtOnce * kApart) {
+          columns.template store_with_c<kRowsAtOnce, kApart>(
+              b_row + first + b, b_row + first + end,
+              [&](int i, Sum(&run)[4]) { read(b + i * kApart, run); });
+        }
+      } else if (kB > kMostNarrowRows || params.w_first) {
+#pragma unroll 1
+        for (int b = thread / 16; b < end; b += kApart) {
           Sum run[4];
-          memcpy(run, __builtin_assume_aligned(&cell(thread % 16 * 4, b), sizeof run), sizeof run);
+          read(b, run);
           columns.store(b_row + first + b, run);
         }
       } else {

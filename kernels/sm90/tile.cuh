@@ -13,9 +13,6 @@ namespace gemmscope::gpu {
 /// The rows of A in one instruction.
 inline constexpr int kSliceRows = 64;
 
-/// The rows of Y that TMA stores at a time. With fewer, a 192x192 tile has room for a fourth stage.
-constexpr int store_rows(int b_rows) { return std::gcd(b_rows, b_rows == 192 ? 32 : 64); }
-
 enum class Consumers : std::uint8_t {
   cooperative,  ///< Each has one slice of the same tile.
   ping_pong,    ///< Two have a tile each, and one stores its sums while the other multiplies.
@@ -43,14 +40,19 @@ struct HopperTile {
   static constexpr int kBoxes = std::max<int>(kConsumers < 4 ? std::bit_floor(320U / kBoxSpace) : 1,
                                               kLayers* Step::kFewestBoxes);
   static constexpr int kSpace = 226 * 1024 / kBoxBytes;
+  static constexpr int stages_beside(int band_rows) {
+    return std::min((kSpace - kConsumers * 2 * band_rows) / (kBoxes * kBoxSpace), 8);
+  }
+  /// The rows of Y that TMA stores at a time: fewer, if that makes room for another stage. A step
+  /// that expands weights is slower for it.
+  static constexpr int kStoreRows =
+      std::gcd(kB, !Step::kExpands && stages_beside(32) > stages_beside(64) ? 32 : 64);
   /// Two bands also hold a slice's 64 rows, for a consumer that stores by rows.
-  static constexpr int kLeastBandRows = std::max(store_rows(kB), 32);
-  static constexpr int kStages =
-      std::min((kSpace - kConsumers * 2 * kLeastBandRows) / (kBoxes * kBoxSpace), 8);
+  static constexpr int kStages = stages_beside(std::max(kStoreRows, 32));
   /// The rows of Y in a band: whole stores, as many as the stages leave room for.
   static constexpr int kBandRows =
       std::min({(kSpace - kStages * kBoxes * kBoxSpace) / (kConsumers * 2), std::max(kB, 32), 64}) /
-      store_rows(kB) * store_rows(kB);
+      kStoreRows * kStoreRows;
   /// Whether the producers' warpgroup lends registers. Four consumers have tiles that need few.
   static constexpr bool kLends = kConsumers == 2 || kConsumers == 3;
   static constexpr int kThreads = (kConsumers + 1) * kWarpgroup;

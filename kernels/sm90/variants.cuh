@@ -14,11 +14,11 @@
 namespace gemmscope::gpu {
 
 /// The tiles of a format that is not tuned to every batch.
-template <typename Step, template <typename> typename Epilogue>
+template <typename Step, template <typename> typename Epilogue, typename... More>
 std::vector<Variant> basic_variants() {
   return hopper_variants<Step, Epilogue, Sides<64, 16>, Sides<64, 32>, Sides<64, 64>,
                          Sides<64, 128>, Sides<128, 64>, Sides<128, 128>, Sides<128, 192>,
-                         Sides<128, 256>>();
+                         Sides<128, 256>, More...>();
 }
 
 template <typename Format>
@@ -44,7 +44,7 @@ std::vector<Variant> general_variants() {
       hopper_variants<General<Format>, RowStore, Sides<64, 64>, Sides<64, 128>, Sides<64, 192>,
                       Sides<128, 64>, Sides<128, 128>, Sides<128, 192>, Sides<128, 256>,
                       Sides<192, 192>, PingPong<128, 64>, PingPong<128, 128>, PingPong<128, 192>>(),
-      basic_variants<General<Format>, PlainStore>());
+      basic_variants<General<Format>, PlainStore, PingPong<128, 128>, PingPong<128, 192>>());
 }
 
 // Each is in a file of its own, so that they compile side by side.

@@ -6,11 +6,11 @@
 namespace gemmscope::gpu {
 namespace {
 
-Destination destination_of(const GemmParams& params, const Tiling& tiling) {
-  if (tiling.store != StoreRoute::tma) return {.route = tiling.store};
+Destination destination_of(const GemmParams& params, const Variant& variant) {
+  if (variant.tiling.store != StoreRoute::tma) return {.route = variant.tiling.store};
   constexpr int kCount = kPerChunk<__half>;
   const EpilogueParams& y = params.output;
-  const TensorAxis rows{y.m, y.pitch / kCount, store_rows(tiling.b_rows)};
+  const TensorAxis rows{y.m, y.pitch / kCount, variant.store_rows};
   return {
       tensor_map(y.y, y.n / kCount, {{rows, {}, {params.schedule.matrices, y.stride / kCount}}}),
       StoreRoute::tma};
@@ -20,11 +20,11 @@ Launch launch_of(const Prepared& prepared, Device& device) {
   return [prepared, tma = TmaPlan(prepared.choice(), device)](const Operands& operands,
                                                               Stream stream) {
     const GemmParams params = prepared.params(operands, stream);
-    const Tiling& tiling = prepared.choice().variant.tiling;
-    if (tiling.store == StoreRoute::rows) {
+    const Variant& variant = prepared.choice().variant;
+    if (variant.tiling.store == StoreRoute::rows) {
       prepared.run(stream, tma.for_call(params), params, std::byte{});
     } else {
-      prepared.run(stream, tma.for_call(params), params, destination_of(params, tiling));
+      prepared.run(stream, tma.for_call(params), params, destination_of(params, variant));
     }
   };
 }
@@ -40,8 +40,10 @@ bool is_block_scaled(const Problem& problem) {
 bool has_ragged_rows(const Problem& problem) { return ragged_side(problem) == Ragged::m; }
 
 bool can_store_rows(const Problem& problem) {
-  return (is_in_16_bits(problem) || is_block_scaled(problem)) && size_of(problem.y.type) == 2 &&
-         !problem.epilogue.add;
+  if (size_of(problem.y.type) != 2) return false;
+  if (!problem.epilogue.add) return is_in_16_bits(problem) || is_block_scaled(problem);
+  return is_in_16_bits(problem) && !problem.epilogue.gated &&
+         lies_in_chunks(problem.gemm().y_storage(), problem.y);
 }
 
 /// A tile then takes half of its rows from each half of W, and needs one scale for each.
@@ -69,7 +71,8 @@ std::vector<Variant> compiled_for(const Problem& problem) {
   std::vector<Variant> variants =
       precision.operand == Type::f16 ? fp16_variants() : bf16_variants();
   // The general tiles take any problem. Where the usual ones can, they only add the plain route.
-  const bool usual = problem.experts == 1 && !problem.x.transposed && !problem.w.transposed;
+  const bool usual = problem.experts == 1 && !problem.epilogue.add && !problem.x.transposed &&
+                     !problem.w.transposed;
   std::erase_if(variants, [&](const Variant& variant) {
     return usual ? reads_transposed(variant) && variant.tiling.store != StoreRoute::plain
                  : !reads_transposed(variant);

@@ -59,18 +59,23 @@ void ConfigTimer::choose(const Problem& problem) {
     return (size_of(operand.type) == 1 ? narrow_ : wide_).get();
   };
   const auto* ones = reinterpret_cast<const float*>(ones_.get());
+  const auto* integers = reinterpret_cast<const std::int32_t*>(ones_.get());
   const Precision& precision = *problem.precision;
   const double work =
       std::max(problem.least_bytes(), static_cast<double>(both) / 2) + (problem.flops() / 200);
   ring_.clear();
   packed_.clear();
   for (std::int64_t i = 0; static_cast<double>(i) < std::clamp(4e8 / work, 1.0, 8.0); ++i) {
+    std::byte* y = y_.get() + (i * bytes_of(gemm.y_storage(), problem.y));
     ring_.push_back({.x = pool_of(problem.x) + (i * both),
                      .w = pool_of(problem.w) + (i * both) + x_bytes,
                      .bias = ones,
-                     .y = y_.get() + (i * bytes_of(gemm.y_storage(), problem.y)),
+                     .y = y,
                      .scales = {.x = precision.scales_x() ? ones : nullptr,
-                                .w = precision.scales_w() ? ones : nullptr},
+                                .x_zero = integers,
+                                .w = precision.scales_w() ? ones : nullptr,
+                                .w_sum = integers},
+                     .c = y,
                      .offsets = reinterpret_cast<const std::int32_t*>(offsets_.get())});
   }
 }

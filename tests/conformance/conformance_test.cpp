@@ -223,7 +223,10 @@ TEST_P(Gemm, Epilogues) {
                          {"3x2x40_geglu"},
                          {on_gpu() ? "1300x4112x72_bias_swiglu" : "300x1040x72_bias_swiglu"},
                          {on_gpu() ? "2305x2056x72_add" : "577x520x72_add"},
-                         {"130x272x72_swiglu_add", {}, 2}});
+                         {"130x272x72_swiglu_add", {}, 2},
+                         // C, with a pitch, in tiles that are cut short on both sides.
+                         {"299x520x136_tn_bias_add_ldy528_outfp32"},
+                         {"299x520x136_silu_add_ldy528"}});
   check_all(all);
 }
 
