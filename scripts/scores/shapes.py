@@ -53,6 +53,12 @@ JOBS: Workloads = {
         for rows in (512, 4096)
     ],
     "Bias and GELU": ["12608x3072x768_bias_gelu", "4096x6144x1536_bias_gelu"],
+    "A residual": [
+        f"{rows}x{sides}_add" for sides in ("4096x4096", "4096x14336") for rows in (512, 4096)
+    ],
+    "Gradients added in FP32": [
+        f"{sides}x2048_tn_add_outfp32" for sides in ("4096x4096", "2048x8192")
+    ],
     "An odd vocabulary": ["4096x50257x768", *backward(4096, "50257x768")],
     "Batches": ["197x197x64_b768", "197x64x197_b768_nn", "512x512x512_b64"],
 }

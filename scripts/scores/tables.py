@@ -297,6 +297,32 @@ def deep_training(card: Card) -> str:
     return table(["Precision", "Kernel", "ms", "Speedup", "Joules", "GiB", "`error`"], lines, 2)
 
 
+def deep_memory(card: Card) -> str:
+    lines = []
+    for run, option in (("checkpoint", "--checkpoint"), ("accumulate", "--accumulate 4")):
+        (row,) = card[f"train-{run}"].best("train", "bf16").values()
+        costs = (row["real_time"] / 1e3, row["peak_bytes"] / 2**30)
+        lines.append([f"`{option}`", f"`{row['kernel']}`", *map(figure, costs)])
+    return table(["Option", "Kernel", "ms", "GiB"], lines, 2)
+
+
+def solver(card: Card) -> str:
+    lines = []
+    for run, size, options in (
+        ("solve", "32768", "32768"),
+        ("solve-16", "32768", "32768 --nrhs 16"),
+        ("solve-fp32", "16384", "16384 --target fp32"),
+        ("solve-geometric", "16384_cond1e6", "16384 --spectrum geometric --cond 1e6"),
+        ("solve-geometric", "16384_cond1e10", "16384 --spectrum geometric --cond 1e10"),
+    ):
+        ours = card[run].best("solve", "fp16")[size]
+        rivals = (("fp64", "cusolver"), ("fp16", "cusolver-irs"))
+        times = [ours["real_time"], *(card[run].times("solve", *rival)[size] for rival in rivals)]
+        cells = (figure(us / 1e3) for us in times)
+        lines.append([f"`--n {options}`", *cells, ratio(ours["speedup"])])
+    return table(["`gemmscope solve`", "Ours", "Cholesky", "`cusolver-irs`", "Ratio"], lines)
+
+
 TABLES: dict[str, Callable[[Card], str]] = {
     "headline": headline,
     "gains": gains,
@@ -320,4 +346,6 @@ TABLES: dict[str, Callable[[Card], str]] = {
     "training": training,
     "training gains": training_gains,
     "deep training": deep_training,
+    "deep memory": deep_memory,
+    "solver": solver,
 }
