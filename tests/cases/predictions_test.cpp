@@ -99,8 +99,13 @@ class RealPredictions : public testing::TestWithParam<Backend> {
         EXPECT_EQ(agreeing, 100);
         EXPECT_LT(logits_mse, 1e-11);
       } else if (row.m > 1) {
-        // The row's own batch is a fair sample of the images.
-        EXPECT_NEAR(std::log(logits_mse / row.get("mse").value()), 0, std::log(2));
+        // The row's own batch is a fair sample of the images. But in fp16, `simt` sums in FP32 for
+        // few rows, and in FP16 for as many as are scored at once.
+        const bool sums_finer =
+            row.kernel == "simt" && row.precision == "fp16" && row.unit == Unit::fp32;
+        const double growth = logits_mse / row.get("mse").value();
+        EXPECT_GT(growth, 0.5);
+        EXPECT_LT(growth, sums_finer ? kLongestFp16Sum / 4 : 2);
       }
     }
   }
