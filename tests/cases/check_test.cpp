@@ -186,6 +186,20 @@ TEST_F(ScriptedCheck, OtherTrafficOnTheHostsBusIsNoFaultOfTheCard) {
   EXPECT_THAT(verdict(), HasSubstr("sick: PCIe"));
 }
 
+TEST_F(ScriptedCheck, AHostThatIsEvenlySlowForAWhileIsNoFaultOfTheCard) {
+  // As on an H100's host. So many real copies would take half a second.
+  int copies = 0;
+  device.slowdown = [&] { return ++copies < 3000 ? 54.0 / 46.5 : 1; };
+  EXPECT_EQ(verdict(), "healthy: ");
+}
+
+TEST_F(ScriptedCheck, TheSlowestLinkIsFoundWithinAMinute) {
+  // 8 MiB take so long on one lane of PCIe 1.
+  link.copy_seconds = 35e-3;
+  EXPECT_THAT(verdict(), HasSubstr("sick: PCIe"));
+  EXPECT_LT(device.clock, 60);
+}
+
 TEST_F(ScriptedCheck, ANarrowedLinkIsSickAndAnOlderHostIsNot) {
   link.seconds_per_byte *= 2;
   device.card_status["pcie_width"] = 8;

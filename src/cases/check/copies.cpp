@@ -15,6 +15,10 @@ namespace {
 // On a host that others use too, long copies vary by a third. Of many short ones, some meet no
 // other traffic, and show what the link can do.
 constexpr int kCopiesInSample = 16;
+// A host can also hold all uploads a seventh lower for tenths of a second. These span two seconds.
+constexpr int kSamples = 320;
+// A slow link ends a sample early.
+constexpr double kSampleSeconds = 5e-3;
 
 class CopyFixture final : public Fixture {
  public:
@@ -30,18 +34,19 @@ class CopyFixture final : public Fixture {
   }
 
   [[nodiscard]] Timing timing(const Timing& /*asked*/) const override {
-    return {.back_to_back = true, .repetitions = 40, .burst_calls = 1};
+    return {.back_to_back = true, .repetitions = kSamples, .burst_calls = 1};
   }
 
   Runnable prepare(std::size_t index, Row& row) override {
-    row.label = fmt::format("page-locked, quickest of {}", kCopiesInSample);
+    row.label = fmt::format("page-locked, quickest of up to {}", kCopiesInSample);
     if (const Fault fault = round_trip()) throw WrongResult(*fault);
     const Call copy = [this, index](int /*call*/, Stream stream) {
       index == 0 ? upload(stream) : download(stream);
     };
     const auto quickest = [once = device_->record(copy, 1, {.graph = false})] {
       double seconds = once();
-      for (int i = 1; i < kCopiesInSample; ++i) seconds = std::min(seconds, once());
+      for (int i = 1; i < kCopiesInSample && i * seconds < kSampleSeconds; ++i)
+        seconds = std::min(seconds, once());
       return seconds;
     };
     return {.timed_call = quickest,
