@@ -1,4 +1,4 @@
-// Faults planted in copies of a real H200's study.
+// Faults planted in copies of a real H200's study, and of real H100s' checks.
 
 #include "analysis/health/health.hpp"
 
@@ -161,6 +161,31 @@ TEST_F(PlantedStudy, ARowThatAnotherLibraryGetsRightDoesNotMakeACardSick) {
   files[0].rows.front().reject(Status::wrong, "off");
   files[0].context["cublas_version"] = "12.8.0";
   EXPECT_THAT(findings(), MatchesRegex("a inconclusive: .* by its fault or the kernel's."));
+}
+
+/// One host uploads at 54 GB/s, and the other at 46.
+std::vector<gemmscope::Run> checks_of_two_h100s() {
+  const std::filesystem::path folder = source_dir() / "tests/analysis/checks";
+  return {read_run(folder / "h100-quick-host.json.gz"),
+          read_run(folder / "h100-slow-host.json.gz")};
+}
+
+TEST(RealChecks, CardsOnUnlikeHostsAreHealthyAloneAndTogether) {
+  const std::vector<gemmscope::Run> files = checks_of_two_h100s();
+  for (const gemmscope::Run& file : files) EXPECT_EQ(causes_of(judge_cards({&file, 1}).at(0)), "");
+  for (const CardHealth& card : judge_cards(files)) EXPECT_EQ(causes_of(card), "");
+}
+
+TEST(RealChecks, ALinkThatLosesATenthIsSickOnEitherHost) {
+  for (gemmscope::Run& file : checks_of_two_h100s()) {
+    for (Row& row : file.rows) {
+      if (!is_copy(row)) continue;
+      for (Sample& sample : row.samples) sample.device_us /= 0.9;
+    }
+    const CardHealth card = judge_cards({&file, 1}).at(0);
+    EXPECT_EQ(card.health, Health::sick);
+    EXPECT_THAT(causes_of(card), testing::StartsWith("PCIe at"));
+  }
 }
 
 }  // namespace

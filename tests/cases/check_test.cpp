@@ -113,7 +113,7 @@ TEST_F(ScriptedCheck, ALossOfATenthInAnyOneResourceIsNamed) {
   EXPECT_EQ(verdict(), "sick: DRAM at 90% of its model (ceiling 4095 GB/s)");
   device.ceilings = healthy;
   link.seconds_per_byte /= 0.9;
-  EXPECT_THAT(verdict(), testing::MatchesRegex("sick: PCIe at ..% of its model .upload [^;]*"));
+  EXPECT_THAT(verdict(), testing::MatchesRegex("sick: PCIe at ..% of its model .download [^;]*"));
 }
 
 TEST_F(ScriptedCheck, ALossThatShowsOnlyUnderLoadIsFoundAgainstASibling) {
@@ -179,8 +179,8 @@ TEST_F(ScriptedCheck, OtherTrafficOnTheHostsBusIsNoFaultOfTheCard) {
   link.seconds_per_byte /= 0.9;
   EXPECT_THAT(verdict(), HasSubstr("sick: PCIe")) << "the quiet copies still show a loss";
   link.seconds_per_byte *= 0.9;
-  // Now none is left alone, and the traffic swells and ebbs.
-  device.slowdown = [&] { return 1.12 + (0.4 * (++copies % 1300) / 1300); };
+  // Now none is left alone, and the traffic swells and ebbs once in the course of a check.
+  device.slowdown = [&] { return 1.12 + (0.4 * (++copies % 10400) / 10400); };
   EXPECT_EQ(verdict(), "healthy: ");
   link.seconds_per_byte *= 2;
   EXPECT_THAT(verdict(), HasSubstr("sick: PCIe"));

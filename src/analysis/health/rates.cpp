@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <span>
 
 #include "analysis/fleet.hpp"
 #include "analysis/gate/comparable.hpp"
@@ -27,14 +28,15 @@ struct HealthyModel {
   double tensor_tflops;
   double fp32_tflops;
   double dram_gbps;
-  double upload_gbps;  ///< On the 16 lanes of PCIe 5 that all of these have.
+  // On the 16 lanes of PCIe 5 that all of these have.
+  double download_gbps;
+  double upload_gbps;  ///< On the slowest host. On the quickest it equals the download.
 };
 
-// As `gemmscope check --verbose` gives them, with cuBLAS 13.1. The H100's upload is its best
-// study's, 53.1, less the 2% that the check's short copies lose on an H200.
+// As `gemmscope check --verbose` gives them, with cuBLAS 13.1.
 constexpr std::array kHealthyModels{
-    HealthyModel{"NVIDIA H100 80GB HBM3", 132, 910, 66.1, 3184, 52},
-    HealthyModel{"NVIDIA H200", 132, 887, 66.1, 4550, 54},
+    HealthyModel{"NVIDIA H100 80GB HBM3", 132, 910, 66.1, 3184, 54, 46},
+    HealthyModel{"NVIDIA H200", 132, 887, 66.1, 4550, 54, 54},
 };
 
 const HealthyModel* healthy_model(const DeviceInfo& device) {
@@ -115,33 +117,52 @@ double link_gbps(const Run& run) {
   return kLaneGbps.at(generation) * static_cast<double>(lanes.value_or(0));
 }
 
-std::optional<Expectation> expected_upload(const Run& run, double noise) {
+std::optional<Expectation> expected_copy(const Run& run, Evidence direction, double noise) {
   const HealthyModel* model = healthy_model(run.device);
   const double link = link_gbps(run);
   // A host with an older bus is no fault of the card's.
-  if (model == nullptr || (link > 0 && link < model->upload_gbps)) return of_datasheet(link);
-  return Expectation{Standard::model, model->upload_gbps, noise};
+  if (model == nullptr || (link > 0 && link < model->download_gbps)) return of_datasheet(link);
+  return Expectation{Standard::model,
+                     direction == Evidence::upload ? model->upload_gbps : model->download_gbps,
+                     noise};
 }
 
-/// By their quickest sample, since the host's other work can only slow a copy. The further the
-/// quickest quarter of the samples is from that, the less sure it is that any was undisturbed.
+/// The share by which the uploads of healthy siblings differ, if their hosts do.
+double spread_of_hosts(const Run& run) {
+  const HealthyModel* model = healthy_model(run.device);
+  return model == nullptr ? 0 : 1 - (model->upload_gbps / model->download_gbps);
+}
+
+/// How far the quickest of these sorted times may be from that of an undisturbed copy: as far as
+/// from the quickest quarter, unless the ten quickest agree more closely.
+double noise_of(std::span<const double> times) {
+  constexpr std::size_t kQuickest = 10;
+  constexpr double kNoisePerGap = 8;  // A quarter of a check's samples are eight times as many.
+  const auto gap_to = [&](std::size_t i) {
+    return 1 - (times[0] / times[std::min(i, times.size() - 1)]);
+  };
+  return std::min(gap_to(times.size() / 4), kNoisePerGap * gap_to(kQuickest - 1));
+}
+
+/// By their quickest sample, since the host's other work can only slow a copy.
 void add_copy_rates(std::vector<CardRate>& rates, const Run& run) {
   for (const Row& row : run.rows) {
     if (!is_copy(row) || !is_timed(row)) continue;
     std::vector<double> times;
     std::ranges::transform(row.samples, std::back_inserter(times), &Sample::device_us);
-    const double us = std::ranges::min(times);
+    std::ranges::sort(times);
     const bool up = row.kernel == name_of(Evidence::upload);
-    const double noise = 1 - (us / quantile(times, 0.25));
+    const Evidence direction = up ? Evidence::upload : Evidence::download;
+    const double noise = noise_of(times);
     // Not by the lanes that it has now, so that a card which lost some keeps its siblings.
     const std::string link =
         run.text_of(kPcieMaxGenerationKey) + 'x' + run.text_of(kPcieMaxWidthKey);
     rates.push_back({.resource = Resource::pcie,
-                     .evidence = up ? Evidence::upload : Evidence::download,
+                     .evidence = direction,
                      .key = row.name() + ' ' + link,
-                     .value = row.least_bytes / us * 1e-3,
-                     .expected = up ? expected_upload(run, noise) : of_datasheet(link_gbps(run)),
-                     .noise = noise});
+                     .value = row.least_bytes / times.front() * 1e-3,
+                     .expected = expected_copy(run, direction, noise),
+                     .noise = noise + (up ? spread_of_hosts(run) : 0)});
   }
 }
 
@@ -174,12 +195,13 @@ void add_pipeline_rate(std::vector<CardRate>& rates, const Run& run) {
   const double scatter = uploads.size() < kFewestToScatter ? 1 : 1 - (median(uploads) / quickest);
   // Cards that upload at once share the host's memory, and may share a switch.
   const bool alone = ran_alone(run);
-  rates.push_back({.resource = Resource::pcie,
-                   .evidence = Evidence::upload,
-                   .key = alone ? "pipeline" : "pipelines together",
-                   .value = quickest,
-                   .expected = alone ? expected_upload(run, kMostPipelineNoise) : std::nullopt,
-                   .noise = std::min(kNoisePerScatter * scatter, kMostPipelineNoise)});
+  rates.push_back(
+      {.resource = Resource::pcie,
+       .evidence = Evidence::upload,
+       .key = alone ? "pipeline" : "pipelines together",
+       .value = quickest,
+       .expected = alone ? expected_copy(run, Evidence::upload, kMostPipelineNoise) : std::nullopt,
+       .noise = std::clamp(kNoisePerScatter * scatter, spread_of_hosts(run), kMostPipelineNoise)});
 }
 
 }  // namespace
