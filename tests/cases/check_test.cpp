@@ -116,6 +116,15 @@ TEST_F(ScriptedCheck, ALossOfATenthInAnyOneResourceIsNamed) {
   EXPECT_THAT(verdict(), testing::MatchesRegex("sick: PCIe at ..% of its model .download [^;]*"));
 }
 
+TEST_F(ScriptedCheck, ALossOfATenthInUploadsAloneIsNamed) {
+  std::array files{measure()};
+  for (Row& row : files[0].rows) {
+    if (row.kernel != "upload") continue;
+    for (Sample& sample : row.samples) sample.device_us /= 0.9;
+  }
+  EXPECT_EQ(causes_of(judge_cards(files).at(0)), "PCIe at 90% of its model (upload 48.6 GB/s)");
+}
+
 TEST_F(ScriptedCheck, ALossThatShowsOnlyUnderLoadIsFoundAgainstASibling) {
   device.description.uuid = "good";
   std::vector files{measure()};
