@@ -14,7 +14,14 @@ enum class Bounds : std::uint8_t { tested, inside };
 /// If kA is 0, the kernel fetches A itself.
 template <typename Tile>
 class Ring {
+  static_assert(Tile::kThreads % Tile::kChunks == 0);
+  static constexpr int kRowsPerPass = Tile::kThreads / Tile::kChunks;
+  static constexpr int kPassesOfA = ceil_div(Tile::kA, kRowsPerPass);
+
  public:
+  /// The copies that each thread makes for a stage.
+  static constexpr int kPasses = kPassesOfA + ceil_div(Tile::kB, kRowsPerPass);
+
   struct Stage {
     uint4 a[std::max(Tile::kA, 1)][Tile::kChunks];
     uint4 b[Tile::kB][Tile::kChunks];
@@ -66,8 +73,8 @@ class Ring {
   template <Bounds kBounds = Bounds::tested>
   __device__ void refill(int part = 0, int parts = 1) {
 #pragma unroll
-    for (int pass = 0; pass < kPassesOfA + kPassesOfB; ++pass) {
-      if (pass * parts / (kPassesOfA + kPassesOfB) != part) continue;
+    for (int pass = 0; pass < kPasses; ++pass) {
+      if (pass * parts / kPasses != part) continue;
       if (pass < kPassesOfA) {
         copy<kBounds>(stages_[writing_].a, a_, pass);
       } else {
@@ -84,11 +91,6 @@ class Ring {
   }
 
  private:
-  static_assert(Tile::kThreads % Tile::kChunks == 0);
-  static constexpr int kRowsPerPass = Tile::kThreads / Tile::kChunks;
-  static constexpr int kPassesOfA = ceil_div(Tile::kA, kRowsPerPass);
-  static constexpr int kPassesOfB = ceil_div(Tile::kB, kRowsPerPass);
-
   /// One operand's next chunks, as one thread loads them.
   struct Source {
     const uint4* first;

@@ -9,13 +9,12 @@
 namespace gemmscope::gpu::warps {
 namespace {
 
-/// With more tiles. The first two need more than 99 KB, and the next two stand in for them.
+/// With more tiles. The second needs more than 99 KB, and the third stands in for it.
 template <typename Format>
 std::vector<Variant> narrow_variants() {
   std::vector<Variant> all = mma_variants<Format>();
-  all.push_back(mma_variant<Format, Box<256, 160, 128>, Box<64, 80, 128>, 3>(0.57));
+  all.push_back(mma_variant<Format, Box<256, 192, 64>, Box<64, 96, 64>, 3>(0.58));
   all.push_back(mma_variant<Format, Box<128, 256, 128>, Box<64, 64, 128>, 3>(0.55));
-  all.push_back(mma_variant<Format, Box<256, 160, 64>, Box<64, 80, 64>, 3>(0.56));
   all.push_back(mma_variant<Format, Box<128, 256, 64>, Box<64, 64, 64>, 4>(0.53));
   all.push_back(mma_variant<Format, Box<64, 128, 128>, Box<32, 64, 128>, 4>(0.4));
   return all;

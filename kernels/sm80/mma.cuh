@@ -43,9 +43,12 @@ struct Tile {
   static constexpr int kThreads = kA / kWarpA * (kB / kWarpB) * kLayers * kWarp;
   static constexpr int kBands = kWarpB / 16;  ///< Of B, in one slice.
   static constexpr int kTurns = kSlices * kBands;
-  /// Each instruction beside mma.sync slows it down, so the largest tiles have a second loop that
-  /// tests no load. With shorter rows that measured slower.
-  static constexpr bool kSkipsTests = kA * kB >= 128 * 256 && kChunks == 8;
+  /// The bands of a slice that load during the slice before it, with all of A. Beside the sums of
+  /// the largest tile, the registers hold only half of them.
+  static constexpr int kEarlyBands = kWarpA * kWarpB > 64 * 64 ? kBands / 2 : kBands;
+  /// Each instruction beside mma.sync slows it down, so the tiles with the longest steps have a
+  /// second loop that tests no load. With shorter steps that measured slower.
+  static constexpr bool kSkipsTests = kA * kB * kChunks > 128 * 256 * 4;
   static_assert(kChunks % 8 == 0 || kChunks == 4, "no swizzle suits these rows");
   static_assert(kSlices % 2 == 0, "two sets of fragments take turns");
 };
@@ -59,7 +62,7 @@ union Shared {
 };
 
 /// A warp's operands for two slices, in pieces of 16 rows. A turn multiplies one band of B by all
-/// of A, while its share of the next slice loads.
+/// of A, while later ones load.
 template <typename T>
 class Fragments {
  public:
@@ -72,6 +75,7 @@ class Fragments {
     for (unsigned& start : starts_) start = __shfl_sync(~0U, start, lane_index());
   }
 
+  /// The band of that turn, and with an early band its share of A.
   __device__ void load(const Ring<T>::Stage& stage, int turn) {
     const int slice = turn / T::kBands;
     const auto address = [&](unsigned start, int piece) {
@@ -81,8 +85,18 @@ class Fragments {
     load_blocks(b_[slice % 2][band], address(starts_[1], band));
 #pragma unroll
     for (int i = 0; i < kDown; ++i) {
-      if (i * T::kBands / kDown == band) load_blocks(a_[slice % 2][i], address(starts_[0], i));
+      if (i * T::kEarlyBands / kDown == band) load_blocks(a_[slice % 2][i], address(starts_[0], i));
     }
+  }
+
+  /// A slice's first turn loads its late bands, and its last turns load the next one's early ones.
+  __device__ void load_during(const Ring<T>::Stage& stage, int turn) {
+    const int band = turn % T::kBands;
+#pragma unroll
+    for (int late = T::kEarlyBands; late < T::kBands; ++late) {
+      if (band == 0) load(stage, turn + late);
+    }
+    if (band + T::kEarlyBands >= T::kBands) load(stage, (turn + T::kEarlyBands) % T::kTurns);
   }
 
   /// A register holds one sum, or two in FP16.
@@ -165,7 +179,12 @@ __device__ void multiply(typename Format::Sum (&sums)[kCount], const GemmParams&
   Fragments<T> fragments(corner);
   const auto* stage = &ring.next();
 #pragma unroll
-  for (int turn = 0; turn < T::kBands; ++turn) fragments.load(*stage, turn);
+  for (int turn = 0; turn < T::kEarlyBands; ++turn) fragments.load(*stage, turn);
+
+  // The stage is given up once its last band has started to load.
+  constexpr int kHandOver = T::kTurns - T::kBands + (T::kEarlyBands < T::kBands ? 1 : 0);
+  constexpr int kRefillTurns = ceil_div(Ring<T>::kPasses, 4);
+  static_assert(kRefillTurns <= kHandOver);
 
   int step = piece.first;
   const auto run_steps = [&]<Bounds kBounds>(int end) {
@@ -173,9 +192,9 @@ __device__ void multiply(typename Format::Sum (&sums)[kCount], const GemmParams&
     for (; step < end; ++step) {
 #pragma unroll
       for (int turn = 0; turn < T::kTurns; ++turn) {
-        if (turn + T::kBands == T::kTurns) stage = &ring.next();
-        fragments.load(*stage, (turn + T::kBands) % T::kTurns);
-        if (turn < T::kSlices - 1) ring.template refill<kBounds>(turn, T::kSlices - 1);
+        if (turn == kHandOver) stage = &ring.next();
+        fragments.load_during(*stage, turn);
+        if (turn < kRefillTurns) ring.template refill<kBounds>(turn, kRefillTurns);
         if constexpr (Format::kUnit == Unit::tensor_acc16) {
           fragments.template multiply<Format>(fp16_sums, turn);
         } else {
