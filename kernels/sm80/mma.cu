@@ -9,24 +9,14 @@
 namespace gemmscope::gpu::warps {
 namespace {
 
-/// With more tiles. The second needs more than 99 KB, and the third stands in for it.
+/// With more tiles. The large ones have rows of 64 bytes, so that enough stages fit.
 template <typename Format>
 std::vector<Variant> narrow_variants() {
   std::vector<Variant> all = mma_variants<Format>();
   all.push_back(mma_variant<Format, Box<256, 192, 64>, Box<64, 96, 64>, 3>(0.58));
-  all.push_back(mma_variant<Format, Box<128, 256, 128>, Box<64, 64, 128>, 3>(0.55));
-  all.push_back(mma_variant<Format, Box<128, 256, 64>, Box<64, 64, 64>, 4>(0.53));
+  all.push_back(mma_variant<Format, Box<128, 256, 64>, Box<64, 64, 64>, 4>(0.54));
   all.push_back(mma_variant<Format, Box<64, 128, 128>, Box<32, 64, 128>, 4>(0.4));
   return all;
-}
-
-/// FP16 sums take registers beside the FP32 ones, so a warp has half of the usual largest tile.
-std::vector<Variant> acc16_variants() {
-  return {
-      mma_variant<Fp16Acc16, Box<128, 128, 128>, Box<64, 32, 128>, 3>(0.44),
-      mma_variant<Fp16Acc16, Box<64, 32, 256>, Box<16, 32, 128>, 4>(0.15),
-      mma_variant<Fp16Acc16, Box<16, 16, 512>, Box<16, 16, 64>, 6>(0.15),
-  };
 }
 
 std::vector<Variant> split_variants() {
@@ -42,7 +32,7 @@ std::vector<Variant> variants_for(const Problem& problem) {
     case Unit::tensor_fp16:
       return narrow_variants<Fp16>();
     case Unit::tensor_acc16:
-      return acc16_variants();
+      return mma_variants<Fp16Acc16>();
     case Unit::tensor_bf16:
       return narrow_variants<Bf16>();
     case Unit::tensor_tf32:

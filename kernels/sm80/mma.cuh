@@ -43,12 +43,10 @@ struct Tile {
   static constexpr int kThreads = kA / kWarpA * (kB / kWarpB) * kLayers * kWarp;
   static constexpr int kBands = kWarpB / 16;  ///< Of B, in one slice.
   static constexpr int kTurns = kSlices * kBands;
+  static constexpr bool kLargest = kWarpA * kWarpB > 64 * 64;
   /// The bands of a slice that load during the slice before it, with all of A. Beside the sums of
   /// the largest tile, the registers hold only half of them.
-  static constexpr int kEarlyBands = kWarpA * kWarpB > 64 * 64 ? kBands / 2 : kBands;
-  /// Each instruction beside mma.sync slows it down, so the tiles with the longest steps have a
-  /// second loop that tests no load. With shorter steps that measured slower.
-  static constexpr bool kSkipsTests = kA * kB * kChunks > 128 * 256 * 4;
+  static constexpr int kEarlyBands = kLargest ? kBands / 2 : kBands;
   static_assert(kChunks % 8 == 0 || kChunks == 4, "no swizzle suits these rows");
   static_assert(kSlices % 2 == 0, "two sets of fragments take turns");
 };
@@ -182,7 +180,7 @@ __device__ void multiply(typename Format::Sum (&sums)[kCount], const GemmParams&
   for (int turn = 0; turn < T::kEarlyBands; ++turn) fragments.load(*stage, turn);
 
   // The stage is given up once its last band has started to load.
-  constexpr int kHandOver = T::kTurns - T::kBands + (T::kEarlyBands < T::kBands ? 1 : 0);
+  constexpr int kHandOver = T::kTurns - T::kBands + (T::kLargest ? 1 : 0);
   constexpr int kRefillTurns = ceil_div(Ring<T>::kPasses, 4);
   static_assert(kRefillTurns <= kHandOver);
 
@@ -207,7 +205,8 @@ __device__ void multiply(typename Format::Sum (&sums)[kCount], const GemmParams&
       }
     }
   };
-  if constexpr (T::kSkipsTests) {
+  // Each instruction beside mma.sync slows it down. Only the largest tile gained by a second loop.
+  if constexpr (T::kLargest) {
     run_steps.template operator()<Bounds::inside>(Ring<T>::end_of_inside(params, piece, place));
   }
   run_steps.template operator()<Bounds::tested>(piece.last);
@@ -244,11 +243,17 @@ Variant mma_variant(double efficiency) {
           T::kLayers > 1 ? First::taller : First::x};
 }
 
-/// The tiles of every format. They fit the 99 KB that 8.6, 8.9 and 12.0 give a block.
+/// Whether a format's products pass through other registers on their way to the sums.
+template <typename Format>
+constexpr bool kPromotes = Format::kUnit == Unit::tensor_acc16;
+template <typename Format>
+constexpr bool kPromotes<EachPromoted<Format>> = true;
+
+/// The tiles of every format. All of mma's fit the 99 KB that 8.6, 8.9 and 12.0 give a block.
 template <typename Format>
 std::vector<Variant> mma_variants() {
   return {
-      mma_variant<Format, Box<128, 128, 128>, Box<64, 64, 128>, 3>(0.44),
+      mma_variant<Format, Box<128, 128, 128>, Box<64, kPromotes<Format> ? 32 : 64, 128>, 3>(0.44),
       mma_variant<Format, Box<64, 64, 128>, Box<32, 32, 64>, 6>(0.33),
       mma_variant<Format, Box<64, 32, 256>, Box<16, 32, 128>, 4>(0.15),
       mma_variant<Format, Box<16, 16, 512>, Box<16, 16, 64>, 6>(0.15),
