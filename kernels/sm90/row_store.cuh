@@ -62,9 +62,9 @@ class RowStore {
   __device__ static int fresh_lane() { return static_cast<int>(fresh_thread_index() % kWarp); }
   [[nodiscard]] __device__ Band& band() const { return shared_[warp_]; }
 
-  /// Only the general tiles have code for that, and C's rows must be whole chunks.
+  /// C's rows must be whole chunks.
   __device__ static bool adds_c(const EpilogueParams& output) {
-    return T::Step::kTransposes && output.c != nullptr;
+    return T::Step::kRowsAddC && output.c != nullptr;
   }
 
   /// Whether every row of Y is whole, aligned chunks.

@@ -110,6 +110,7 @@ struct Direct {
   static constexpr bool kExpands = false;  ///< Whether it expands all of A, from strips.
   static constexpr bool kExperts = Format::kBytes == 1;
   static constexpr bool kTransposes = false;
+  static constexpr bool kRowsAddC = false;     ///< Whether RowStore has code to add a matrix.
   static constexpr bool kPlainStrips = false;  ///< Whether W may be packed.
   /// The Tensor Cores then never wait for the next step to be issued.
   static constexpr bool kStaysInFlight = true;
@@ -155,6 +156,7 @@ template <typename Format>
 struct General : Usual<Format> {
   static constexpr bool kExperts = true;
   static constexpr bool kTransposes = true;
+  static constexpr bool kRowsAddC = true;
   static constexpr OperandPrep kPrep = kEitherWayOperands;
 };
 

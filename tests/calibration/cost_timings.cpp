@@ -31,7 +31,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ShapeTimings, problem, configs)
 namespace {
 
 constexpr double kMostBytes = 4e8;
-constexpr double kMostFlops = 2e11;
+constexpr double kMostFlops = 1e12;
 
 Problem drawn_problem(std::uint64_t seed) {
   std::uint64_t draws = 0;
@@ -74,6 +74,10 @@ Problem drawn_problem(std::uint64_t seed) {
       case 7:
       case 8:
         gemm.shape.n = side(8, 512, 2);
+        break;
+      case 9:  // Long calls, in which small differences between main loops add up.
+        precision = std::array{"bf16", "fp8", "fp8-block"}.at(below(3));
+        gemm.shape = {side(1024, 8192, 128), side(4096, 32768, 128), side(4096, 32768, 128)};
         break;
       default:
         break;

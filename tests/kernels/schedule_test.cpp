@@ -167,6 +167,19 @@ TEST(CostModel, OnlyShortStepsAreSlowerOnTransposedOperands) {
   EXPECT_EQ(slowdown(kLarge), 1);
 }
 
+TEST(CostModel, PairsPayOnlyInALongCall) {
+  const auto pair_over_lone = [](const Extent& sizes) {
+    const auto clocks = [&](Cluster cluster) {
+      Tiling tiling = kLarge;
+      tiling.cluster = cluster;
+      return schedules_for(sizes, tiling, kOccupancy, kHopper, kHopperCosts).front().clocks;
+    };
+    return clocks({2, 1}) / clocks({1, 1});
+  };
+  EXPECT_GT(pair_over_lone(extent(2048, 2048, 2048)), 1);
+  EXPECT_LT(pair_over_lone(extent(4096, 8192, 16384)), 1);
+}
+
 TEST(CostModel, OffersNothingThatItCannotNumberOrFit) {
   EXPECT_TRUE(schedules_for(extent(1 << 30, 1 << 30, 8), kSmall, kOccupancy, kHopper).empty());
   EXPECT_TRUE(schedules_for(extent(64, 64, 64), kLarge, ClusterOccupancy{}, kHopper).empty());
