@@ -40,7 +40,7 @@ const Costs kHopperCosts{
     .start_delay = 4500,
     .load_delay = 2040,
     .piece_delay = 709,
-    .pair_delay = 3000,
+    .pair_delay = 1200,
     .neighbour_delay = 1020,
     .cache_reduce_delay = 2240,
     .cluster_reduce_delay = 786,
@@ -66,7 +66,7 @@ const Costs kHopperCosts{
     .inefficiency = 0.772,
     .idle_gain = 0.25,
     .ping_pong_cost = 1.01,
-    .pair_cost = 0.98,
+    .pair_cost = 1,
     .sharpness = 3.14,
 };
 

@@ -36,7 +36,7 @@ struct Costs {
   double inefficiency;    ///< The weight of what a tile's main loop falls short of the peak.
   double idle_gain;       ///< How much faster SMs run for each that is idle, as power allows.
   double ping_pong_cost;  ///< Of its main loop.
-  double pair_cost;  ///< Of its main loop, which makes up for `pair_delay` only in a long call.
+  double pair_cost;
   double sharpness;  ///< How well limits overlap that are close to each other.
 };
 

@@ -50,10 +50,12 @@ std::vector<Variant> hopper_variants() {
     // A lone consumer has no other to cover for it while it waits for its own products.
     const double overhead =
         Step::kOverhead + (T::kConsumers == 1 && !Step::kStaysInFlight ? 11 : 0);
-    const double efficiency = T::kB / (T::kB + overhead);
+    // Loops that wait for their products measured faster in pairs, and the others did not.
+    const double pair_gain = Step::kStaysInFlight ? 1 : 1.015;
     for (const Cluster cluster : {Cluster{1, 1}, Cluster{2, 1}, Cluster{1, 2}}) {
       const bool alone = cluster.size() == 1;
       if (Step::kPacked ? cluster.b > 1 : !alone && T::kB < 32) continue;
+      const double efficiency = T::kB / (T::kB + overhead) * (alone ? 1 : pair_gain);
       for (const StoreRoute route : Ending::kRoutes) {
         all.push_back({.entry = entry,
                        .tiling = {T::kA, T::kB, T::kBoxes * kBoxBytes / Format::kBytes, T::kStages,

@@ -106,7 +106,7 @@ def over_torch(card: Card, run: str, batch: str) -> float:
 
 
 def mma(run: str, title: str) -> Target:
-    return Target(title, 0.85, 0.93, lambda card: card.mma_share(run, "bf16"))
+    return Target(title, 0.85, 0.93, lambda c: min(c.mma_share(run, p) for p in ("fp16", "bf16")))
 
 
 def sparse(batch: int) -> Target:
@@ -182,7 +182,7 @@ TARGETS = (
     experts("mxfp4", OURS, (8, 64), 2.2, 3.3),
     blocks((16, 128), 1.20, 1.80),
     blocks((4096,), 0.97, 1.12),
-    mma("mma", "mma in bf16 over the rate of mma.sync"),
+    mma("mma", "mma over the rate of mma.sync, worse of fp16 and bf16"),
     mma("mma-99kb", "The same with 99 KB of shared memory"),
     *map(sparse, (16, 512, 4096)),
     Target(

@@ -167,14 +167,15 @@ TEST(CostModel, OnlyShortStepsAreSlowerOnTransposedOperands) {
   EXPECT_EQ(slowdown(kLarge), 1);
 }
 
-TEST(CostModel, PairsPayOnlyInALongCall) {
+TEST(CostModel, APairsFasterLoopPaysOnlyInALongCall) {
   const auto pair_over_lone = [](const Extent& sizes) {
-    const auto clocks = [&](Cluster cluster) {
+    const auto clocks = [&](Cluster cluster, double gain) {
       Tiling tiling = kLarge;
       tiling.cluster = cluster;
+      tiling.efficiency *= gain;
       return schedules_for(sizes, tiling, kOccupancy, kHopper, kHopperCosts).front().clocks;
     };
-    return clocks({2, 1}) / clocks({1, 1});
+    return clocks({2, 1}, 1.015) / clocks({1, 1}, 1);
   };
   EXPECT_GT(pair_over_lone(extent(2048, 2048, 2048)), 1);
   EXPECT_LT(pair_over_lone(extent(4096, 8192, 16384)), 1);
