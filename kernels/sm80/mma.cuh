@@ -181,7 +181,7 @@ __device__ void multiply(typename Format::Sum (&sums)[kCount], const GemmParams&
 
   // The stage is given up once its last band has started to load.
   constexpr int kHandOver = T::kTurns - T::kBands + (T::kLargest ? 1 : 0);
-  constexpr int kRefillTurns = ceil_div(Ring<T>::kPasses, 4);
+  constexpr int kRefillTurns = ceil_div(Ring<T>::kPasses, 4);  // Four copies in a turn.
   static_assert(kRefillTurns <= kHandOver);
 
   int step = piece.first;
