@@ -18,10 +18,22 @@ namespace {
 
 using testing::MatchesRegex;
 
+/// The published study, with the uploads of a quiet host. A busy one's would widen the tolerance.
+Run study_on_a_quiet_host() {
+  constexpr double kBytesPerMicrosecond = 55e3;
+  Run study = read_run(published_study());
+  for (Row& row : study.rows) {
+    if (!row.get("h2d_us")) continue;
+    const auto pixels = static_cast<double>(row.m * row.k);
+    row.set("h2d_us", pixels * (row.kernel == "pinned" ? 4 : 1) / kBytesPerMicrosecond);
+  }
+  return study;
+}
+
 class PlantedStudy : public testing::Test {
  protected:
   PlantedStudy() {
-    static const gemmscope::Run kStudy = read_run(published_study());
+    static const gemmscope::Run kStudy = study_on_a_quiet_host();
     for (const char* uuid : {"a", "b", "c"}) files.emplace_back(kStudy).device.uuid = uuid;
   }
 
@@ -109,6 +121,11 @@ TEST_F(PlantedStudy, UploadsThatABusyHostScattersAreNoFaultOfTheCard) {
   EXPECT_EQ(findings(0.1), "") << "a wider tolerance keeps the allowance for the host";
   slow_uploads(files[0], 0.7);
   EXPECT_THAT(findings(), MatchesRegex("a sick: PCIe [^;]*"));
+}
+
+TEST_F(PlantedStudy, TheStudysOwnUploadsAreNoFaultBesideThoseOfQuietHosts) {
+  files[0].rows = read_run(published_study()).rows;
+  EXPECT_EQ(findings(), "");
 }
 
 TEST_F(PlantedStudy, UploadsThatAreSlowOnEveryCardPointToTheHost) {
