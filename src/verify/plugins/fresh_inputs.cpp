@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <limits>
+#include <utility>
 
 #include "core/numeric/hash.hpp"
 #include "core/numeric/numbers.hpp"
@@ -17,16 +19,18 @@ constexpr float kLargeValue = 112;
 /// One number in device memory.
 class Cell {
  public:
-  /// The element of the matrix that `key` picks.
-  Cell(Device& device, const void* matrix, Type type, const Storage& storage, std::uint64_t key)
+  /// `index` counts the elements as they lie in memory, and starts again after the last.
+  Cell(Device& device, const void* matrix, Type type, const Storage& storage, std::uint64_t index)
       : device_(&device),
         address_(static_cast<std::byte*>(const_cast<void*>(matrix))),
         type_(type) {
-    const auto below = [&](std::int64_t size, std::uint64_t axis) {
-      return static_cast<std::int64_t>(split_mix(key, axis) % static_cast<std::uint64_t>(size));
-    };
-    const std::int64_t place = (below(storage.count, 0) * storage.stride) +
-                               (below(storage.rows, 1) * storage.pitch) + below(storage.columns, 2);
+    std::int64_t place = 0;
+    for (const auto& [size, step] : {std::pair{storage.columns, std::int64_t{1}},
+                                     {storage.rows, storage.pitch},
+                                     {storage.count, storage.stride}}) {
+      place += step * static_cast<std::int64_t>(index % static_cast<std::uint64_t>(size));
+      index /= static_cast<std::uint64_t>(size);
+    }
     address_ += static_cast<std::size_t>(place) * size_of(type);
   }
 
@@ -74,12 +78,17 @@ class FreshInputs {
   }
 
  private:
-  Cell draw(std::string_view operand, std::size_t set = 0) {
+  [[nodiscard]] Cell cell_of(std::string_view operand, std::uint64_t index,
+                             std::size_t set = 0) const {
     const Operands& operands = pool_->sets(0)[set];
     const Gemm gemm = problem_->gemm();
     Device& device = pool_->device();
-    return operand == "X" ? Cell(device, operands.x, problem_->x.type, gemm.x_storage(), ++draws_)
-                          : Cell(device, operands.w, problem_->w.type, gemm.w_storage(), ++draws_);
+    return operand == "X" ? Cell(device, operands.x, problem_->x.type, gemm.x_storage(), index)
+                          : Cell(device, operands.w, problem_->w.type, gemm.w_storage(), index);
+  }
+
+  Cell draw(std::string_view operand, std::size_t set = 0) {
+    return cell_of(operand, split_mix(0, ++draws_), set);
   }
 
   [[nodiscard]] std::uint64_t output_of(const Burst& burst, std::size_t set = 0) const {
@@ -110,22 +119,28 @@ class FreshInputs {
 
   /// The least times count, and most pairs must agree, so that only a lasting difference fails.
   Fault is_as_quick() {
-    constexpr int kLeastPairs = 8;
-    constexpr int kPatientPairs = 32;
+    constexpr unsigned kLeastPairs = 8;
+    constexpr unsigned kPatientPairs = 32;
     constexpr double kPatienceSeconds = 0.25;
     Device& device = pool_->device();
     const double start = device.now();
     double fresh = std::numeric_limits<double>::infinity();
     double repeated = fresh;
-    int slower_when_fresh = 0;
-    for (int pairs = 1;; ++pairs) {
-      const Cell cell = draw("X");
+    unsigned slower_when_fresh = 0;
+    // The kernel has seen X with one element changed.
+    const Cell first_cell = cell_of("X", 0);
+    first_cell.write(first_cell.far_value());
+    for (unsigned pairs = 1;; ++pairs) {
+      // Signs flip in the order of a Gray code, so X never comes back to what it has been.
+      const Cell cell = cell_of("X", std::countr_zero(pairs + 1));
       const float value = cell.far_value();
       const auto time_call = [&] {
         cell.write(value);
         return timed_->once();
       };
       const double first = time_call();
+      // The next call may still pay for what the first has kept, as when the heap must grow again.
+      time_call();
       const double second = time_call();
       fresh = std::min(fresh, first);
       repeated = std::min(repeated, second);
