@@ -209,9 +209,10 @@ TEST_F(Plugin, OneThatCopiesTheCallBeforeInABurstIsWrong) {
 }
 
 TEST_F(Plugin, OneThatIsRightOnlyWhenItIsCheckedIsWrong) {
-  // These three cheat from after the first checks until well before the last.
+  // These three cheat from after the first checks, for a hundred bursts of a fixed length.
   const std::string timed = "const bool timed = calls > 8 && calls < 400;";
-  const Outcome outcome = fp32("32x32x32" + plugin("rests.cpp", timed + "if (timed) return 0;") +
+  const Outcome outcome = fp32("32x32x32 --benchmark_min_time=4x" +
+                               plugin("rests.cpp", timed + "if (timed) return 0;") +
                                plugin("replays.cpp", timed + R"(static float kept[1024];
                                        job.y = kept;
                                        if (!timed) multiply(&job);
