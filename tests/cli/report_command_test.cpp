@@ -299,7 +299,9 @@ TEST_F(ReportInABrowser, NoTextOfThePublishedStudyOverlapsAnotherOrLeavesItsChar
   const Json seen = look(fmt::format("'{}'", published_study().string()), R"js(
     const faults = [];
     for (const view of all(".plots")) view.hidden = false;
-    for (const svg of all("svg")) {
+    // The second is what many Linux systems fall back on.
+    for (const font of ["", "DejaVu Sans"]) for (const svg of all("svg")) {
+      svg.style.fontFamily = font;
       const edge = svg.getBoundingClientRect();
       const texts = [...svg.querySelectorAll("text")].map((text) => [text.textContent, text.getBoundingClientRect()]);
       // A box has a little room above and below its letters.

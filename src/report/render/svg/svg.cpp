@@ -144,10 +144,12 @@ namespace gemmscope {
 std::string to_svg(const chart::Plot& plot, std::string_view description) {
   const svg::Frame frame(plot);
   const auto [around, height] = frame.draw();
+  // Another font, such as the wider DejaVu Sans, is scaled until its digits are as wide as Arial's.
   return fmt::format(
       R"(<svg xmlns="http://www.w3.org/2000/svg" class="gemmscope" width="{0}" height="{1}" )"
       R"(viewBox="0 0 {0} {1}" role="img" aria-label="{2}" font-size="{3}" )"
-      R"(font-family="Helvetica, Arial, Liberation Sans, sans-serif">)"
+      R"(font-family="Helvetica, Arial, Liberation Sans, sans-serif" )"
+      R"(style="font-size-adjust: ch-width 0.556">)"
       "\n<desc>{4}</desc>{5}\n{6}{7}</svg>\n",
       svg::kWidth, height,
       xml_escaped(printable(plot.title + ": " + plot.y.title + " and " + plot.x.title)),
