@@ -1,45 +1,15 @@
 #include "support/program.hpp"
 
 #include <fmt/format.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <array>
 #include <csignal>
 #include <sstream>
 
 #include "core/numeric/hash.hpp"
 #include "io/tensors/stl10.hpp"
+#include "os/process.hpp"
 
 namespace gemmscope::test {
-namespace {
-
-// Whether `command` succeeds in a shell whose signals are as a user's are. A study that ran in this
-// process has left some blocked and some ignored, which a child of std::system would inherit.
-bool run_in_new_shell(std::string command) {
-  sigset_t none;
-  sigset_t all;
-  sigemptyset(&none);
-  sigfillset(&all);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setsigdefault(&attributes, &all);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-
-  std::string shell = "/bin/sh";
-  std::string option = "-c";
-  const std::array<char*, 4> arguments{shell.data(), option.data(), command.data(), nullptr};
-  pid_t child = 0;
-  const int error =
-      posix_spawn(&child, shell.c_str(), nullptr, &attributes, arguments.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  int status = 0;
-  return error == 0 && waitpid(child, &status, 0) == child && status == 0;
-}
-
-}  // namespace
 
 std::vector<std::string> lines_of(const std::string& text) {
   std::vector<std::string> lines;
@@ -66,7 +36,10 @@ Outcome ProgramTest::shell(const std::string& script) const {
       "cd '{1}' && ({3}) >'{2}/out' 2>'{2}/err'; echo $? >'{2}/status'",
       std::filesystem::absolute(binary_dir()).string(), folder.path().string(),
       capture.path().string(), script);
-  EXPECT_TRUE(run_in_new_shell(command)) << script;
+  // A study that ran in this process has left these ignored, and the shell would inherit that.
+  for (const int signal : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(signal, SIG_DFL));
+  const os::Job job{.command = {"/bin/sh", "-c", command}};
+  EXPECT_EQ(os::run_jobs({&job, 1}).front(), 0);
   return {.status = std::stoi(read_file(capture / "status")),
           .out = read_file(capture / "out"),
           .err = read_file(capture / "err")};
